@@ -1,0 +1,94 @@
+"""Delimited text, plain or compressed."""
+
+import bz2
+import codecs
+import csv
+import gzip
+import lzma
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+import clevercsv
+
+from bnnoise.data.reading.layout import Row, find_table
+from bnnoise.data.reading.options import ReadOptions, check_size, option
+from bnnoise.data.reading.table import RawTable
+from bnnoise.errors import InputError
+
+OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_LONGEST_LINE = 2**24
+_SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 20_000
+
+
+def text_lines(path: Path, encoding: str) -> Iterator[str]:
+    try:
+        codec = codecs.lookup(encoding).name
+    except LookupError:
+        raise InputError(f"{encoding!r} is no text encoding. Try utf-8, utf-16 or cp1252.") from None
+    size, opener = 0, OPENERS.get(path.suffix.lower(), open)
+    try:
+        with opener(path, "rt", encoding="utf-8-sig" if codec == "utf-8" else codec) as file:
+            while line := file.readline(_LONGEST_LINE):
+                if len(line) == _LONGEST_LINE:
+                    raise InputError(f"A line is past the limit of {_LONGEST_LINE:,} characters.")
+                # Checked now and then, because it costs as much as reading a short line.
+                if (size := size + len(line)) % _LONGEST_LINE < len(line):
+                    check_size(unpacked_bytes=size)
+                yield line.replace("\0", "")
+    except UnicodeError:
+        raise InputError(
+            f"The file is not {encoding} text. Save it as UTF-8, or name its encoding, as in "
+            f"{option('encoding', 'cp1252')} or utf-16."
+        ) from None
+
+
+def read_delimited(path: Path, options: ReadOptions) -> RawTable:
+    lines = text_lines(path, options.encoding)
+    head = list(islice(lines, _SNIFFED_LINES))
+    delimiter, quote = options.delimiter, '"'
+    if head and (hint := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):
+        delimiter, head[0] = delimiter or hint[1], "\n"
+    if delimiter is None:
+        delimiter, quote = _sniff(head)
+    lines = chain(head, lines)
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    table = find_table(_rows(lines, delimiter, quote), options)
+    table.decimal = "point" if delimiter == "," else None
+    return table
+
+
+def _sniff(head: list[str]) -> tuple[str, str]:
+    """The delimiter and the quote. Runs of spaces part the columns when nothing else does."""
+    sample, size = [], 0
+    # From the end, so that titles and long comments weigh least.
+    for line in reversed(head):
+        if size < _SNIFFED_CHARACTERS and line.strip():
+            sample.append(line)
+            size += len(line)
+    text = "".join(reversed(sample))
+    common = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in sample) >= len(sample)]
+    if not text or not common:
+        return " ", '"'
+    dialect = clevercsv.Detector().detect(text, delimiters=common)
+    if dialect is None or dialect.delimiter not in common:
+        if len(common) > 1:
+            raise InputError(f"The separator is unclear. Name it, as in {option('delimiter', ';')}.")
+        return common[0], '"'
+    return dialect.delimiter, "'" if dialect.quotechar == "'" and '"' not in text else '"'
+
+
+def _rows(lines: Iterator[str], delimiter: str, quote: str) -> Iterator[Row]:
+    reader = csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"Cannot read line {line}: {error}. Check its quotes.") from None

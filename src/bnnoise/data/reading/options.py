@@ -1,0 +1,56 @@
+"""How to read a table, and how large it may be."""
+
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from bnnoise.errors import InputError
+from bnnoise.settings import CLOSED
+
+MOST_ROWS = 20_000_000
+MOST_COLUMNS = 20_000
+MOST_CELLS = 1_000_000_000
+MOST_CLASSES = 1000
+MOST_BYTES = 16 * 2**30
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+Column = int | str
+Columns = Annotated[tuple[Column, ...], BeforeValidator(_listed)]
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=CLOSED)
+class ReadOptions:
+    """Columns and sheets go by name, or by position from 1. `None` lets the file decide."""
+
+    target: Column | None = None
+    id: Column | None = None
+    header: bool | None = None
+    sheet: Column | None = None
+    encoding: str = "utf-8"
+    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    day_first: bool | None = None
+    drop: Columns = ()
+    keep: Columns = ()
+    categorical: Columns = ()
+
+
+def option(name: str, value: str) -> str:
+    """An option as both commands spell it."""
+    return f"data.{name}={value} (audit: --{name.replace('_', '-')} {value})"
+
+
+def check_size(rows: int = 0, columns: int = 0, unpacked_bytes: int = 0) -> None:
+    for found, most, what in (
+        (rows, MOST_ROWS, "rows"),
+        (columns, MOST_COLUMNS, "columns"),
+        (rows * columns, MOST_CELLS, "cells"),
+        (unpacked_bytes, MOST_BYTES, "unpacked bytes"),
+    ):
+        if found > most:
+            raise InputError(f"The table is past the limit of {most:,} {what}. Use a part of it.")

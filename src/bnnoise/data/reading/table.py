@@ -1,0 +1,76 @@
+"""A source's columns, named but not yet understood."""
+
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Self
+
+import pandas as pd
+
+from bnnoise.data.reading.options import Column, check_size
+from bnnoise.errors import InputError, suggestion
+
+
+def tidy(text: str) -> str:
+    """Without padding, doubled spaces, or differences in how Unicode composes accents."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def folded(text: str) -> str:
+    """Equal for texts that differ only in letter case, width or padding."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+
+
+@dataclass
+class RawTable:
+    """`unnamed` holds the columns that a header leaves blank. `decimal` is the format's own."""
+
+    columns: dict[str, pd.Series]
+    unnamed: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    target: str | None = None
+    decimal: str | None = None
+
+    @classmethod
+    def of(cls, names: list[str] | None, columns: list[pd.Series]) -> Self:
+        table, seen = cls({}), Counter[str]()
+        for position, column in enumerate(columns, 1):
+            given = tidy(names[position - 1]) if names else ""
+            name = stem = given or f"column {position}"
+            while name in table.columns:
+                seen[stem] += 1
+                name = f"{stem} ({seen[stem] + 1})"
+            if name != stem:
+                table.notes.append(f"Column {position} repeats a name, so it is called {name!r}.")
+            if names and not given:
+                table.unnamed.add(name)
+            table.columns[name] = column
+        return table
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> Self:
+        check_size(*frame.shape)
+        columns = [column.reset_index(drop=True) for _, column in frame.items()]
+        return cls.of([str(name) for name in frame.columns], columns)
+
+    def find(self, wanted: Column) -> str:
+        """The name of a column that is given by name, or by position from 1."""
+        names, text = list(self.columns), tidy(str(wanted))
+        by_position = names[int(text) - 1] if _is_position(text, len(names)) else None
+        matches = [text] if text in names else [n for n in names if folded(n) == folded(text)]
+        if isinstance(wanted, int) and matches and by_position not in (None, matches[0]):
+            raise InputError(
+                f"{wanted} is one column's name and another's position. Give a name, as text in "
+                f"quotes: '{matches[0]}' or '{by_position}'."
+            )
+        if len(matches) > 1:
+            raise InputError(f"{wanted!r} could be any of {matches}. Give the exact name.")
+        if found := matches[0] if matches else by_position:
+            return found
+        if text.lstrip("-").isdecimal():
+            raise InputError(f"There is no column {text}. Positions run from 1 to {len(names)}.")
+        raise InputError(f"There is no column {wanted!r}. {suggestion(text, names)}")
+
+
+def _is_position(text: str, count: int) -> bool:
+    return text.isdecimal() and 1 <= int(text) <= count

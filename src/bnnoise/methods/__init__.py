@@ -1,0 +1,1 @@
+"""One module a method. torch and PyMC load only once a method is fitted."""

@@ -1,0 +1,26 @@
+"""A deep ensemble (Lakshminarayanan et al., 2017): each draw is one member."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnnoise.methods.base import cycle
+from bnnoise.methods.neural.classifier import NetworkClassifier
+from bnnoise.settings import Count
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DeepEnsemble(NetworkClassifier):
+    """Members start from different weights, and train together in batched matrix products."""
+
+    members: Count = 5
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        from bnnoise.methods.neural.network import Network
+        from bnnoise.methods.neural.training import Trainer
+
+        self.network_ = Network(self._sizes(X), rng, self.device, self.members)
+        self.history_ = Trainer(self, X, y, rng).train(self.network_)
+
+    def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
+        return cycle(self.network_.probabilities(self.network_.tensor(X)).cpu().numpy(), draws)

@@ -1,0 +1,78 @@
+"""A Laplace approximation over a network's last layer (Kristiadi et al., 2020)."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from bnnoise.methods.neural.classifier import NetworkClassifier
+from bnnoise.methods.regression import Likelihood, predict
+from bnnoise.settings import Positive
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_MOST_EXACT_WEIGHTS = 800
+_MOST_CURVATURE_ROWS = 20_000
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LastLayerLaplace(NetworkClassifier):
+    """The last layer is N(trained weights, (H + I / σ²)⁻¹), with H the loss's Hessian.
+
+    H is exact for small layers and Kronecker-factored for large ones. Without `prior_sigma`, σ
+    maximises the evidence after training. With it, the prior acts during training too.
+    """
+
+    prior_sigma: Positive | None = None
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        from bnnoise.methods.neural.network import Network
+        from bnnoise.methods.neural.training import Trainer
+
+        network = self.network_ = Network(self._sizes(X), rng, self.device)
+        trainer = Trainer(self, X, y, rng)
+
+        def backpropagate(x: "Tensor", targets: "Tensor") -> "Tensor":
+            probabilities = network.backpropagate(x, targets)
+            if self.prior_sigma:
+                pull = 1 / (self.prior_sigma**2 * len(trainer.rows))
+                network.gradient.add_(network.parameters, alpha=pull)
+            return probabilities
+
+        self.history_ = trainer.train(network, backpropagate)
+        self.mean_ = np.vstack([part[0].cpu().numpy() for part in network.layers[-1]]).astype(float)
+        rows = rng.permutation(trainer.rows)[:_MOST_CURVATURE_ROWS]
+        likelihood = Likelihood.of(self._features(X[rows]), y[rows], rng)
+        likelihood.weight *= len(trainer.rows) / len(rows)
+        curvatures = self._diagonalise(likelihood).clip(0)
+        self.prior_sigma_ = self.prior_sigma or _most_evident_sigma(self.mean_, curvatures)
+        self.deviations_ = (curvatures + self.prior_sigma_**-2) ** -0.5
+
+    def _diagonalise(self, likelihood: Likelihood) -> np.ndarray:
+        """H's eigenvalues as a matrix `E`; `left_ @ Z @ right_.T` rotates back to weights."""
+        if self.mean_.size <= _MOST_EXACT_WEIGHTS:
+            values, self.left_ = np.linalg.eigh(likelihood.curvature(self.mean_))
+            self.right_ = np.ones((1, 1))
+            return values[:, None]
+        p = likelihood.probabilities(self.mean_)
+        of_inputs, self.left_ = np.linalg.eigh(likelihood.X.T @ likelihood.X)
+        of_outputs, self.right_ = np.linalg.eigh(np.diag(p.mean(0)) - p.T @ p / len(p))
+        return likelihood.weight * np.outer(of_inputs, of_outputs)
+
+    def _features(self, X: np.ndarray) -> np.ndarray:
+        return self.network_.activations(self.network_.tensor(X))[-2][0].cpu().numpy()
+
+    def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
+        noise = self.deviations_ * rng.standard_normal((draws, *self.deviations_.shape))
+        offsets = (self.left_ @ noise @ self.right_.T).reshape(draws, *self.mean_.shape)
+        return predict(self._features(X), self.mean_ + offsets)
+
+
+def _most_evident_sigma(weights: np.ndarray, curvatures: np.ndarray) -> float:
+    def negative_log_evidence(log_sigma: float) -> float:
+        variance = np.exp(2 * log_sigma)
+        return (weights**2).sum() / variance + np.log1p(curvatures * variance).sum()
+
+    return float(np.exp(minimize_scalar(negative_log_evidence, bounds=(-7, 5)).x))

@@ -1,0 +1,1 @@
+"""What the PyMC methods share: one softmax regression and the ways to fit it."""

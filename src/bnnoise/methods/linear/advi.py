@@ -1,0 +1,142 @@
+"""PyMC's ADVI step, compiled once for a model's shape and reused by every fit."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from bnnoise.methods.linear.model import Shape, build, compile_mode, pm, pytensor
+
+__all__ = ["Advi", "Shape"]
+
+_WINDOW = 100
+_SLOWDOWNS, _SLOWDOWN = 4, 0.4
+_FIRST_KL_WEIGHT = 0.2
+# PyMC's deviation is softplus(rho), and this rho gives 1.
+_UNIT_RHO = float(np.log(np.expm1(1)))
+
+
+class Advi:
+    def __init__(self, shape: Shape, adam: bool) -> None:
+        self.shape, self._lock = shape, threading.Lock()
+        with pytensor.config.change_flags(floatX="float32"), build(shape) as self.model:
+            self.learning_rate = pytensor.shared(np.float32(0))
+            inference = pm.FullRankADVI() if shape.correlated else pm.ADVI()
+            self.parameters = inference.approx.groups[0].shared_params
+            if adam:
+                self._start_at_unit_scale()
+            # Scoring doubles the cost of a step, and only the stopping rule needs it.
+            self.step = inference.objective.step_function(
+                obj_optimizer=self._adam if adam else self._adagrad,
+                score=adam,
+                compile_kwargs={"mode": compile_mode()},
+            )
+        self.step.trust_input = True
+        shared = self.step.get_shared()
+        self._streams = [each for each in shared if _is_random(each)]
+        self._initial = {each: each.get_value() for each in shared if not _is_random(each)}
+
+    @classmethod
+    @lru_cache(maxsize=4)
+    def with_adam(cls, shape: Shape) -> Self:
+        return cls(shape, adam=True)
+
+    @classmethod
+    @lru_cache(maxsize=4)
+    def as_pm_fit(cls, shape: Shape) -> Self:
+        """The optimiser and starting point that `pm.fit` uses by default."""
+        return cls(shape, adam=False)
+
+    def _start_at_unit_scale(self) -> None:
+        size = len(self.parameters["mu"].get_value())
+        if self.shape.correlated:
+            start = _UNIT_RHO * np.eye(size)[np.tril_indices(size)]
+            self.parameters["L_tril"].set_value(start.astype(np.float32))
+        else:
+            self.parameters["rho"].set_value(np.full(size, _UNIT_RHO, np.float32))
+
+    def _adagrad(self, gradients: list[Any], parameters: list[Any]) -> dict[Any, Any]:
+        return pm.adagrad_window(gradients, parameters, learning_rate=self.learning_rate)
+
+    def _adam(self, gradients: list[Any], parameters: list[Any]) -> dict[Any, Any]:
+        updates = {}
+        for gradient, parameter in zip(gradients, parameters, strict=True):
+            # The jitter of a row of the Cholesky factor adds up, so longer rows step less.
+            size = self.shape.inputs * self.shape.outputs
+            damping = np.float32(min(1, 10 / size) if parameter.name == "L_tril" else 1)
+            updates |= pm.adam([gradient], [parameter], self.learning_rate * damping)
+        return updates
+
+    @contextmanager
+    def started(self, rng: np.random.Generator) -> Iterator[Self]:
+        """Reseeds, and afterwards resets the optimiser and lets go of the data."""
+        with self._lock:
+            for stream, seeded in zip(self._streams, rng.spawn(len(self._streams)), strict=True):
+                stream.set_value(seeded, borrow=True)
+            try:
+                yield self
+            finally:
+                for variable, value in self._initial.items():
+                    variable.set_value(value)
+
+    def set(self, **data: Any) -> None:
+        for name, value in data.items():
+            self.model[name].set_value(np.asarray(value, np.float32, order="C"), borrow=True)
+
+    def run(self, steps: int, learning_rate: float) -> None:
+        self.learning_rate.set_value(np.float32(learning_rate))
+        for _ in range(steps):
+            self.step()
+
+    def converge(
+        self,
+        steps: int,
+        learning_rate: float,
+        row_weight: float,
+        next_batch: Callable[[], dict[str, np.ndarray]] | None,
+        annealing_steps: int,
+    ) -> tuple[list[float], bool]:
+        """Slows down whenever a window of steps is no better than the last, and then stops.
+
+        Returns each window's mean loss, and whether it stopped by that rule. While annealing,
+        the KL's weight rises to 1. Adam ignores the loss's scale, so the likelihood's weight
+        falls instead.
+        """
+        losses: list[float] = []
+        slowdowns, previous = 0, np.inf
+        for first in range(0, steps, _WINDOW):
+            annealed = min(1.0, first / annealing_steps) if annealing_steps else 1.0
+            kl_weight = _FIRST_KL_WEIGHT + (1 - _FIRST_KL_WEIGHT) * annealed
+            self.set(row_weight=row_weight / kl_weight)
+            self.learning_rate.set_value(np.float32(learning_rate * _SLOWDOWN**slowdowns))
+            window = np.empty(min(_WINDOW, steps - first))
+            for index in range(len(window)):
+                if next_batch:
+                    self.set(**next_batch())
+                window[index] = self.step()
+            losses.append(window.mean() * kl_weight)
+            if annealed == 1:
+                slowdowns += window.mean() > previous - window.std() / np.sqrt(len(window))
+                previous = window.mean()
+            if slowdowns > _SLOWDOWNS:
+                break
+        return losses, slowdowns > _SLOWDOWNS
+
+    def gaussian(self) -> tuple[np.ndarray, np.ndarray]:
+        """The approximation's mean, and its deviations or Cholesky factor."""
+        mean = self.parameters["mu"].get_value().astype(float)
+        if not np.isfinite(mean).all():
+            raise FloatingPointError("ADVI diverged. Lower method.learning_rate.")
+        if not self.shape.correlated:
+            return mean, np.logaddexp(0, self.parameters["rho"].get_value().astype(float))
+        root = np.zeros((len(mean), len(mean)))
+        root[np.tril_indices(len(mean))] = self.parameters["L_tril"].get_value()
+        np.fill_diagonal(root, np.logaddexp(0, np.diag(root)))
+        return mean, root
+
+
+def _is_random(variable: Any) -> bool:
+    return isinstance(variable.get_value(borrow=True), np.random.Generator)

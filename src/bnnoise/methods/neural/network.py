@@ -1,0 +1,92 @@
+"""A ReLU network whose weights are one flat vector, with a hand-derived gradient.
+
+On batches this small, autograd's bookkeeping costs more than the arithmetic. The tests check
+every gradient here against autograd.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Layers = list[tuple[Tensor, Tensor]]
+
+
+class Network:
+    """`members` networks of one shape, side by side. Outputs are by member, row and class."""
+
+    def __init__(
+        self, sizes: Sequence[int], rng: np.random.Generator, device: str, members: int = 1
+    ) -> None:
+        self.sizes, self.members = list(sizes), members
+        blocks = [
+            rng.uniform(-1, 1, members * (inputs + 1) * outputs) / np.sqrt(inputs)
+            for inputs, outputs in pairwise(sizes)
+        ]
+        self.parameters = torch.tensor(np.concatenate(blocks), dtype=torch.float32, device=device)
+        self.gradient = torch.zeros_like(self.parameters)
+        self.layers = self.unflatten(self.parameters)
+        self._gradient_layers = self.unflatten(self.gradient)
+        self._transposed = [weight.mT for weight, _ in self.layers]
+
+    def unflatten(self, flat: Tensor) -> Layers:
+        """Each layer's weight (member, input, output) and bias (member, 1, output), as views."""
+        shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise(self.sizes)]
+        parts = flat.split([self.members * rows * columns for rows, columns in shapes])
+        blocks = [part.view(-1, *shape) for part, shape in zip(parts, shapes, strict=True)]
+        return [(block[:, :-1], block[:, -1:]) for block in blocks]
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        writable = np.require(array, np.float32, "W")
+        return torch.from_numpy(writable).to(self.parameters.device)
+
+    def activations(
+        self, x: Tensor, layers: Layers | None = None, masks: Sequence[Tensor] = ()
+    ) -> list[Tensor]:
+        """The input of each layer, then the logits. `masks` multiply the hidden layers."""
+        values = [x.expand(self.members, -1, -1)]
+        for depth, (weight, bias) in enumerate(layers or self.layers):
+            if depth:
+                values[-1].relu_()
+                if masks:
+                    values[-1].mul_(masks[depth - 1])
+            values.append(torch.baddbmm(bias, values[-1], weight))
+        return values
+
+    def probabilities(self, x: Tensor, parameters: Tensor | None = None) -> Tensor:
+        layers = None if parameters is None else self.unflatten(parameters)
+        return softmax(self.activations(x, layers)[-1])
+
+    def backpropagate(
+        self, x: Tensor, targets: Tensor, masks: Sequence[Tensor] = (), kept_scale: float = 1.0
+    ) -> Tensor:
+        """Fills `gradient` for each member's mean cross-entropy, and returns the probabilities.
+
+        `targets` are one-hot. Each mask holds only 0 and `kept_scale`.
+        """
+        *inputs, logits = self.activations(x, masks=masks)
+        probabilities = softmax(logits)
+        error = (probabilities - targets).mul_(1 / len(x))
+        for depth in reversed(range(len(inputs))):
+            weight_gradient, bias_gradient = self._gradient_layers[depth]
+            if self.members == 1:
+                torch.bmm(inputs[depth].mT, error, out=weight_gradient)
+            else:
+                weight_gradient.copy_(torch.bmm(inputs[depth].mT, error))
+            torch.sum(error, 1, keepdim=True, out=bias_gradient)
+            if depth:
+                error = torch.bmm(error, self._transposed[depth])
+                # A unit that ReLU or a mask silenced has an output of 0, and passes no error.
+                error = torch.ops.aten.threshold_backward.default(error, inputs[depth], 0)
+                if masks:
+                    error.mul_(kept_scale)
+        return probabilities
+
+
+def softmax(logits: Tensor) -> Tensor:
+    """Over the last axis. torch vectorises along the last axis, so few classes go second last."""
+    if logits.shape[-1] >= 16:
+        return logits.softmax(-1)
+    return logits.mT.contiguous().softmax(-2).mT

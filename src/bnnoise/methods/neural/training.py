@@ -1,0 +1,140 @@
+"""Adam over shuffled batches, for a fixed number of epochs or until held-out rows say stop."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bnnoise.data.splitting import matrix_hashes, stratified_positions
+from bnnoise.methods.neural.classifier import NetworkClassifier
+
+# Bounding a stopped run's epochs lets one patience serve 300 rows and a million.
+_FEWEST_BATCHES, _MOST_BATCHES = 25, 400
+_MOST_HELD_OUT = 10_000
+_LEAST_PROGRESS = 1e-3
+_AVERAGED_STEPS = 40
+
+
+class Learner(Protocol):
+    parameters: Tensor
+    gradient: Tensor
+
+    def tensor(self, array: np.ndarray) -> Tensor: ...
+    def probabilities(self, x: Tensor, parameters: Tensor | None = None) -> Tensor: ...
+    def backpropagate(self, x: Tensor, targets: Tensor) -> Tensor: ...
+
+
+class Adam:
+    """torch's fused kernel, without `torch.optim`'s second of imports and cost per step."""
+
+    def __init__(self, parameters: Tensor, gradient: Tensor, learning_rate: float) -> None:
+        self.steps = torch.zeros((), device=parameters.device)
+        moments = [torch.zeros_like(parameters)], [torch.zeros_like(parameters)]
+        self.state = [parameters], [gradient], *moments, [], [self.steps]
+        self.learning_rate = learning_rate
+
+    def step(self) -> None:
+        self.steps.add_(1)
+        torch._fused_adam_(
+            *self.state,
+            lr=self.learning_rate,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0.0,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+
+class Trainer:
+    """Holds rows out, if the settings ask for it, and trains a learner on the rest."""
+
+    def __init__(
+        self, settings: NetworkClassifier, X: np.ndarray, y: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self.settings, self.X, self.y, self.rng = settings, X, y, rng
+        self.one_hot = np.eye(y.max() + 1, dtype=np.float32)
+        held = np.zeros(len(y), bool)
+        if settings.validation:
+            share = min(settings.validation, _MOST_HELD_OUT / len(y))
+            held = stratified_positions(y, rng, matrix_hashes(X)) >= 1 - share
+            held &= not held.all()
+        self.rows, self.held_out = np.flatnonzero(~held), np.flatnonzero(held)
+
+    def train(
+        self, learner: Learner, backpropagate: Callable[[Tensor, Tensor], Tensor] | None = None
+    ) -> dict[str, list[float]]:
+        """Leaves the result in `learner.parameters`, and returns the loss curves."""
+        with _without_denormals(), torch.no_grad():
+            average = learner.parameters.clone() if len(self.held_out) else None
+            epochs = self._epochs(learner, backpropagate or learner.backpropagate, average)
+            if average is None:
+                return {"training loss": list(epochs)}
+            x, targets = self._tensors(learner, self.held_out)
+            losses, held_losses = [], []
+            best, best_loss, last_progress = average.clone(), np.inf, 0
+            for epoch, loss in enumerate(epochs):
+                held_loss = _cross_entropy(learner.probabilities(x, average), targets)
+                losses.append(loss)
+                held_losses.append(held_loss)
+                if held_loss < best_loss - _LEAST_PROGRESS:
+                    best, best_loss, last_progress = average.clone(), held_loss, epoch
+                if epoch - last_progress >= self.settings.patience:
+                    break
+            learner.parameters.copy_(best)
+            return {"training loss": losses, "held-out loss": held_losses}
+
+    def _epochs(
+        self,
+        learner: Learner,
+        backpropagate: Callable[[Tensor, Tensor], Tensor],
+        average: Tensor | None,
+    ) -> Iterator[float]:
+        """Trains, keeps `average` near the recent weights, and yields each epoch's loss."""
+        adam = Adam(learner.parameters, learner.gradient, self.settings.learning_rate)
+        size = self.settings.batch_size
+        steps = 0
+        for _ in range(self.settings.epochs):
+            order, loss = self._epoch_order(), 0.0
+            for block in np.split(order, range(0, len(order), size * _MOST_BATCHES)[1:]):
+                x, targets = self._tensors(learner, block)
+                outputs = []
+                for batch in zip(x.split(size), targets.split(size), strict=True):
+                    outputs.append(backpropagate(*batch))
+                    adam.step()
+                    steps += 1
+                    if average is not None:
+                        average.lerp_(learner.parameters, 1 / min(steps, _AVERAGED_STEPS))
+                loss += _cross_entropy(torch.cat(outputs, 1), targets) * len(block) / len(order)
+            if not np.isfinite(loss):
+                raise FloatingPointError("Training diverged. Lower method.learning_rate.")
+            yield loss
+
+    def _epoch_order(self) -> np.ndarray:
+        wanted, size = len(self.rows), min(self.settings.batch_size, len(self.rows))
+        if len(self.held_out):
+            wanted = size * int(np.clip(wanted // size, _FEWEST_BATCHES, _MOST_BATCHES))
+        passes = [self.rng.permutation(self.rows) for _ in range(-(-wanted // len(self.rows)))]
+        return np.concatenate(passes)[:wanted]
+
+    def _tensors(self, learner: Learner, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        return learner.tensor(self.X[rows]), learner.tensor(self.one_hot[self.y[rows]])
+
+
+def _cross_entropy(probabilities: Tensor, targets: Tensor) -> float:
+    """Of the members' mean prediction."""
+    return -(probabilities.mean(0) * targets).sum(-1).clamp_min(1e-7).log().mean().item()
+
+
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Adam's moments of silent units decay into denormal numbers, which CPUs handle slowly."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

@@ -1,0 +1,106 @@
+"""The arithmetic of softmax regression: predictions, the posterior's mode, and its curvature.
+
+Weights are (input, output), with the bias as the last input. One output stands for two classes:
+it is the logit of the second.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+_MOST_ROWS = 50_000
+_MOST_WHITENED = 1000
+
+
+def with_bias(X: np.ndarray) -> np.ndarray:
+    return np.hstack([X, np.ones((len(X), 1), X.dtype)])
+
+
+def class_probabilities(logits: np.ndarray) -> np.ndarray:
+    """Softmax over the second last axis, where numpy reduces quickly. Overwrites its input."""
+    if logits.shape[-2] == 1:
+        logits = np.concatenate([np.zeros_like(logits), logits], axis=-2)
+    logits -= logits.max(-2, keepdims=True)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(-2, keepdims=True)
+    return logits
+
+
+def predict(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Probabilities by draw, row and class, from weights by draw, input and output."""
+    draws, inputs, outputs = weights.shape
+    logits = weights.mT.reshape(-1, inputs) @ with_bias(X).T.astype(float)
+    return class_probabilities(logits.reshape(draws, outputs, -1)).mT.astype(np.float32)
+
+
+@dataclass
+class Likelihood:
+    """The likelihood of a table, from a bounded sample of rows that each count `weight` times."""
+
+    X: np.ndarray
+    y: np.ndarray
+    weight: float
+
+    @classmethod
+    def of(cls, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Self:
+        rows = np.sort(rng.permutation(len(y))[:_MOST_ROWS])
+        return cls(with_bias(X[rows]).astype(float), y[rows], len(y) / len(rows))
+
+    def mode(self, start: np.ndarray, prior_sigma: float, steps: int = 200) -> np.ndarray:
+        """The most probable weights under N(0, prior_sigma²), by L-BFGS on whitened inputs."""
+        lengths = np.sqrt(self.weight * (self.X**2).sum(0) / 10 + prior_sigma**-2)[:, None]
+        whiten = np.ones(())
+        if len(lengths) <= _MOST_WHITENED:
+            gram = self.weight * self.X.T @ self.X / 10 + np.eye(len(lengths)) / prior_sigma**2
+            values, vectors = np.linalg.eigh(gram / lengths / lengths.T)
+            whiten = vectors / np.sqrt(np.maximum(values, 1e-10))
+        rows = np.arange(len(self.y))
+
+        def weights_at(point: np.ndarray) -> np.ndarray:
+            return start + np.dot(whiten, point.reshape(start.shape)) / lengths
+
+        def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = weights_at(point)
+            error = class_probabilities(weights.T @ self.X.T)
+            loss = -self.weight * np.log(error[self.y, rows] + 1e-300).sum()
+            error[self.y, rows] -= 1
+            gradient = self.weight * (error[-start.shape[1] :] @ self.X).T
+            gradient += weights / prior_sigma**2
+            loss += (weights**2).sum() / (2 * prior_sigma**2)
+            return loss, np.dot(whiten.T, gradient / lengths).ravel()
+
+        options = {"maxiter": steps, "ftol": 1e-7}
+        origin = np.zeros(start.size)
+        found = minimize(loss_and_gradient, origin, jac=True, method="L-BFGS-B", options=options)
+        return weights_at(found.x)
+
+    def probabilities(self, weights: np.ndarray) -> np.ndarray:
+        """By row and output."""
+        return class_probabilities(weights.T @ self.X.T)[-weights.shape[1] :].T
+
+    def curvature_diagonal(self, weights: np.ndarray) -> np.ndarray:
+        p = self.probabilities(weights)
+        return self.weight * (self.X**2).T @ (p * (1 - p))
+
+    def curvature(self, weights: np.ndarray) -> np.ndarray:
+        """`Σ xxᵀ ⊗ (diag p − ppᵀ)`: the negative log likelihood's Hessian in the flat weights."""
+        inputs, outputs = weights.shape
+        p = self.probabilities(weights)
+        hessian = np.zeros((weights.size, weights.size))
+        for start in range(0, len(p), 2048):
+            x, shares = self.X[start : start + 2048], p[start : start + 2048]
+            spread = (x[:, :, None] * shares[:, None, :]).reshape(len(x), -1)
+            hessian -= spread.T @ spread
+            same_output = (x.T @ spread).reshape(inputs, inputs, outputs)
+            for output in range(outputs):
+                hessian[output::outputs, output::outputs] += same_output[:, :, output]
+        return self.weight * hessian
+
+    def covariance_root(self, weights: np.ndarray, prior_sigma: float) -> np.ndarray:
+        """`R` such that `RRᵀ` is the covariance of the Laplace approximation at `weights`."""
+        precision = self.curvature(weights) + np.eye(weights.size) / prior_sigma**2
+        lengths = np.sqrt(np.abs(np.diag(precision)))[:, None]
+        values, vectors = np.linalg.eigh(precision / lengths / lengths.T)
+        return vectors / np.sqrt(np.maximum(values, 1e-10)) / lengths

@@ -1,0 +1,43 @@
+"""Mean-field variational inference: PyMC's ADVI (Kucukelbir et al., 2017) on a linear model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnnoise.methods.linear.classifier import VariationalClassifier
+from bnnoise.methods.regression import Likelihood, predict
+
+_CURVE_POINTS = 40
+_CURVE_ROWS = 2000
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MeanFieldVI(VariationalClassifier):
+    """An independent Gaussian for each weight.
+
+    With `converge=False` it does what `pm.fit` does: it starts at zero and takes exactly `steps`
+    windowed-Adagrad steps on all rows, wherever they lead.
+    """
+
+    converge: bool = True
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        if self.converge:
+            self._converge(X, y, rng, self._start(Likelihood.of(X, y, rng), correlated=False))
+        else:
+            self._take_fixed_steps(X, y, rng)
+
+    def _take_fixed_steps(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        from bnnoise.methods.linear.advi import Advi, Shape
+
+        watched, losses = rng.permutation(len(y))[:_CURVE_ROWS], []
+        stretches = np.diff(np.linspace(0, self.steps, _CURVE_POINTS + 1).astype(int))
+        with Advi.as_pm_fit(Shape(*self.weight_shape_)).started(rng) as advi:
+            advi.set(prior_sigma=self.prior_sigma, **self._model_data(X, y))
+            for steps in stretches:
+                advi.run(steps, self.learning_rate)
+                self.mean_, self.scale_ = advi.gaussian()
+                at_mean = predict(X[watched], self.mean_.reshape(1, *self.weight_shape_))[0]
+                given = at_mean[np.arange(len(watched)), y[watched]]
+                losses.append(float(-np.log(given.clip(1e-7)).mean()))
+        self.history_ = {"training loss at the mean weights": losses}

@@ -1,0 +1,41 @@
+"""Mean-field ADVI that learns its prior's scale, with an annealed objective."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from bnnoise.methods.linear.classifier import VariationalClassifier
+from bnnoise.methods.regression import Likelihood
+
+_STARTING_ROUNDS = 6
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class HierarchicalVI(VariationalClassifier):
+    """`weights ~ N(0, σ²)` and `log σ ~ N(log prior_sigma, 1)`.
+
+    The KL's weight rises to 1 over `annealing_steps`, so that σ does not collapse before the
+    weights have settled. After `fit`, `prior_sigma_` is the posterior median of σ.
+    """
+
+    annealing_steps: Annotated[int, Field(ge=0)] = 300
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        start = self._start_with_scale(Likelihood.of(X, y, rng))
+        self._converge(X, y, rng, start, self.annealing_steps)
+        self.prior_sigma_ = self.prior_sigma * float(np.exp(self.mean_[-1]))
+        self.mean_, self.scale_ = self.mean_[:-1], self.scale_[:-1]
+        self.extra_metrics_["learned_prior_sigma"] = self.prior_sigma_
+
+    def _start_with_scale(self, likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray]:
+        """A few rounds of MacKay's evidence update bring σ near, which ADVI does only slowly."""
+        mode, sigma = np.zeros(self.weight_shape_), self.prior_sigma
+        for _ in range(_STARTING_ROUNDS):
+            mode = likelihood.mode(mode, sigma, steps=40)
+            variances = 1 / (likelihood.curvature_diagonal(mode) + sigma**-2)
+            determined = (1 - variances / sigma**2).sum()
+            sigma = float(np.sqrt(((mode**2).sum() + self.prior_sigma**2) / (determined + 1)))
+        centre = np.append(mode, np.log(sigma / self.prior_sigma))
+        return centre, np.sqrt(np.append(variances, 1 / (2 * mode.size + 1)))

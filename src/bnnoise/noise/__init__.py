@@ -1,0 +1,1 @@
+"""Label noise and feature noise."""

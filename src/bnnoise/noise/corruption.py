@@ -1,0 +1,107 @@
+"""Noise settings, and their application to a dataset."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pydantic
+
+from bnnoise.data.dataset import Dataset
+from bnnoise.errors import InputError, suggestion
+from bnnoise.noise import features as feature_noise
+from bnnoise.noise import labels as label_noise
+from bnnoise.settings import CLOSED, Share
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=CLOSED)
+class Noise:
+    """What to corrupt, and how. See docs/tables.md for the models."""
+
+    type: Literal["both", "features", "labels"] = "both"
+    rate: Share = 0.0
+    labels: Literal["uniform", "pair", "class", "instance"] = "uniform"
+    features: Literal["cells", "rows", "gaussian", "missing"] = "cells"
+    label_rate: Share | None = None
+    feature_rate: Share | None = None
+    class_rates: list[Share] | dict[str, Share] | None = None
+    matrix: list[list[Share]] | None = None
+    as_given: bool = False
+
+    @property
+    def rate_for_labels(self) -> float:
+        by_type = 0.0 if self.type == "features" else self.rate
+        return by_type if self.label_rate is None else self.label_rate
+
+    @property
+    def rate_for_features(self) -> float:
+        by_type = 0.0 if self.type == "labels" else self.rate
+        return by_type if self.feature_rate is None else self.feature_rate
+
+
+@dataclass(frozen=True)
+class Corruption:
+    """A noisy dataset, with masks of the labels and cells that really changed."""
+
+    dataset: Dataset
+    labels_changed: np.ndarray
+    cells_changed: np.ndarray
+
+
+def corrupt(clean: Dataset, noise: Noise, rng: np.random.Generator) -> Corruption:
+    # Separate streams: the same labels flip whether or not the features are corrupted too.
+    label_rng, feature_rng = rng.spawn(2)
+    labels, features = clean.labels, clean.features
+    cells_changed = np.zeros(features.shape, bool, order="F")
+    if noise.labels == "class":
+        labels = label_noise.by_matrix(clean, class_flips(noise, clean), label_rng)
+    elif noise.rate_for_labels:
+        labels = getattr(label_noise, noise.labels)(clean, noise.rate_for_labels, label_rng)
+    if noise.rate_for_features:
+        model = getattr(feature_noise, noise.features)
+        columns = model(features, noise.rate_for_features, feature_rng)
+        features = pd.DataFrame({column.name: column for column in columns}, copy=False)
+        for index, name in enumerate(features):
+            before, after = clean.features[name], features[name]
+            cells_changed[:, index] = (before != after) & (before.notna() | after.notna())
+    noisy = replace(clean, features=features, labels=labels)
+    return Corruption(noisy, labels != clean.labels, cells_changed)
+
+
+def class_flips(noise: Noise, data: Dataset) -> np.ndarray:
+    """The share of each class that moves to each other, scaled to the rate unless `as_given`."""
+    flips = _given_flips(noise, data.classes)
+    if noise.as_given:
+        return flips
+    if not noise.rate_for_labels:
+        return 0 * flips
+    overall = flips.sum(1)[data.labels].mean()
+    if overall == 0 or flips.sum(1).max() * noise.rate_for_labels > overall * (1 + 1e-9):
+        raise InputError(
+            f"With these class rates, {noise.rate_for_labels:.0%} of all labels cannot be wrong. "
+            "Lower noise.rate, or make noise.class_rates more even."
+        )
+    return flips * noise.rate_for_labels / overall
+
+
+def _given_flips(noise: Noise, classes: tuple[str, ...]) -> np.ndarray:
+    count, order = len(classes), ", ".join(classes)
+    others = 1 - np.eye(count)
+    if noise.matrix is not None:
+        if noise.class_rates is not None:
+            raise InputError("Give noise.matrix or noise.class_rates, not both.")
+        if [len(row) for row in noise.matrix] != [count] * count:
+            raise InputError(f"noise.matrix needs {count} rows of {count}, in the order {order}.")
+        if not np.allclose(np.sum(noise.matrix, axis=1), 1, atol=0.011):
+            raise InputError("Each row of noise.matrix is one true class, and must sum to 1.")
+        return noise.matrix / np.sum(noise.matrix, axis=1, keepdims=True) * others
+    rates = noise.class_rates
+    if rates is None:
+        rates = np.linspace(0.1, 0.2, count).tolist()
+    elif isinstance(rates, dict):
+        for name in rates.keys() - classes:
+            raise InputError(f"noise.class_rates: no class {name!r}. {suggestion(name, classes)}")
+        rates = [rates.get(name, 0.0) for name in classes]
+    elif len(rates) != count:
+        raise InputError(f"noise.class_rates needs {count} rates, in the order {order}.")
+    return np.array(rates)[:, None] * others / (count - 1)

@@ -1,0 +1,60 @@
+"""Feature noise. Each model yields the table's columns again, corrupted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from bnnoise.data.dataset import is_categorical
+
+
+def cells(features: pd.DataFrame, rate: float, rng: np.random.Generator) -> Iterator[pd.Series]:
+    """In each column, a random share of the cells takes another of that column's values."""
+    for _, column in features.items():
+        chosen = rng.choice(len(column), round(rate * len(column)), replace=False)
+        yield _replace(column, chosen, rng)
+
+
+def rows(features: pd.DataFrame, rate: float, rng: np.random.Generator) -> Iterator[pd.Series]:
+    """In a random share of the rows, every cell takes another of its column's values."""
+    chosen = rng.choice(len(features), round(rate * len(features)), replace=False)
+    for _, column in features.items():
+        yield _replace(column, chosen, rng)
+
+
+def gaussian(features: pd.DataFrame, rate: float, rng: np.random.Generator) -> Iterator[pd.Series]:
+    """Every number moves by normal noise whose deviation is `rate` times its column's."""
+    for _, column in features.items():
+        if is_categorical(column) or column.nunique() < 2:
+            yield column
+        else:
+            yield column + rate * column.std() * rng.standard_normal(len(column))
+
+
+def missing(features: pd.DataFrame, rate: float, rng: np.random.Generator) -> Iterator[pd.Series]:
+    """In each column, that share of the rows loses its value, as far as values remain."""
+    for _, column in features.items():
+        blank = np.zeros(len(column), bool)
+        blank[rng.permutation(np.flatnonzero(column.notna()))[: round(rate * len(column))]] = True
+        yield column.mask(blank)
+
+
+def _replace(column: pd.Series, chosen: np.ndarray, rng: np.random.Generator) -> pd.Series:
+    """Other categories are equally likely; other numbers are as likely as they are common."""
+    if is_categorical(column):
+        codes = column.cat.codes.to_numpy(copy=True)
+        codes[chosen] = _others(codes[chosen], np.unique(codes), rng)
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=column.dtype), name=column.name)
+    values = column.to_numpy(copy=True)
+    values[chosen] = _others(values[chosen], np.sort(values[~np.isnan(values)]), rng)
+    return pd.Series(values, name=column.name, copy=False)
+
+
+def _others(values: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each value, a random entry of the sorted pool that differs from it, if there is one."""
+    if not len(pool) or pool[0] == pool[-1]:
+        return values
+    first = np.searchsorted(pool, values)
+    equal = np.searchsorted(pool, values, side="right") - first
+    picks = rng.integers(len(pool) - equal)
+    return pool[picks + equal * (picks >= first)]

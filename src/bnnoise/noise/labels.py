@@ -1,0 +1,53 @@
+"""Label noise. Each model moves an exact number of labels, always to another class."""
+
+import numpy as np
+
+from bnnoise.data.dataset import Dataset
+from bnnoise.data.encoding import Encoder
+
+# How strongly the features decide: the log-odds of a flip move by this much per deviation.
+_INSTANCE_STRENGTH = 1.5
+
+
+def uniform(data: Dataset, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Random rows move to any other class."""
+    rows = _random_rows(len(data), rate, rng)
+    return _shift(data, rows, rng.integers(1, len(data.classes), len(rows)))
+
+
+def pair(data: Dataset, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Random rows move to the next class, and the last class to the first."""
+    return _shift(data, _random_rows(len(data), rate, rng), 1)
+
+
+def by_matrix(data: Dataset, flips: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The share `flips[j, k]` of class `j` moves to class `k`. The diagonal is zero."""
+    noisy = data.labels.copy()
+    for label, shares in enumerate(flips):
+        members = rng.permutation(np.flatnonzero(data.labels == label))
+        # Rounding the running total keeps the class's count exact.
+        counts = np.diff(np.round(np.cumsum(shares) * len(members)), prepend=0).astype(int)
+        noisy[members[: counts.sum()]] = np.repeat(np.arange(len(flips)), counts)
+    return noisy
+
+
+def instance(data: Dataset, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Random directions in feature space decide which rows move, and where to."""
+    matrix = Encoder().fit_transform(data.features, np.zeros(len(data), int))
+    directions = rng.standard_normal((matrix.shape[1], len(data.classes)), np.float32)
+    scores = matrix @ directions
+    scores = _INSTANCE_STRENGTH * (scores - scores.mean(0)) / (scores.std(0) + 1e-12)
+    # The largest of score + Gumbel are a weighted sample without replacement.
+    scores += rng.gumbel(size=scores.shape)
+    rows = np.argsort(-scores[:, 0])[: round(rate * len(data))]
+    return _shift(data, rows, 1 + scores[rows, 1:].argmax(1))
+
+
+def _random_rows(rows: int, rate: float, rng: np.random.Generator) -> np.ndarray:
+    return rng.permutation(rows)[: round(rate * rows)]
+
+
+def _shift(data: Dataset, rows: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
+    noisy = data.labels.copy()
+    noisy[rows] = (noisy[rows] + steps) % len(data.classes)
+    return noisy
