@@ -8,7 +8,7 @@ import pandas as pd
 
 from bnnoise.data.dataset import is_categorical
 
-Encoding = Literal["scaled", "one_hot", "codes"]
+Encoding = Literal["scaled", "codes"]
 
 MOST_INDICATORS = 100
 _MOST_CELLS = 200_000_000
@@ -112,9 +112,7 @@ class _LabelShares:
 
 
 class Encoder:
-    """`scaled`: indicators and standard scores. `one_hot`: indicators and raw numbers. `codes`:
-    each category's place in sorted order, and raw numbers.
-    """
+    """`scaled` gives indicators and standard scores; `codes`, sorted places and raw numbers."""
 
     def __init__(self, encoding: Encoding = "scaled") -> None:
         self.encoding = encoding

@@ -35,6 +35,35 @@ def predict(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return class_probabilities(logits.reshape(draws, outputs, -1)).mT.astype(np.float32)
 
 
+def one_hot(y: np.ndarray, outputs: int) -> np.ndarray:
+    """By output and row."""
+    return np.arange(max(2, outputs))[-outputs:, None] == y
+
+
+def log_likelihood(
+    weights: np.ndarray, x: np.ndarray, targets: np.ndarray, scored: bool = True
+) -> tuple[float, np.ndarray]:
+    """Its value, if `scored`, and its gradient. Both stay finite however large the logits are.
+
+    `x` is by input and row, and `targets` by output and row.
+    """
+    logits, value = weights.T @ x, 0.0
+    if len(logits) == 1:
+        if scored:
+            softplus = np.maximum(logits, 0) + np.log(1 + np.exp(-np.minimum(np.abs(logits), 50)))
+            value = (targets * logits - softplus).sum()
+        probabilities = 0.5 + 0.5 * np.tanh(0.5 * logits)
+    else:
+        logits -= logits.max(0)
+        # The floor keeps denormal numbers, which are slow, out of the last product.
+        probabilities = np.exp(np.maximum(logits, -50))
+        totals = probabilities.sum(0)
+        if scored:
+            value = np.vdot(targets, logits) - np.log(totals).sum()
+        probabilities /= totals
+    return value, x @ (targets - probabilities).T
+
+
 @dataclass
 class Likelihood:
     """The likelihood of a table, from a bounded sample of rows that each count `weight` times."""
@@ -56,19 +85,16 @@ class Likelihood:
             gram = self.weight * self.X.T @ self.X / 10 + np.eye(len(lengths)) / prior_sigma**2
             values, vectors = np.linalg.eigh(gram / lengths / lengths.T)
             whiten = vectors / np.sqrt(np.maximum(values, 1e-10))
-        rows = np.arange(len(self.y))
+        targets = one_hot(self.y, start.shape[1]).astype(float)
 
         def weights_at(point: np.ndarray) -> np.ndarray:
             return start + np.dot(whiten, point.reshape(start.shape)) / lengths
 
         def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
             weights = weights_at(point)
-            error = class_probabilities(weights.T @ self.X.T)
-            loss = -self.weight * np.log(error[self.y, rows] + 1e-300).sum()
-            error[self.y, rows] -= 1
-            gradient = self.weight * (error[-start.shape[1] :] @ self.X).T
-            gradient += weights / prior_sigma**2
-            loss += (weights**2).sum() / (2 * prior_sigma**2)
+            fit, slope = log_likelihood(weights, self.X.T, targets)
+            loss = (weights**2).sum() / (2 * prior_sigma**2) - self.weight * fit
+            gradient = weights / prior_sigma**2 - self.weight * slope
             return loss, np.dot(whiten.T, gradient / lengths).ravel()
 
         options = {"maxiter": steps, "ftol": 1e-7}

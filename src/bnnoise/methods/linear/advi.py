@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bnnoise.methods.linear.model import Shape, build, compile_mode, pm, pytensor
+from bnnoise.methods.linear.model import Shape, build, compile_mode, pm, pt, pytensor
 
 __all__ = ["Advi", "Shape"]
 
@@ -22,22 +22,17 @@ _UNIT_RHO = float(np.log(np.expm1(1)))
 class Advi:
     def __init__(self, shape: Shape, adam: bool) -> None:
         self.shape, self._lock = shape, threading.Lock()
-        with pytensor.config.change_flags(floatX="float32"), build(shape) as self.model:
+        self._rng = np.random.default_rng(0)
+        # Only the stopping rule needs the loss, which doubles the cost of a step.
+        with pytensor.config.change_flags(floatX="float32"), build(shape, adam) as self.model:
             self.learning_rate = pytensor.shared(np.float32(0))
             inference = pm.FullRankADVI() if shape.correlated else pm.ADVI()
             self.parameters = inference.approx.groups[0].shared_params
             if adam:
                 self._start_at_unit_scale()
-            # Scoring doubles the cost of a step, and only the stopping rule needs it.
-            self.step = inference.objective.step_function(
-                obj_optimizer=self._adam if adam else self._adagrad,
-                score=adam,
-                compile_kwargs={"mode": compile_mode()},
-            )
-        self.step.trust_input = True
-        shared = self.step.get_shared()
-        self._streams = [each for each in shared if _is_random(each)]
-        self._initial = {each: each.get_value() for each in shared if not _is_random(each)}
+            optimiser = self._adam if adam else self._adagrad
+            self.step = _compile(inference.objective.updates(obj_optimizer=optimiser), adam)
+        self._initial = {each: each.get_value() for each in self.step.get_shared()}
 
     @classmethod
     @lru_cache(maxsize=4)
@@ -51,7 +46,7 @@ class Advi:
         return cls(shape, adam=False)
 
     def _start_at_unit_scale(self) -> None:
-        size = len(self.parameters["mu"].get_value())
+        size = self.shape.size
         if self.shape.correlated:
             start = _UNIT_RHO * np.eye(size)[np.tril_indices(size)]
             self.parameters["L_tril"].set_value(start.astype(np.float32))
@@ -65,17 +60,15 @@ class Advi:
         updates = {}
         for gradient, parameter in zip(gradients, parameters, strict=True):
             # The jitter of a row of the Cholesky factor adds up, so longer rows step less.
-            size = self.shape.inputs * self.shape.outputs
-            damping = np.float32(min(1, 10 / size) if parameter.name == "L_tril" else 1)
-            updates |= pm.adam([gradient], [parameter], self.learning_rate * damping)
+            damping = min(1, 10 / self.shape.size) if parameter.name == "L_tril" else 1
+            updates |= pm.adam([gradient], [parameter], self.learning_rate * np.float32(damping))
         return updates
 
     @contextmanager
     def started(self, rng: np.random.Generator) -> Iterator[Self]:
-        """Reseeds, and afterwards resets the optimiser and lets go of the data."""
+        """Afterwards, resets the optimiser and lets go of the data."""
         with self._lock:
-            for stream, seeded in zip(self._streams, rng.spawn(len(self._streams)), strict=True):
-                stream.set_value(seeded, borrow=True)
+            self._rng = rng
             try:
                 yield self
             finally:
@@ -88,8 +81,11 @@ class Advi:
 
     def run(self, steps: int, learning_rate: float) -> None:
         self.learning_rate.set_value(np.float32(learning_rate))
-        for _ in range(steps):
-            self.step()
+        for noise in self._noise(steps):
+            self.step(noise)
+
+    def _noise(self, steps: int) -> np.ndarray:
+        return self._rng.standard_normal((steps, 1, self.shape.size), np.float32)
 
     def converge(
         self,
@@ -113,10 +109,10 @@ class Advi:
             self.set(row_weight=row_weight / kl_weight)
             self.learning_rate.set_value(np.float32(learning_rate * _SLOWDOWN**slowdowns))
             window = np.empty(min(_WINDOW, steps - first))
-            for index in range(len(window)):
+            for index, noise in enumerate(self._noise(len(window))):
                 if next_batch:
                     self.set(**next_batch())
-                window[index] = self.step()
+                window[index] = self.step(noise)
             losses.append(window.mean() * kl_weight)
             if annealed == 1:
                 slowdowns += window.mean() > previous - window.std() / np.sqrt(len(window))
@@ -138,5 +134,24 @@ class Advi:
         return mean, root
 
 
-def _is_random(variable: Any) -> bool:
-    return isinstance(variable.get_value(borrow=True), np.random.Generator)
+def _compile(updates: Any, scored: bool) -> Any:
+    """PyMC's updates, as a function of the standard normal draw that a step needs.
+
+    numpy draws those far quicker in bulk. Besides, PyMC's own `step_function` repeats one draw
+    for ever when it does not score.
+    """
+    graph = [*updates.values(), *[updates.loss] * scored]
+    (drawn,) = (
+        node.outputs[1]
+        for node in pytensor.graph.traversal.applys_between([], graph)
+        if isinstance(node.op, pt.random.op.RandomVariable)
+    )
+    noise = drawn.type()
+    graph = pytensor.graph_replace(graph, {drawn: noise}, strict=False)
+    return pytensor.function(
+        [noise],
+        graph[-1] if scored else [],
+        updates=list(zip(updates, graph, strict=False)),
+        mode=compile_mode(),
+        trust_input=True,
+    )

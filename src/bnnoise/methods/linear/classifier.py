@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnnoise.methods.base import BayesianClassifier
-from bnnoise.methods.regression import Likelihood, predict, with_bias
+from bnnoise.methods.regression import Likelihood, one_hot, predict, with_bias
 from bnnoise.settings import Count, Positive
 
 
@@ -28,8 +28,7 @@ class LinearClassifier(BayesianClassifier):
         return predict(X, self.weight_draws(draws, rng).reshape(draws, *self.weight_shape_))
 
     def _model_data(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-        classes = np.arange(len(self.classes_))[-self.weight_shape_[1] :]
-        return {"x": with_bias(X).T, "targets": classes[:, None] == y}
+        return {"x": with_bias(X).T, "targets": one_hot(y, self.weight_shape_[1])}
 
     def _start(self, likelihood: Likelihood, correlated: bool) -> tuple[np.ndarray, np.ndarray]:
         """The posterior's mode, and its scale there: a vector, or a matrix if `correlated`."""

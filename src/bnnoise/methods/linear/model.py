@@ -3,8 +3,11 @@
 import logging
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+from bnnoise.methods.regression import log_likelihood
 
 with warnings.catch_warnings():
     # ArviZ announces its next version, and PyTensor a missing compiler; neither is a fault here.
@@ -15,6 +18,8 @@ with warnings.catch_warnings():
     import pytensor.tensor as pt
 
 warnings.filterwarnings("ignore", message="PyTensor could not link to a BLAS")
+warnings.filterwarnings("ignore", message="Numba will use object mode to run _LogLikelihood")
+logging.getLogger("pytensor.tensor.blas").setLevel(logging.ERROR)
 logging.getLogger("pymc").setLevel(logging.ERROR)
 
 __all__ = ["Shape", "build", "compile_mode", "pm", "pt", "pytensor"]
@@ -29,22 +34,47 @@ class Shape:
     correlated: bool = False
     learned_scale: bool = False
 
+    @property
+    def size(self) -> int:
+        return self.inputs * self.outputs + self.learned_scale
+
 
 def compile_mode() -> str | None:
     """Without a C++ compiler PyTensor falls back on Python, hundreds of times slower than numba."""
     return None if pytensor.config.cxx else "NUMBA"
 
 
-def build(shape: Shape) -> pm.Model:
+class _LogLikelihood(pytensor.graph.Op):
+    """The value and the gradient from numpy, whose vector instructions PyTensor's loops lack."""
+
+    __props__ = ("scored",)
+
+    def __init__(self, scored: bool) -> None:
+        self.scored = scored
+
+    def make_node(self, weights: Any, x: Any, targets: Any) -> Any:
+        outputs = [pt.scalar(dtype=weights.dtype), weights.type()]
+        return pytensor.graph.Apply(self, [weights, x, targets], outputs)
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        weights, x, targets = inputs
+        value, gradient = log_likelihood(weights.reshape(len(x), -1), x, targets, self.scored)
+        outputs[0][0], outputs[1][0] = np.asarray(value, weights.dtype), gradient.ravel()
+
+    def L_op(self, inputs: Any, outputs: Any, upstream: Any) -> list[Any]:
+        of_data = [pytensor.gradient.grad_undefined(self, at, inputs[at]) for at in (1, 2)]
+        return [upstream[0] * outputs[1], *of_data]
+
+
+def build(shape: Shape, scored: bool = True) -> pm.Model:
     """`weights ~ N(0, prior_sigma²)` and `label ~ softmax(weightsᵀ x)`.
 
     Inference runs on `z`, where `weights = centre + scale · z`. That changes no posterior, but
     with a good centre and scale, one step size suits every table. `x` is by input and row, and
     `targets` by output and row. With `learned_scale`, the last `z` gives `log(σ / prior_sigma)`,
-    whose prior is N(0, 1).
+    whose prior is N(0, 1). Unless `scored`, only the model's gradient is right.
     """
-    count = shape.inputs * shape.outputs
-    size = count + shape.learned_scale
+    count, size = shape.inputs * shape.outputs, shape.size
     with pm.Model() as model:
         x = pm.Data("x", np.zeros((shape.inputs, 2)))
         targets = pm.Data("targets", np.zeros((shape.outputs, 2)))
@@ -61,13 +91,6 @@ def build(shape: Shape) -> pm.Model:
             sigma = sigma * pt.exp(values[-1])
         pm.Potential("prior", -pt.sum(weights**2) / (2 * sigma**2) - count * pt.log(sigma))
 
-        # Written with softplus and log-sum-exp, which stay finite however large the logits are.
-        if shape.outputs == 1:
-            logits = pt.dot(weights, x)
-            log_likelihood = pt.sum(targets[0] * logits - pt.softplus(logits))
-        else:
-            logits = pt.dot(weights.reshape((shape.inputs, shape.outputs)).T, x)
-            logits -= pytensor.gradient.disconnected_grad(logits.max(0))
-            log_likelihood = pt.sum(targets * logits) - pt.log(pt.exp(logits).sum(0)).sum()
-        pm.Potential("likelihood", row_weight * log_likelihood)
+        fit, _ = _LogLikelihood(scored)(weights, x, targets)
+        pm.Potential("likelihood", row_weight * fit)
     return model

@@ -1,0 +1,61 @@
+defaults:
+  - _self_
+  - data: mushroom
+  - method: mcd
+  - experiment: null
+  - override hydra/launcher: joblib
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+# paper for the bundled Mushroom, fair for any other table.
+# A value written paper_or_fair:A,B is A under protocol=paper, and B under protocol=fair.
+protocol: ${default_protocol:}
+seed: 0
+draws: 100
+device: cpu # or cuda, for the torch methods
+rerun: false
+
+data:
+  path: null # a file, a folder of files, sklearn:NAME or openml:ID
+  target: null # a name, or a position from 1
+  name: null # by default, the file's
+  test_size: 0.2
+  train_size: null # the most training rows
+  stratify: ${paper_or_fair:false,true} # also keeps duplicate rows on one side
+  # How to read the file. null lets the file decide.
+  id: null
+  header: null
+  sheet: null
+  encoding: utf-8
+  delimiter: null
+  decimal: null # point or comma
+  day_first: null
+  drop: []
+  keep: []
+  categorical: []
+
+noise:
+  type: both # both, features or labels
+  rate: 0.0
+  labels: uniform # uniform, pair, class or instance
+  features: cells # cells, rows, gaussian or missing
+  label_rate: null # these two override type and rate
+  feature_rate: null
+  class_rates: null # for labels=class: a rate for each class, or
+  matrix: null # the chance that each true class (row) gets each label (column)
+  as_given: false # true leaves those unscaled; set for you when you give no rate
+
+tracking:
+  experiment: bnnoise
+
+hydra:
+  # The store holds each run's config and traceback, so Hydra writes only a cluster's logs.
+  output_subdir: null
+  job:
+    chdir: false
+  sweep:
+    dir: mlruns/hydra
+    subdir: .
+  help:
+    app_name: bnnoise train
+    header: "Train one classifier on noisy data, or sweep with -m: bnnoise train -m method=mcd,bbb,vi noise.rate=0,0.2\n"

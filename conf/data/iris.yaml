@@ -1,0 +1,1 @@
+path: sklearn:iris

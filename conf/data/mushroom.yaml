@@ -1,0 +1,2 @@
+# The bundled UCI Mushroom table, on which the paper works.
+path: null

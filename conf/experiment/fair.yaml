@@ -1,0 +1,7 @@
+# @package _global_
+# The paper's study on equal terms.
+defaults:
+  - paper
+  - _self_
+
+protocol: fair

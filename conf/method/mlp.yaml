@@ -1,0 +1,7 @@
+_target_: bnnoise.methods.mlp.MLP
+hidden: [128, 128]
+learning_rate: 0.003
+batch_size: 128
+epochs: 150
+validation: 0.1
+patience: 8

@@ -1,0 +1,4 @@
+_target_: bnnoise.methods.nuts.NUTS
+prior_sigma: 1.0
+tune: 150
+samples: 300

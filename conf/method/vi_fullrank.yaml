@@ -1,0 +1,5 @@
+_target_: bnnoise.methods.vi_fullrank.FullRankVI
+prior_sigma: 1.0
+steps: 20000
+learning_rate: 0.03
+batch_size: 1024

@@ -1,0 +1,8 @@
+"""`python -m src.audit` is `bnnoise audit`."""
+
+import sys
+
+from bnnoise.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["audit", *sys.argv[1:]]))

@@ -1,0 +1,42 @@
+"""The commands. The only package that imports Hydra."""
+
+import io
+import sys
+from importlib import import_module
+
+from bnnoise import __version__
+from bnnoise.errors import InputError, suggestion
+
+_COMMANDS = {
+    "train": "one run, or with -m a sweep: bnnoise train -m method=mcd,bbb,vi noise.rate=0,0.2",
+    "report": "tables, figures and a page from the tracked runs",
+    "audit": "how many of a table's labels are wrong, and which",
+    "ui": "browse the tracked runs in MLflow",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Exit status: 0 when all went well, 1 when a run failed, 2 for bad input."""
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        if command in _COMMANDS:
+            return import_module(f"bnnoise.cli.{command}").main(arguments)
+        if command == "--version":
+            print(f"bnnoise {__version__}")
+        elif command in ("-h", "--help"):
+            print("usage: bnnoise COMMAND [--help]\n")
+            print(*(f"  {name:8}{job}" for name, job in _COMMANDS.items()), sep="\n")
+        else:
+            raise InputError(f"There is no command {command!r}. {suggestion(command, _COMMANDS)}")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"error: {error}. Check the folder's permissions and free space.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted. Run the same command to finish.", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,161 @@
+"""From a command line to one config for each run, as Hydra's sweeper would, but all up front."""
+
+import copy
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, OverrideType, Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from bnnoise.errors import InputError, suggestion
+
+_PACKAGE = Path(__file__).parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+_TEXT_KEYS = ("data.target", "data.id", "data.sheet", "data.name", "tracking.experiment")
+
+
+def _paper_or_fair(paper: Any, fair: Any, *, _root_: DictConfig) -> Any:
+    return paper if _root_.protocol == "paper" else fair
+
+
+def _default_protocol(*, _root_: DictConfig) -> str:
+    return "paper" if _root_.data.path is None else "fair"
+
+
+OmegaConf.register_new_resolver("paper_or_fair", _paper_or_fair, replace=True)
+OmegaConf.register_new_resolver("default_protocol", _default_protocol, replace=True)
+
+
+def quoted(key: str, text: str) -> str:
+    """An override whose value Hydra and OmegaConf take literally."""
+    return f"{key}={QuotedString(text.replace('${', chr(92) + '${'), Quote.single).with_quotes()}"
+
+
+def _literal(argument: str) -> str:
+    """Quotes paths and names for the user, wherever they can mean only one thing."""
+    key, _, value = argument.partition("=")
+    if key == "data.path" and value and Path(value).expanduser().exists():
+        return quoted(key, value)
+    if key == "data.delimiter" and (len(value) == 1 or value == r"\t"):
+        return quoted(key, value.replace(r"\t", "\t"))
+    if key in _TEXT_KEYS and not re.fullmatch(r"""\d+|null|['"].*|.*,.*""", value):
+        return quoted(key, value)
+    return argument
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        hint = suggestion(name, error.options) if error.options else "Check its spelling."
+        raise InputError(f"There is no {group or 'config'} {name!r}. {hint}") from None
+    except MissingMandatoryValue as error:
+        raise InputError(f"This experiment needs {error.full_key}=… Add it.") from None
+    except (HydraException, OmegaConfBaseException) as error:
+        raise InputError(" ".join(str(error).splitlines()[:2])) from None
+
+
+class Composer:
+    def __init__(self, arguments: list[str], config_dir: Path | None = None) -> None:
+        search_path = create_config_search_path(str(CONF))
+        if config_dir:
+            search_path.prepend("command-line", f"file://{config_dir}", SearchPathQuery("schema"))
+        GlobalHydra.instance().clear()
+        self.hydra = Hydra.create_main_hydra2("bnnoise", search_path)
+        self._parser = OverridesParser.create(self.hydra.config_loader)
+        self._parsed: dict[str, Override] = {}
+        self._is_group: dict[str, bool] = {}
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
+        self.arguments = [_literal(argument) for argument in arguments]
+
+    def sweep(self, multirun: bool) -> tuple[DictConfig, list[list[str]]]:
+        """Hydra's own config for the command, and the overrides of each run."""
+        overrides = [self._parse(argument) for argument in self.arguments]
+        # Plain values are left for `config`, which explains a wrong key better than Hydra does.
+        shaping = [each.input_line or "" for each in overrides if not self._is_value(each)]
+        master = self.hydra.compose_config("config", shaping, RunMode.MULTIRUN)
+        if not master.hydra.sweeper._target_.endswith("BasicSweeper"):
+            raise InputError("Only Hydra's basic sweeper is supported. Remove hydra/sweeper=….")
+        swept = [each.input_line for each in overrides if each.is_sweep_override()]
+        if master.hydra.mode == RunMode.MULTIRUN or multirun:
+            master.hydra.mode = RunMode.MULTIRUN
+            params = master.hydra.sweeper.params or {}
+            overrides[:0] = [self._parse(f"{key}={value}") for key, value in params.items()]
+        elif swept:
+            raise InputError(f"{swept[0]} lists several values. Add -m to sweep over them.")
+        of_runs = [each for each in overrides if not each.is_hydra_override()]
+        return master, list(BasicSweeper.split_arguments(of_runs, None)[0])
+
+    def config(self, overrides: list[str]) -> dict[str, Any]:
+        """Composing is slow, so runs that differ only in plain values share one composition."""
+        parsed = [self._parse(override) for override in overrides]
+        shaping = tuple(each.input_line or "" for each in parsed if not self._is_value(each))
+        if shaping not in self._composed:
+            own = [each for each in self.arguments if self._parse(each).is_hydra_override()]
+            composed = self.hydra.compose_config("config", [*own, *shaping], RunMode.RUN)
+            self._composed[shaping] = _named(composed, composed.hydra.runtime.choices.method)
+        config = copy.deepcopy(self._composed[shaping])
+        for override in filter(self._is_value, parsed):
+            key = override.key_or_group
+            try:
+                OmegaConf.update(config, key, override.value(), merge=True)
+            except OmegaConfBaseException:
+                hint = suggestion(key, _keys(OmegaConf.to_container(config)))
+                of = f" of {config.method.name}" * key.startswith("method.")
+                raise InputError(f"{key} is not a setting{of}. {hint}") from None
+        return resolved(config)
+
+    def _parse(self, argument: str) -> Override:
+        if argument not in self._parsed:
+            try:
+                (self._parsed[argument],) = self._parser.parse_overrides([argument])
+            except HydraException:
+                key, _, value = argument.partition("=")
+                example = quoted(key, value or "VALUE")
+                raise InputError(
+                    f"Cannot read {argument!r}. Write KEY=VALUE, and quote text that holds commas, "
+                    f'brackets or accents twice, once for the shell: "{example}"'
+                ) from None
+        return self._parsed[argument]
+
+    def _is_value(self, override: Override) -> bool:
+        key = override.key_or_group
+        if override.type != OverrideType.CHANGE or override.is_hydra_override() or override.package:
+            return False
+        if key not in self._is_group:
+            self._is_group[key] = bool(self.hydra.config_loader.get_group_options(key))
+        return not self._is_group[key]
+
+
+def _named(composed: DictConfig, method: str) -> DictConfig:
+    """The run's part of a config, with the method named after its file."""
+    config = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+    OmegaConf.update(config, "method.name", config.method.get("name", method), force_add=True)
+    OmegaConf.set_struct(config, True)
+    return config
+
+
+def resolved(config: DictConfig, method: str | None = None) -> dict[str, Any]:
+    named = _named(config, method) if method else config
+    return OmegaConf.to_container(named, resolve=True, throw_on_missing=True)  # type: ignore
+
+
+def _keys(tree: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in tree.items():
+        yield prefix + key
+        if isinstance(value, dict):
+            yield from _keys(value, f"{prefix}{key}.")

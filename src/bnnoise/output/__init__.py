@@ -1,0 +1,1 @@
+"""Figures, pages and spreadsheets in which text from users stays text."""

@@ -1,0 +1,56 @@
+"""One look for all figures. They are drawn without pyplot, so they need no screen."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which stay distinct to colour-blind readers.
+BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
+_MOST_NAMED, _MOST_COUNTED = 30, 10
+
+_STYLE = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 130,
+}
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing from")
+        yield
+
+
+def short(text: str, most: int = 16) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def draw_matrix(
+    axes: Axes, values: np.ndarray, names: Sequence[str], shades: np.ndarray, form: str
+) -> None:
+    """A class-by-class matrix. `shades` run from 0 to 1."""
+    axes.imshow(shades, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    if len(names) <= _MOST_NAMED:
+        labels = [short(name, 12) for name in names]
+        size = 9 if len(names) <= _MOST_COUNTED else 6
+        tilted = sum(map(len, labels)) > 36
+        turn = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if tilted else {}
+        axes.set_xticks(range(len(names)), labels, fontsize=size, **turn)
+        axes.set_yticks(range(len(names)), labels, fontsize=size)
+    if len(names) <= _MOST_COUNTED:
+        for (row, column), value in np.ndenumerate(values):
+            if value:
+                ink = "white" if shades[row, column] > 0.6 else "black"
+                text = format(value, form)
+                axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=8)

@@ -1,0 +1,116 @@
+"""The files that a run leaves, each bounded in size however large the table is."""
+
+import io
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from omegaconf import OmegaConf
+
+from bnnoise.data.dataset import Dataset
+from bnnoise.evaluation.metrics import confusion
+from bnnoise.evaluation.predictive import Predictive
+from bnnoise.output import figures
+from bnnoise.output.text import to_csv
+from bnnoise.study.settings import Settings
+
+MOST_LISTED_ROWS = 20_000
+
+
+def make_artifacts(
+    settings: Settings,
+    test: Dataset,
+    predictive: Predictive,
+    history: dict[str, list[float]],
+    has_posterior: bool,
+) -> dict[str, bytes]:
+    files = {
+        "config.yaml": OmegaConf.to_yaml(settings.model_dump(mode="json")).encode(),
+        "draws.npz": _draws(test, predictive),
+        "test_rows.csv": _test_rows(test, predictive, has_posterior),
+    }
+    with figures.style():
+        files["confusion_matrix.png"] = _confusion(confusion(predictive), test.classes)
+        if history:
+            files["training_curve.png"] = _training_curve(history)
+        if has_posterior:
+            files["draw_accuracy.png"] = _histogram(predictive)
+    return files
+
+
+def _draws(test: Dataset, predictive: Predictive) -> bytes:
+    kept, buffer = predictive.draws.shape[1], io.BytesIO()
+    np.savez_compressed(
+        buffer,
+        probabilities=predictive.draws,
+        labels=test.labels[:kept],
+        rows=test.rows[:kept],
+        classes=np.array(test.classes),
+    )
+    return buffer.getvalue()
+
+
+def _test_rows(test: Dataset, predictive: Predictive, has_posterior: bool) -> bytes:
+    names = np.array(test.classes, object)
+    columns = {
+        "row": test.rows,
+        "id": test.ids,
+        "label": names[test.labels],
+        "predicted": names[predictive.predicted],
+        "mean_probability": predictive.confidence,
+        "probability_sd": predictive.probability_sd if has_posterior else np.nan,
+        "label_sd": predictive.label_sd,
+    }
+    table = pd.DataFrame({name: values for name, values in columns.items() if values is not None})
+    return to_csv(table.head(MOST_LISTED_ROWS).round(6))
+
+
+@cache
+def _axes(x_label: str, y_label: str) -> Any:
+    """Reused by every run of a worker: making axes and ticks costs more than drawing them."""
+    axes = Figure(figsize=(5, 3.5)).add_axes((0.15, 0.15, 0.8, 0.78))
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.yaxis.set_major_locator(MaxNLocator(5))
+    return axes
+
+
+def _png(axes: Any) -> bytes:
+    buffer = io.BytesIO()
+    try:
+        axes.figure.savefig(buffer, format="png", dpi=100, pil_kwargs={"compress_level": 2})
+    finally:
+        for artist in [*axes.lines, *axes.patches]:
+            artist.remove()
+        axes.relim()
+    return buffer.getvalue()
+
+
+def _training_curve(history: dict[str, list[float]]) -> bytes:
+    axes = _axes("epoch, round or block of steps", "loss")
+    for (name, losses), colour in zip(history.items(), ["C0", "C1", "C2"], strict=False):
+        axes.plot(range(1, len(losses) + 1), losses, ".-", color=colour, label=name)
+    axes.legend(loc="upper right")
+    return _png(axes)
+
+
+def _histogram(predictive: Predictive) -> bytes:
+    axes = _axes("accuracy of one draw (%)", "draws")
+    rows = len(predictive.labels)
+    hits = np.round(predictive.draw_accuracy * rows)
+    # Whole numbers of test rows to a bin, or the bars would alternate in height.
+    width = max(1, np.ceil(np.ptp(hits) / 20))
+    counts, edges = np.histogram(hits, np.arange(hits.min() - 0.5, hits.max() + width, width))
+    axes.stairs(counts, 100 * edges / rows, fill=True, color=figures.BLUE)
+    return _png(axes)
+
+
+def _confusion(counts: np.ndarray, classes: tuple[str, ...]) -> bytes:
+    axes = Figure(figsize=(5, 4.4)).add_axes((0.25, 0.25, 0.7, 0.7))
+    shares = counts / np.maximum(1, counts.sum(1, keepdims=True))
+    figures.draw_matrix(axes, counts, classes, shares, "d")
+    axes.set(xlabel="predicted class", ylabel="true class")
+    return _png(axes)

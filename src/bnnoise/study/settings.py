@@ -1,0 +1,108 @@
+"""The typed schema of a run's settings, and the identity that follows from them."""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import BaseModel, ConfigDict, Field
+
+import bnnoise
+from bnnoise.data.encoding import Encoding
+from bnnoise.data.reading.options import ReadOptions
+from bnnoise.methods.neural.classifier import Device
+from bnnoise.noise.corruption import Noise
+from bnnoise.settings import CLOSED, Count
+from bnnoise.study.result import INCIDENTAL
+
+Name = Annotated[str, Field(min_length=1, max_length=250)]
+_LONGEST_PARAM = 5000
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=CLOSED)
+class DataSettings(ReadOptions):
+    path: str | None = None
+    name: Name | None = None
+    test_size: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    train_size: Annotated[int, Field(ge=2)] | None = None
+    stratify: bool = True
+
+
+class MethodSettings(BaseModel):
+    """Any other keys are the arguments of the classifier that `_target_` names."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Name
+    encoding: Encoding = "scaled"
+
+
+class TrackingSettings(BaseModel):
+    model_config = CLOSED
+
+    experiment: Name
+
+
+class Settings(BaseModel):
+    model_config = CLOSED
+
+    method: MethodSettings
+    protocol: Literal["paper", "fair"]
+    data: DataSettings
+    noise: Noise
+    seed: Annotated[int, Field(ge=0)]
+    draws: Annotated[Count, Field(le=100_000)]
+    device: Device
+    rerun: bool
+    tracking: TrackingSettings
+
+    @property
+    def run_name(self) -> str:
+        noise = self.noise
+        parts = [self.method.name, self.data.name, self.protocol, noise.type, f"{noise.rate:g}"]
+        return f"{'-'.join(map(str, parts))}-seed{self.seed}"
+
+    def params(self) -> dict[str, str]:
+        """Every setting as text, under its dotted key."""
+        tree = self.model_dump(mode="json", exclude={"noise"})
+        flat = dict(_flatten(tree)) | {f"noise.{k}": v for k, v in asdict(self.noise).items()}
+        flat["method"] = flat.pop("method.name")
+        return {key: _text(value) for key, value in flat.items()}
+
+    def key(self, data_hash: str) -> str:
+        """Equal for runs that ask the same question of the same data."""
+        asked = {key: value for key, value in self.params().items() if key not in INCIDENTAL}
+        return _digest(json.dumps([asked, data_hash], sort_keys=True).encode())
+
+
+@cache
+def code_hash(method: type) -> str:
+    """Of the package's source, and of the file that defines a user's own method."""
+    files = sorted(Path(bnnoise.__file__).parent.rglob("*.py"))
+    with suppress(TypeError, OSError):
+        files.append(Path(inspect.getfile(method)))
+    return _digest(b"".join(file.read_bytes() for file in files))
+
+
+def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict) and all(name.isidentifier() for name in value):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _text(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
+    # MLflow cuts long values, which could make different settings look the same.
+    return text if len(text) <= _LONGEST_PARAM else f"{text[:200]}… {_digest(text.encode())}"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]

@@ -1,0 +1,102 @@
+"""The SQLite store: created, upgraded and re-pointed safely. Callers hold the store's lock."""
+
+import os
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
+
+from mlflow.store.db import utils as schema
+from sqlalchemy import create_engine
+
+from bnnoise.errors import InputError
+
+# Marks an experiment whose artifacts lie beside the database, in the folder that it names.
+FOLDER_TAG = "bnnoise.artifact_folder"
+
+
+def sqlite_uri(database: Path) -> str:
+    """Quoted, or a ? or % in a folder's name would open another database."""
+    return "sqlite:///" + quote(database.as_posix(), safe="/:")
+
+
+def artifact_uri(database: Path, folder: str = "") -> str:
+    return (database.parent / "artifacts" / folder).as_uri()
+
+
+def prepare(database: Path) -> None:
+    try:
+        revision = _revision(database)
+        if revision != schema._get_latest_schema_revision():
+            _migrate(database, revision)
+        _follow_move(database)
+    except sqlite3.Error as error:
+        raise InputError(
+            f"Cannot open the store {database}: {error}. Check the disk's free space and the "
+            "file's permissions, or move the file away to start a new store."
+        ) from None
+
+
+def _revision(database: Path) -> str | None:
+    if not database.exists() or not database.stat().st_size:
+        return None
+    with closing(sqlite3.connect(database, timeout=60)) as connection:
+        (revision,) = connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()
+    return revision
+
+
+def _migrate(database: Path, revision: str | None) -> None:
+    """Works on a draft and renames it, because an interrupted migration never opens again."""
+    draft = database.with_name(database.name + ".draft")
+    for leftover in (draft, draft.with_name(draft.name + "-journal")):
+        leftover.unlink(missing_ok=True)
+    if revision:
+        _copy(database, draft)
+    engine = create_engine(sqlite_uri(draft))
+    try:
+        with engine.connect() as connection:
+            # Nobody relies on a draft, so one sync at the end serves hundreds of statements.
+            connection.exec_driver_sql("PRAGMA synchronous = OFF")
+            connection.exec_driver_sql("PRAGMA journal_mode = MEMORY")
+        (schema._upgrade_db if revision else schema._initialize_tables)(engine)
+    except Exception as error:
+        draft.unlink(missing_ok=True)
+        remedy = "If a newer MLflow wrote it, run: pip install --upgrade mlflow"
+        raise InputError(
+            f"Cannot set up the store {database}, and left it as it was: "
+            f"{str(error).splitlines()[0]}. {remedy if revision else 'Check the free space.'}"
+        ) from None
+    finally:
+        engine.dispose()
+    if revision:
+        backup = database.with_name(f"{database.name}.{revision}.backup")
+        _copy(database, backup)
+        print(f"Upgraded the store from an older MLflow. Its backup is {backup}.", file=sys.stderr)
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())
+    draft.replace(database)
+
+
+def _copy(database: Path, copy: Path) -> None:
+    copy.unlink(missing_ok=True)
+    with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(copy)) as target:
+        source.backup(target)
+
+
+def _follow_move(database: Path) -> None:
+    """MLflow stores absolute artifact paths, which a move or a copy leaves behind."""
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        experiments = connection.execute(
+            "SELECT experiment_id, artifact_location, value FROM experiments "
+            "JOIN experiment_tags USING (experiment_id) WHERE key = ?",
+            [FOLDER_TAG],
+        )
+        for experiment, location, folder in experiments.fetchall():
+            if location != (here := artifact_uri(database, folder)):
+                for statement in (
+                    "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
+                    "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts' "
+                    "WHERE experiment_id = ?",
+                ):
+                    connection.execute(statement, [here, experiment])

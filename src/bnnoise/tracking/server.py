@@ -1,0 +1,19 @@
+"""The MLflow UI on the embedded store."""
+
+import os
+import sys
+from typing import NoReturn
+
+from bnnoise.tracking import embedded
+from bnnoise.tracking.store import Store
+
+
+def serve(store: Store, port: int) -> NoReturn:
+    """Becomes the server, so that Ctrl-C and signals reach it directly."""
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store.uri]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    command += ["--no-serve-artifacts", "--uvicorn-opts", "--log-level warning"]
+    if store.database:
+        command += ["--default-artifact-root", embedded.artifact_uri(store.database)]
+    # Its job runners, which cost a gigabyte, serve only features for language models.
+    os.execve(sys.executable, command, os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})

@@ -1,0 +1,8 @@
+"""`python -m src.ui` is `bnnoise ui`."""
+
+import sys
+
+from bnnoise.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["ui", *sys.argv[1:]]))
