@@ -69,7 +69,7 @@ class Trainer:
         self, learner: Learner, backpropagate: Callable[[Tensor, Tensor], Tensor] | None = None
     ) -> dict[str, list[float]]:
         """Leaves the result in `learner.parameters`, and returns the loss curves."""
-        with _without_denormals(), torch.no_grad():
+        with _small_batch_cpu(), torch.no_grad():
             average = learner.parameters.clone() if len(self.held_out) else None
             epochs = self._epochs(learner, backpropagate or learner.backpropagate, average)
             if average is None:
@@ -131,10 +131,15 @@ def _cross_entropy(probabilities: Tensor, targets: Tensor) -> float:
 
 
 @contextmanager
-def _without_denormals() -> Iterator[None]:
-    """Adam's moments of silent units decay into denormal numbers, which CPUs handle slowly."""
+def _small_batch_cpu() -> Iterator[None]:
+    """Small batches lose more to threads than they gain. And Adam's moments of silent units decay
+    into denormal numbers, which CPUs handle slowly.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)

@@ -1,0 +1,2 @@
+_target_: bnnoise.audit.classifier.NoiseAware
+samples: 50

@@ -1,0 +1,149 @@
+"""From out-of-fold probabilities to the posterior of the flip matrix.
+
+Models that learn noisy labels well level off where the noise begins, so their probabilities alone
+cannot tell noise from overlap. They are used only to rank rows. The true class's log-odds must
+then keep rising with that rank: overlap fades among the surest rows, and what remains is noise.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri, softmax
+
+from bnnoise.audit.flips import ROOT_ODDS_SD, FlipModel, Link, Observations, Parameters
+from bnnoise.audit.sampling import covariance_root, hamiltonian
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 15_000, 100_000, 400_000
+_MOST_RATED_CLASSES = 50
+_PROBABILITY_FLOOR = 1e-3
+_RANK_POINTS = 512
+_SUREST = 0.3
+_CHUNK_CELLS, _DRAWS_FOR_LARGE_TABLES = 100_000, 100
+_RISE = Link(np.log([1.0, 2.0, 1.0, 1.0]), 1.5, positive=True, bias_deviation=1.5)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A stack of the models' log-probabilities, and the quantiles of its margins."""
+
+    stack: Parameters
+    margins: np.ndarray
+
+    @classmethod
+    def fit(cls, probabilities: np.ndarray, seen: Observations) -> Self:
+        models, classes, _ = probabilities.shape
+        # Left free, the rate would trade against the weights, and drag the boundary along.
+        rate = _disagreement_among_surest(probabilities.mean(0), seen.labels)
+        root = np.sqrt(rate / (1 - rate))
+        link = Link(np.full(models, (1 + 8 * rate) / models), 0.3 + 2 * rate, False, 1.5, root, 0.01)
+        best = max(_fits(_logs(probabilities), seen, link), key=lambda fit: fit.evidence)
+        stack = best.model.parameters(best.mode)
+        margins = _against_runner_up(stack.logits(best.model.features))[1]
+        return cls(stack, np.quantile(margins, np.linspace(0, 1, _RANK_POINTS)))
+
+    def features(self, probabilities: np.ndarray) -> np.ndarray:
+        """How far each class lies below the runner-up, then three convex rises with the rank."""
+        logits = self.stack.logits(_logs(probabilities))
+        top, margins = _against_runner_up(logits)
+        # Tied margins share their middle rank.
+        sides = (np.searchsorted(self.margins, margins, side) for side in ("left", "right"))
+        rank = (sum(sides) / 2 + 0.5) / (_RANK_POINTS + 1)
+        below = np.minimum(0, logits - logits.max(0) + margins)
+        rises = [top * rise for rise in (rank, rank**2, ndtri((1 + rank) / 2))]
+        return np.array([below, *rises], np.float32)
+
+
+@dataclass(frozen=True)
+class NoisePosterior:
+    """Draws of the parameters, in random order, and the rows that they were fitted on."""
+
+    ranking: Ranking
+    draws: list[Parameters]
+    rows: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, probabilities: np.ndarray, seen: Observations, rng: np.random.Generator, draws: int
+    ) -> Self:
+        """Averages one rate for all classes with a rate for each, by their evidence."""
+        _, classes, count = probabilities.shape
+        order = rng.permutation(count)
+        if seen.allowed is not None:
+            order = order[np.argsort(seen.allowed.all(0)[order], kind="stable")]
+        rows = np.sort(order[: np.clip(_MOST_CELLS // classes, _FEWEST_ROWS, _MOST_ROWS)])
+        probabilities, seen = probabilities.take(rows, axis=2), seen.take(rows)
+        ranking = Ranking.fit(probabilities, seen)
+        fits = _fits(ranking.features(probabilities), seen, _RISE)
+        shares = np.round(draws * softmax([fit.evidence for fit in fits])).astype(int)
+        kept = [
+            fit.model.parameters(point)
+            for fit, share in zip(fits, shares, strict=True)
+            if share
+            for point in hamiltonian(fit.model.log_density, fit.mode, fit.root, share, rng)
+        ]
+        return cls(ranking, [kept[index] for index in rng.permutation(len(kept))], rows)
+
+    def true_class(self, probabilities: np.ndarray, seen: Observations) -> np.ndarray:
+        """Bayes' rule: the chance of each true class, by class and row, given the row's label."""
+        _, classes, count = probabilities.shape
+        draws = self.draws if count <= len(self.rows) else self.draws[:_DRAWS_FOR_LARGE_TABLES]
+        result = np.empty((classes, count), np.float32)
+        size = max(1, _CHUNK_CELLS // classes)
+        for part in (slice(start, start + size) for start in range(0, count, size)):
+            features, of_part = self.ranking.features(probabilities[:, :, part]), seen.take(part)
+            joints = (of_part.joint(draw.true_class(features), draw.flips) for draw in draws)
+            result[:, part] = sum(joint / joint.sum(0) for joint in joints) / len(draws)
+        return result
+
+
+class _Fit(NamedTuple):
+    model: FlipModel
+    mode: np.ndarray
+    root: np.ndarray
+    evidence: float
+
+
+def _fits(features: np.ndarray, seen: Observations, link: Link) -> list[_Fit]:
+    """Laplace approximations with one rate for all classes, and with a rate for each."""
+    fits: list[_Fit] = []
+    for by_class in (False, True)[: 1 + (features.shape[1] <= _MOST_RATED_CLASSES)]:
+        model = FlipModel(features, seen, link, by_class)
+        mode = model.mode(fits[0].model.parameters(fits[0].mode) if fits else None)
+        precisions = np.linalg.eigvalsh(model.prior_precision)
+        root = covariance_root(model.log_density, mode, precisions.min())
+        volume = np.linalg.slogdet(root)[1] + np.log(precisions).sum() / 2
+        fits.append(_Fit(model, mode, root, model.log_density(mode)[0] + volume))
+    return fits
+
+
+def plateau_evidence(probabilities: np.ndarray, seen: Observations) -> float:
+    """The log likelihood ratio for noise under the stack alone, with no rise asked of it."""
+    models, classes, _ = probabilities.shape
+    fits = []
+    for root_deviation, by_class in ((ROOT_ODDS_SD, classes <= _MOST_RATED_CLASSES), (1e-3, False)):
+        link = Link(np.full(models, 1 / models), 3.0, False, 3.0, 0.0, root_deviation)
+        model = FlipModel(_logs(probabilities), seen, link, by_class)
+        fits.append(model.log_density(model.mode())[0])
+    return fits[0] - fits[1]
+
+
+def _disagreement_among_surest(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """A first guess at the rate, from the rows most typical of each class."""
+    counts = np.ceil(_SUREST * np.bincount(labels, minlength=len(probabilities))).astype(int)
+    wrong = sum(
+        (labels[np.argsort(-chances)[:count]] != label).sum()
+        for label, (chances, count) in enumerate(zip(probabilities, counts, strict=True))
+    )
+    return float(np.clip(wrong / counts.sum(), 0.001, 0.9 * (1 - 1 / len(probabilities))))
+
+
+def _logs(probabilities: np.ndarray) -> np.ndarray:
+    logs = np.log(probabilities + np.float32(_PROBABILITY_FLOOR), dtype=np.float32)
+    return logs - logs.mean(1, keepdims=True)
+
+
+def _against_runner_up(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of each row's top class, and its lead over the next."""
+    top = np.arange(len(logits))[:, None] == logits.argmax(0)
+    return top, logits.max(0) - np.where(top, -np.inf, logits).max(0)
