@@ -1,7 +1,7 @@
 """The audit's machinery as a classifier, which predicts the true class and not the given label."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class NoiseAware(BayesianClassifier):
     """
 
     samples: Count = 50
+
+    engine: ClassVar[str] = MCDropout.engine
 
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         self.folds_: list[Fold] = []

@@ -88,7 +88,9 @@ def estimate(probabilities: np.ndarray, seen: Observations, rng: np.random.Gener
 
 def _mixture(found: Estimate, blind: Estimate, weight: float) -> Estimate:
     def draws(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.concatenate([first[: round(weight * len(first))], second[round(weight * len(second)) :]])
+        return np.concatenate(
+            [first[: round(weight * len(first))], second[round(weight * len(second)) :]]
+        )
 
     return replace(
         blind,
@@ -101,7 +103,10 @@ def _mixture(found: Estimate, blind: Estimate, weight: float) -> Estimate:
 
 
 def _from_posterior(
-    posterior: NoisePosterior, probabilities: np.ndarray, seen: Observations, rng: np.random.Generator
+    posterior: NoisePosterior,
+    probabilities: np.ndarray,
+    seen: Observations,
+    rng: np.random.Generator,
 ) -> Estimate:
     true_class = posterior.true_class(probabilities, seen)
     p_wrong, suggested, counts = _summaries(true_class, seen.labels)

@@ -36,7 +36,9 @@ class Ranking:
         # Left free, the rate would trade against the weights, and drag the boundary along.
         rate = _disagreement_among_surest(probabilities.mean(0), seen.labels)
         root = np.sqrt(rate / (1 - rate))
-        link = Link(np.full(models, (1 + 8 * rate) / models), 0.3 + 2 * rate, False, 1.5, root, 0.01)
+        link = Link(
+            np.full(models, (1 + 8 * rate) / models), 0.3 + 2 * rate, False, 1.5, root, 0.01
+        )
         best = max(_fits(_logs(probabilities), seen, link), key=lambda fit: fit.evidence)
         stack = best.model.parameters(best.mode)
         margins = _against_runner_up(stack.logits(best.model.features))[1]

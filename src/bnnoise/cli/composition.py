@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hydra import version
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
@@ -74,6 +75,7 @@ class Composer:
         search_path = create_config_search_path(str(CONF))
         if config_dir:
             search_path.prepend("command-line", f"file://{config_dir}", SearchPathQuery("schema"))
+        version.setbase("1.3")
         GlobalHydra.instance().clear()
         self.hydra = Hydra.create_main_hydra2("bnnoise", search_path)
         self._parser = OverridesParser.create(self.hydra.config_loader)
@@ -100,16 +102,21 @@ class Composer:
         of_runs = [each for each in overrides if not each.is_hydra_override()]
         return master, list(BasicSweeper.split_arguments(of_runs, None)[0])
 
-    def config(self, overrides: list[str]) -> dict[str, Any]:
+    def method_targets(self, runs: list[list[str]]) -> set[str]:
+        return {self._composition(run).method.get("_target_", "") for run in runs}
+
+    def _composition(self, overrides: list[str]) -> DictConfig:
         """Composing is slow, so runs that differ only in plain values share one composition."""
-        parsed = [self._parse(override) for override in overrides]
-        shaping = tuple(each.input_line or "" for each in parsed if not self._is_value(each))
+        shaping = tuple(each for each in overrides if not self._is_value(self._parse(each)))
         if shaping not in self._composed:
             own = [each for each in self.arguments if self._parse(each).is_hydra_override()]
             composed = self.hydra.compose_config("config", [*own, *shaping], RunMode.RUN)
             self._composed[shaping] = _named(composed, composed.hydra.runtime.choices.method)
-        config = copy.deepcopy(self._composed[shaping])
-        for override in filter(self._is_value, parsed):
+        return self._composed[shaping]
+
+    def config(self, overrides: list[str]) -> dict[str, Any]:
+        config = copy.deepcopy(self._composition(overrides))
+        for override in filter(self._is_value, map(self._parse, overrides)):
             key = override.key_or_group
             try:
                 OmegaConf.update(config, key, override.value(), merge=True)

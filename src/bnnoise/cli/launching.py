@@ -125,7 +125,9 @@ class Sweep:
     def _read_notes(self) -> None:
         for note in sorted(self._notes.glob("*.ended")):
             with suppress(FileNotFoundError):
-                self._settle(self._launched[int(note.stem)], Outcome(**json.loads(note.read_text())))
+                self._settle(
+                    self._launched[int(note.stem)], Outcome(**json.loads(note.read_text()))
+                )
                 note.unlink()
                 note.with_suffix(".started").unlink()
 

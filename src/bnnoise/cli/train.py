@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 from hydra._internal.utils import get_args_parser
@@ -10,7 +11,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from bnnoise.cli.composition import Composer, plain_errors
-from bnnoise.cli.process import use_one_thread
+from bnnoise.cli.process import preloading, use_one_thread
 from bnnoise.errors import InputError
 
 
@@ -32,7 +33,10 @@ def main(arguments: list[str]) -> int:
         if _informed(composer, parser, flags):
             return 0
         config, runs = composer.sweep(flags.multirun)
-        return _train(composer, config, runs, import_paths)
+        launcher = config.hydra.launcher
+        parallel = config.hydra.mode == RunMode.MULTIRUN and launcher.get("n_jobs", 1) != 1
+        with preloading(composer.method_targets(runs)) if parallel else nullcontext():
+            return _train(composer, config, runs, import_paths)
 
 
 def _informed(

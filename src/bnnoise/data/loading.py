@@ -55,8 +55,7 @@ def _dataset(table: RawTable, options: ReadOptions, name: str) -> Dataset:
     ids, excluded = None, {target, *map(table.find, options.drop)}
     if options.id is not None:
         excluded.add(id_column := table.find(options.id))
-        cells = Spellings.of(table.columns[id_column])
-        ids = np.array([*map(str.strip, cells.texts), ""], object)[cells.codes]
+        ids = Spellings.of(table.columns[id_column]).cells()
     features, kinds = _features(table, excluded, options)
     return Dataset(
         name=name,

@@ -36,6 +36,8 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
     random_state: Any = None
 
     has_posterior: ClassVar[bool] = True
+    # The heavy module that fitting imports, which a sweep loads ahead of its workers.
+    engine: ClassVar[str] = "sklearn.ensemble"
 
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         """`X` is float32, and `y` indexes `classes_`."""

@@ -13,7 +13,9 @@ _LATEX = {
     **{"±": r"$\pm$", "−": "$-$", "–": "--", "…": r"\ldots{}", "×": r"$\times$", "*": "{*}"},
 }
 # The accents that plain pdfLaTeX sets without a package.
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True))
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True)
+)
 
 
 def spreadsheet_text(value: object) -> object:

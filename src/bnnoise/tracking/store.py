@@ -27,6 +27,7 @@ KEY_TAG = "bnnoise.settings_hash"
 CODE_TAG = "bnnoise.code_hash"
 DATA_TAG = "bnnoise.data_hash"
 CURVES_TAG = "bnnoise.curves"
+AUDIT_TAG = "verdict"
 
 _SERVER_PATIENCE = 4
 
@@ -74,7 +75,9 @@ class Store:
                 if self.uri.startswith("http"):
                     path = "/api/2.0/mlflow/experiments/search"
                     host = get_default_host_creds(self.uri)
-                    reply = http_request(host, path, "GET", max_retries=0, params={"max_results": 1})
+                    reply = http_request(
+                        host, path, "GET", max_retries=0, params={"max_results": 1}
+                    )
                     if not reply.ok:
                         raise ConnectionError(f"it answered {reply.status_code} {reply.reason}")
                 else:
@@ -151,7 +154,7 @@ class Store:
             tags = run.data.tags
             if int(tags.get(FORMAT_TAG, 0)) > FORMAT:
                 raise InputError(f"A newer bnnoise wrote runs in {self}. Upgrade to read them.")
-            if FORMAT_TAG in tags and "audit" not in tags:
+            if FORMAT_TAG in tags and AUDIT_TAG not in tags:
                 found.append(
                     StoredRun(
                         run.info.run_id,

@@ -38,6 +38,10 @@ class Spellings:
         """From a value for each text to a value for each cell."""
         return np.append(per_text, empty)[self.codes]
 
+    def cells(self) -> np.ndarray:
+        """Each cell's text, without padding."""
+        return np.array([*map(str.strip, self.texts), ""], object)[self.codes]
+
     def merged(self, key: Callable[[str], str]) -> tuple[pd.Categorical, list[str]]:
         """One category for each key, named by its commonest spelling; and what was merged."""
         groups: dict[str, dict[str, int]] = {}

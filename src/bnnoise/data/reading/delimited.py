@@ -27,7 +27,9 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
     try:
         codec = codecs.lookup(encoding).name
     except LookupError:
-        raise InputError(f"{encoding!r} is no text encoding. Try utf-8, utf-16 or cp1252.") from None
+        raise InputError(
+            f"{encoding!r} is no text encoding. Try utf-8, utf-16 or cp1252."
+        ) from None
     size, opener = 0, OPENERS.get(path.suffix.lower(), open)
     try:
         with opener(path, "rt", encoding="utf-8-sig" if codec == "utf-8" else codec) as file:
@@ -76,7 +78,9 @@ def _sniff(head: list[str]) -> tuple[str, str]:
     dialect = clevercsv.Detector().detect(text, delimiters=common)
     if dialect is None or dialect.delimiter not in common:
         if len(common) > 1:
-            raise InputError(f"The separator is unclear. Name it, as in {option('delimiter', ';')}.")
+            raise InputError(
+                f"The separator is unclear. Name it, as in {option('delimiter', ';')}."
+            )
         return common[0], '"'
     return dialect.delimiter, "'" if dialect.quotechar == "'" and '"' not in text else '"'
 

@@ -49,7 +49,9 @@ def find_table(source: Iterable[Row], options: ReadOptions) -> RawTable:
     body = head[start + has_header :]
     names = None
     if header is None:
-        notes.append(f"There is no header, so columns are numbered. See {option('header', 'true')}.")
+        notes.append(
+            f"There is no header, so columns are numbered. See {option('header', 'true')}."
+        )
     else:
         if len(body) > 3 and _holds_units(body[0], body[1:]):
             notes.append(f"Line {body.pop(0).line} holds units, not values, and is set aside.")

@@ -1,6 +1,7 @@
 """What the classifiers built on the PyMC model share."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ class LinearClassifier(BayesianClassifier):
     """Softmax regression, or logistic regression for two classes, with N(0, prior_sigma²) priors."""
 
     prior_sigma: Positive = 1.0
+
+    engine: ClassVar[str] = "bnnoise.methods.linear.advi"
 
     def weight_draws(self, draws: int, rng: np.random.Generator) -> np.ndarray:
         """Flat posterior weights, a row for each draw."""

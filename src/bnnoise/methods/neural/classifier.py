@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -29,6 +29,8 @@ class NetworkClassifier(BayesianClassifier):
     validation: BelowOne = 0.1
     patience: Count = 8
     device: Device = "cpu"
+
+    engine: ClassVar[str] = "bnnoise.methods.neural.training"
 
     def check_settings(self) -> None:
         super().check_settings()

@@ -1,0 +1,47 @@
+"""What the benchmarks share."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from bnnoise import Dataset, load_table
+from bnnoise.data.reading.sources import tables_in
+
+RESULTS = Path(__file__).parent / "results"
+BNNOISE = [sys.executable, "-m", "bnnoise"]
+STUDY = [*BNNOISE, "train", "-m", "method=mcd,bbb,vi", "noise.rate=0,0.1,0.2,0.3,0.4,0.5"]
+
+
+def tables(folder: Path, target: str) -> Iterator[Dataset]:
+    return (load_table(path, target) for path in tables_in(folder))
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """An empty folder, with an embedded store of its own."""
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def measure(command: list[str], folder: Path, **environment: str) -> tuple[float, float]:
+    """A command's seconds, and the most gigabytes that any one of its processes held."""
+    started, most = time.perf_counter(), 0
+    process = psutil.Popen(
+        command, cwd=folder, env=os.environ | environment, stdout=subprocess.DEVNULL
+    )
+    while True:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            most = max(most, *(each.memory_info().rss for each in family))
+        with suppress(psutil.TimeoutExpired):
+            if status := process.wait(0.1):
+                raise subprocess.CalledProcessError(status, command)
+            return time.perf_counter() - started, most / 1e9

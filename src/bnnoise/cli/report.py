@@ -1,0 +1,38 @@
+"""`bnnoise report`"""
+
+import argparse
+from pathlib import Path
+
+from bnnoise.cli.options import output_folder
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "bnnoise report", description="Write tables, figures and a page from the tracked runs."
+    )
+    add = parser.add_argument
+    add("--experiment", metavar="NAME", default="bnnoise", help="default: bnnoise")
+    add("--out", metavar="DIR", type=Path, default=Path("reports"), help="default: reports")
+    add(
+        "--spread",
+        choices=["paper", "draw_accuracy_sd", "probability_sd", "label_sd"],
+        help="what follows the ± (default: paper under that protocol, else probability_sd)",
+    )
+    add("--x", metavar="SETTING", help="the setting along columns and x axes (default: noise.rate)")
+    options = parser.parse_args(arguments)
+
+    from bnnoise.report.building import build
+    from bnnoise.tracking.store import Store
+
+    store = Store()
+    store.open(create=False)
+    stored = store.runs(options.experiment)
+    report = build(
+        stored, lambda run: store.series(run, "draw_accuracy"), options.spread, options.x
+    )
+    output_folder(options.out)
+    report.write(options.out)
+    for section in report.overview:
+        print(f"## {section.title}\n", *(table.markdown() for table in section.headline), sep="\n")
+    print(*report.notes, f"The whole report is {options.out / 'report.html'}.")
+    return 0

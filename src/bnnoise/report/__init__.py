@@ -1,0 +1,1 @@
+"""Stored runs in; tables, statistics, figures and a page out."""

@@ -1,0 +1,200 @@
+"""The report's figures."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from bnnoise.evaluation.metrics import REJECTED_SHARES
+from bnnoise.output.figures import GREY, short
+from bnnoise.report import statistics
+from bnnoise.report.accuracy import SPREADS, spread_values
+from bnnoise.report.look import Look, panels
+from bnnoise.report.runs import NOISE_TYPES, RATE, Study
+
+Drawn = tuple[str, str, Figure]
+_FEWEST_IN_BIN = 20
+
+
+@dataclass
+class Plots:
+    """`curves` are by run, and `draws` fetches a run's series of per-draw accuracies."""
+
+    study: Study
+    look: Look
+    spread: str
+    curves: dict[str, dict[str, list[float]]]
+    draws: Callable[[str], list[float]]
+
+    def __iter__(self) -> Iterator[Drawn]:
+        """A name, a caption and a figure, for each that these runs allow."""
+        runs = self.study.frame
+        runs = runs.assign(
+            spread=spread_values(runs, self.spread),
+            percent=100 * runs["accuracy"],
+            seconds=runs.reindex(columns=["fit_seconds", "predict_seconds"]).sum(axis=1),
+        ).reindex(columns=list({*runs, "spread", "percent", "seconds", "ece", "epistemic"}))
+        one_seed = runs["seed"].nunique() == 1
+        bars = "One seed, so no intervals." if one_seed else "Bars are 95% intervals over seeds."
+        for name, metric, label, caption in (
+            ("accuracy", "percent", "accuracy (%)", "Accuracy on the clean test rows."),
+            ("calibration", "ece", "calibration error", "Expected calibration error; low is good."),
+            ("spread", "spread", "spread", f"The spread is {SPREADS[self.spread]}."),
+        ):
+            if len(scored := runs.dropna(subset=metric)):
+                yield name, f"{caption} {bars}", self._against_axis(scored, metric, label)
+        if len(with_curves := runs[runs["run_id"].map(self.curves).map(bool)]):
+            caption = "Reliability, pooled over seeds. Above the diagonal, a method is too modest."
+            yield "reliability", caption, self._reliability(with_curves)
+            caption = "Accuracy on the rows that remain as the least certain are rejected."
+            yield "rejection", caption, self._rejection(with_curves)
+        if len(bayesian := runs.dropna(subset="epistemic")):
+            caption = f"The two parts of uncertainty. Markers grow along {self._axis_label}."
+            yield "uncertainty", caption, self._uncertainty(bayesian)
+            caption = (
+                "The accuracy of single draws, for each cell's first seed: range and quartiles."
+            )
+            yield "draws", caption, self._draws(bayesian)
+        if len(timed := runs[runs["seconds"] > 0]):
+            yield "time", "Mean accuracy against the median time of a run.", self._time(timed)
+
+    @property
+    def _axis_label(self) -> str:
+        return "noise rate (%)" if self.study.axis == RATE else self.study.axis
+
+    def _names(self, runs: pd.DataFrame) -> list[str]:
+        return [name for name in self.study.series if name in set(runs["series"])]
+
+    def _lines(
+        self, runs: pd.DataFrame, parts: dict[str, pd.DataFrame], x_label: str, y_label: str
+    ) -> tuple[Figure, list[tuple[Any, str, pd.DataFrame]]]:
+        """A panel for each part, and in each the runs of every series."""
+        figure, grid = panels(list(parts), x_label, y_label, self._names(runs), self.look)
+        return figure, [
+            (axes, name, part[part["series"] == name])
+            for axes, part in zip(grid, parts.values(), strict=True)
+            for name in self._names(part)
+        ]
+
+    def _by_type(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        return {f"noise in {NOISE_TYPES[kind]}": part for kind, part in runs.groupby("noise_type")}
+
+    def _by_condition(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """The lowest, a middle and the highest level of each noise type."""
+        parts = {}
+        for kind, part in runs.groupby("noise_type"):
+            levels = [level for level in self.study.levels(kind) if (part["x"] == level).any()]
+            for level in (levels[0], levels[(len(levels) - 1) // 2], levels[-1]):
+                title = f"{kind}, {self.study.level_name(level)}"
+                parts[title if self.study.axis == RATE else f"{title} ({self.study.axis})"] = part[
+                    part["x"] == level
+                ]
+        return parts
+
+    def _places(self, axes: Any, evenly: bool = False) -> dict[float | str, float]:
+        """Where each level lies on the x axis, which this also marks."""
+        study = self.study
+        found = {level for kind in study.noise_types for level in study.levels(kind)}
+        levels = sorted(found, key=lambda level: (isinstance(level, str), level))
+        numbers = [level for level in levels if not isinstance(level, str)]
+        places = np.arange(len(levels), dtype=float)
+        if not evenly and len(numbers) == len(levels):
+            wide = numbers[0] > 0 and numbers[-1] >= 10 * numbers[0]
+            places = np.log(numbers) if wide else np.array(numbers)
+        axes.set_xticks(places, [short(study.level_name(level).rstrip("%")) for level in levels])
+        return dict(zip(levels, places, strict=True))
+
+    def _against_axis(self, runs: pd.DataFrame, metric: str, label: str) -> Figure:
+        figure, lines = self._lines(runs, self._by_type(runs), self._axis_label, label)
+        names = self._names(runs)
+        for axes, name, own in lines:
+            places = self._places(axes)
+            cells = {x: statistics.mean(cell[metric]) for x, cell in own.groupby("x", sort=False)}
+            # A missing cell leaves a gap in its line.
+            values, margins, _ = np.array([cells.get(x, [np.nan] * 3) for x in places], float).T
+            x = np.array(list(places.values()))
+            shift = 0.008 * np.ptp(x) * (names.index(name) - (len(names) - 1) / 2)
+            axes.errorbar(x + shift, values, margins, elinewidth=0.7, **self.look[name])
+        return figure
+
+    def _curve(self, runs: pd.DataFrame, name: str) -> np.ndarray:
+        return np.array([self.curves[run][name] for run in runs["run_id"]])
+
+    def _reliability(self, runs: pd.DataFrame) -> Figure:
+        figure, lines = self._lines(runs, self._by_condition(runs), "confidence", "share right")
+        for axes, name, own in lines:
+            rows, confidence, correct = (
+                self._curve(own, part).sum(0) for part in ("rows", "confidence", "correct")
+            )
+            full = rows >= min(_FEWEST_IN_BIN, rows.max())
+            axes.plot(confidence[full] / rows[full], correct[full] / rows[full], **self.look[name])
+        lowest = min(axes.get_xlim()[0] for axes in figure.axes)
+        for axes in figure.axes:
+            axes.plot([lowest, 1], [lowest, 1], ":", color=GREY, zorder=0)
+        return figure
+
+    def _rejection(self, runs: pd.DataFrame) -> Figure:
+        parts = self._by_condition(runs)
+        figure, lines = self._lines(runs, parts, "rows rejected (%)", "accuracy (%)")
+        for axes, name, own in lines:
+            accuracy = 100 * self._curve(own, "rejection").mean(0)
+            axes.plot(100 * REJECTED_SHARES, accuracy, **self.look[name])
+        return figure
+
+    def _uncertainty(self, runs: pd.DataFrame) -> Figure:
+        figure, lines = self._lines(
+            runs, self._by_type(runs), "aleatoric (nats)", "epistemic (nats)"
+        )
+        for axes, name, own in lines:
+            means = own.groupby("x", sort=False)[["aleatoric", "epistemic"]].mean()
+            x, y = means.reindex(self.study.levels(own["noise_type"].iloc[0])).to_numpy().T
+            look = self.look[name]
+            axes.plot(x, y, **look | {"marker": ""})
+            axes.scatter(x, y, np.linspace(10, 55, len(x)), look["color"], marker=look["marker"])
+        return figure
+
+    def _draws(self, runs: pd.DataFrame) -> Figure:
+        label = "accuracy of a draw (%)"
+        figure, lines = self._lines(runs, self._by_type(runs), self._axis_label, label)
+        names = self._names(runs)
+        for axes, name, own in lines:
+            places, look = self._places(axes, evenly=True), self.look[name]
+            shift = 0.75 * ((names.index(name) + 0.5) / len(names) - 0.5)
+            for run in own.sort_values("seed").drop_duplicates("x").itertuples():
+                if draws := self.draws(run.run_id):
+                    low, first, middle, third, high = 100 * np.quantile(draws, np.linspace(0, 1, 5))
+                    x = places[run.x] + shift
+                    axes.vlines([x, x], [low, first], [high, third], look["color"], lw=[0.8, 4])
+                    axes.plot(x, middle, **look | {"markersize": 3, "markerfacecolor": "white"})
+        return figure
+
+    def _time(self, runs: pd.DataFrame) -> Figure:
+        label = "seconds to fit and predict"
+        figure, lines = self._lines(runs, self._by_type(runs), label, "mean accuracy (%)")
+        for axes, name, own in lines:
+            look = self.look[name] | {"markersize": 8}
+            axes.semilogx(own["seconds"].median(), own["percent"].mean(), **look)
+        for axes in figure.axes:
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        return figure
+
+
+def mean_ranks(ranks: pd.DataFrame, look: Look) -> Drawn:
+    conditions = list(ranks["condition"].unique())
+    order = list(ranks.groupby("method")["mean_rank"].mean().sort_values(ascending=False).index)
+    figure, grid = panels(conditions, "mean rank (1 is best)", "", [], look)
+    for axes, condition in zip(grid, conditions, strict=True):
+        for row in ranks[ranks["condition"] == condition].itertuples():
+            hollow = {"markerfacecolor": "white"} if row.p_holm < statistics.LEVEL else {}
+            style = look[row.method] | {"markersize": 8} | hollow
+            axes.plot(row.mean_rank, order.index(row.method), **style)
+        axes.set_yticks(range(len(order)), [short(name, 30) for name in order])
+        axes.set_xlim(0.5, len(order) + 0.5)
+    caption = "Mean ranks over tables. A hollow marker is clearly worse than the best (Holm, 5%)."
+    return "ranks", caption, figure

@@ -1,0 +1,186 @@
+"""Stored runs as one table, and its split into studies whose runs can be compared."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bnnoise.errors import InputError, suggestion
+from bnnoise.study.result import INCIDENTAL, StoredRun
+
+NOISE_TYPES = {"both": "features and labels", "features": "features", "labels": "labels"}
+RATE = "noise_rate"
+_RENAMED = {"data.name": "data", "noise.type": "noise_type", "noise.rate": RATE}
+_LEADING = ["run_id", "data", "protocol", "method", "noise_type", RATE, "seed"]
+# The paper's order, and then that of the docs.
+_ORDER = "mcd vi bbb vi_fullrank vi_hierarchical nuts laplace ensemble noise_aware mlp boosting"
+_PAPER_NAMES = {"mcd": "MC-D", "vi": "VI", "bbb": "BBB"}
+_SPLITTING = ("data.test_size", "data.train_size", "data.stratify")
+
+
+@dataclass
+class Runs:
+    """The newest finished run of each setting and seed. `settings` are the frame's other keys."""
+
+    frame: pd.DataFrame
+    settings: list[str]
+    curves: dict[str, dict[str, list[float]]]
+    notes: list[str]
+
+    def column(self, key: str) -> str:
+        known = ["noise.rate", *self.settings]
+        if key not in known:
+            raise InputError(f"--x {key} is not a setting of these runs. {suggestion(key, known)}")
+        return _RENAMED.get(key, key)
+
+    def swept(self) -> list[str]:
+        """The settings that vary within some table, protocol and method."""
+        groups = self.frame.groupby(["data_hash", "protocol", "method"])
+        counts = groups[[RATE, *self.settings]].nunique().max()
+        return [key for key, count in counts.items() if count > 1 and key not in INCIDENTAL]
+
+
+def collect(stored: list[StoredRun]) -> Runs:
+    newest = {
+        (run.data_hash, *sorted(i for i in run.params.items() if i[0] not in INCIDENTAL)): run
+        for run in sorted(stored, key=lambda run: run.started)
+        if run.status == "FINISHED"
+    }
+    states = Counter(run.status for run in stored)
+    left_out = {
+        "failed": states["FAILED"],
+        "unfinished": len(stored) - states["FAILED"] - states["FINISHED"],
+        "older, repeated": states["FINISHED"] - len(newest),
+    }
+    notes = [f"Left out {count} {kind} run(s)." for kind, count in left_out.items() if count]
+    if not newest:
+        raise InputError(
+            " ".join(["No run has finished.", *notes, "Make some with `bnnoise train`."])
+        )
+    runs = list(newest.values())
+    params = pd.DataFrame([run.params for run in runs]).rename(columns=_RENAMED)
+    params = params.astype({RATE: float, "seed": int}).assign(
+        run_id=[run.run_id for run in runs], data_hash=[run.data_hash for run in runs]
+    )
+    settings = sorted(set(params) - {*_LEADING, "data_hash"})
+    metrics = pd.DataFrame([run.metrics for run in runs])
+    metrics = metrics[sorted(set(metrics) - {"draw_accuracy", *params})]
+    frame = pd.concat([params[[*_LEADING, "data_hash", *settings]], metrics], axis=1)
+    frame = frame.sort_values(_LEADING[1:], ignore_index=True)
+    return Runs(frame, settings, {run.run_id: run.curves for run in runs}, notes)
+
+
+@dataclass
+class Study:
+    """Runs on one table that differ only in method, noise type, seed and the setting `axis`.
+
+    The frame's `series` names a method with any settings that tell its variants apart, and `x`
+    is the value of `axis`. `context` holds the settings that studies of other tables can share.
+    """
+
+    frame: pd.DataFrame
+    axis: str
+    title: str
+    slug: str
+    context: tuple[tuple[str, str], ...]
+
+    @property
+    def protocol(self) -> str:
+        return self.frame["protocol"].iloc[0]
+
+    @cached_property
+    def series(self) -> list[str]:
+        pairs = self.frame[["method", "series"]].drop_duplicates().itertuples(index=False)
+        order = _ORDER.split()
+        ranked = sorted(pairs, key=lambda p: (order.index(p[0]) if p[0] in order else 99, p[1]))
+        return [series for _, series in ranked]
+
+    @property
+    def noise_types(self) -> list[str]:
+        return [kind for kind in NOISE_TYPES if (self.frame["noise_type"] == kind).any()]
+
+    @property
+    def replicates_paper(self) -> bool:
+        usual = {"protocol": "paper", "data.path": "None", "data.train_size": "None"}
+        usual |= {"noise.labels": "uniform", "noise.features": "cells"}
+        usual |= {"noise.label_rate": "None", "noise.feature_rate": "None"}
+        first = self.frame.iloc[0]
+        return self.axis == RATE and all(first.get(key) == value for key, value in usual.items())
+
+    def of(self, noise_type: str) -> pd.DataFrame:
+        return self.frame[self.frame["noise_type"] == noise_type]
+
+    def levels(self, noise_type: str) -> list[float | str]:
+        return sorted(self.of(noise_type)["x"].unique(), key=lambda x: (isinstance(x, str), x))
+
+    def by_seed(self, noise_type: str, level: float | str, metric: str) -> pd.DataFrame:
+        """A row for each seed, and a column for each series that has a run."""
+        runs = self.of(noise_type)
+        wide = runs[runs["x"] == level].pivot(index="seed", columns="series", values=metric)
+        return wide[[series for series in self.series if series in wide]]
+
+    def level_name(self, level: float | str) -> str:
+        if isinstance(level, str):
+            return level
+        return f"{100 * level:g}%" if self.axis == RATE else f"{level:.10g}"
+
+    def condition(self, noise_type: str, level: float | str) -> str:
+        if self.axis != RATE:
+            return f"{self.axis}={self.level_name(level)}, noise in {NOISE_TYPES[noise_type]}"
+        if not level and self.frame.get("labels_changed", pd.Series([0])).min() == 0:
+            return "no noise"
+        return f"{self.level_name(level)} noise in {NOISE_TYPES[noise_type]}"
+
+
+def studies(runs: Runs, axis: str) -> list[Study]:
+    frame = runs.frame.assign(x=_numbers_where_possible(runs.frame[axis]))
+    others = [key for key in [RATE, *runs.settings] if key not in (axis, *INCIDENTAL)]
+    of_methods = [key for key in others if key.startswith("method.")]
+    shared = [key for key in others if key not in of_methods]
+    frame["series"] = _series_names(frame, of_methods)
+    # A method that lacks the setting has no place on its axis.
+    frame = frame[frame["x"].notna()]
+    telling = [
+        key for key in shared if frame.groupby(["data", "protocol"])[key].nunique().max() > 1
+    ]
+    ambiguous = frame.groupby("data")["data_hash"].nunique() > 1
+    found, slugs = [], Counter[str]()
+    for _, group in frame.groupby(["data", "protocol", "data_hash", *shared], dropna=False):
+        first = group.iloc[0]
+        details = [f"{key}={first[key]}" for key in telling]
+        details += [f"content {first['data_hash'][:8]}"] * int(ambiguous[first["data"]])
+        title = ", ".join([first["data"], f"protocol {first['protocol']}", *details])
+        slug = slugify("-".join([first["data"], first["protocol"], *details]), slugs)
+        general = [key for key in shared if not key.startswith("data.") or key in _SPLITTING]
+        context = tuple((key, str(first[key])) for key in ["protocol", *general])
+        found.append(Study(group, axis, title, slug, context))
+    return sorted(found, key=lambda study: not study.replicates_paper)
+
+
+def slugify(text: str, used: Counter[str]) -> str:
+    """A file name that is safe everywhere, and not yet in `used`."""
+    slug = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:70]
+    while used[slug]:
+        used[slug] += 1
+        slug = f"{slug}-{used[slug]}"
+    used[slug] += 1
+    return slug
+
+
+def _series_names(frame: pd.DataFrame, keys: list[str]) -> pd.Series:
+    names = frame["method"].map(lambda method: _PAPER_NAMES.get(method, method))
+    for _, runs in frame.groupby(["protocol", "method"]):
+        values = runs[keys].fillna("unset")
+        if varying := [key for key in keys if values[key].nunique() > 1]:
+            parts = [key.removeprefix("method.") + "=" + values[key] for key in varying]
+            names[runs.index] += " (" + pd.concat(parts, axis=1).agg(", ".join, axis=1) + ")"
+    return names
+
+
+def _numbers_where_possible(values: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(values, errors="coerce").astype(float)
+    numbers = numbers.where(np.isfinite(numbers))
+    return numbers.astype(object).where(numbers.notna(), values)

@@ -1,0 +1,136 @@
+"""Which method is best at which noise, by how much, and whether that is within chance."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import pandas as pd
+
+from bnnoise.report import statistics
+from bnnoise.report.accuracy import NO_INTERVAL
+from bnnoise.report.runs import Study, slugify
+from bnnoise.report.table import Table, number
+
+
+def _conditions(study: Study) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Accuracy (%) by seed and series. The noise types' runs without noise count once."""
+    found: dict[str, pd.DataFrame] = {}
+    for noise_type in study.noise_types:
+        for level in study.levels(noise_type):
+            name, wide = (
+                study.condition(noise_type, level),
+                study.by_seed(noise_type, level, "accuracy"),
+            )
+            found[name] = found[name].combine_first(wide) if name in found else wide
+    return ((name, 100 * wide) for name, wide in found.items())
+
+
+def _on_common_seeds(wide: pd.DataFrame) -> pd.DataFrame:
+    """Seeds differ in difficulty, so methods are ranked on those that all of them met."""
+    return wide.dropna() if len(wide.dropna()) else wide
+
+
+def on_one_table(study: Study) -> tuple[list[Table], list[str]]:
+    sentences, rows, numbers = [], [], []
+    for condition, wide in _conditions(study):
+        means = _on_common_seeds(wide).mean().sort_values(ascending=False, kind="stable")
+        best, *others = means.index
+        leads = {other: statistics.mean(wide[best] - wide[other]) for other in others}
+        sentences.append(_sentence(condition, best, means[best], leads))
+        if leads:
+            lead = leads[others[0]]
+            close = [other for other, its_lead in leads.items() if its_lead.sign <= 0]
+            rows.append(
+                {"Condition": condition, "Best": best, "Next": others[0]}
+                | {"Not clearly behind": ", ".join(close) or "none"}
+                | {"Lead": lead.text() if lead.size else "no common seed"}
+            )
+            numbers += [(condition, best, other, *its_lead) for other, its_lead in leads.items()]
+    if not rows:
+        return [], sentences
+    table = Table(
+        f"{study.slug}-paired",
+        "The best method, and its lead in points",
+        "Differences are paired by seed, and the ± is their 95% interval, with no correction for "
+        "picking the best.",
+        pd.DataFrame(rows),
+        pd.DataFrame(numbers, columns=["condition", "best", "other", "lead", "margin", "seeds"]),
+        4,
+    )
+    return [table], sentences
+
+
+def _sentence(condition: str, best: str, accuracy: float, leads: dict[str, statistics.Mean]) -> str:
+    if not leads:
+        return f"With {condition}, {best} scores {accuracy:.2f}%."
+    second, lead = next(iter(leads.items()))
+    if not lead.size:
+        return f"With {condition}, {best} scores {accuracy:.2f}%, but shares no seed with {second}."
+    if abs(lead.value) < 1e-9:
+        return f"With {condition}, {best} and {second} tie at {accuracy:.2f}%."
+    start = f"With {condition}, {best} is best at {accuracy:.2f}%, {lead.text()} points ahead of {second}"
+    if lead.size == 1:
+        return f"{start}. {NO_INTERVAL}"
+    return f"{start}: {'more than' if lead.sign > 0 else 'within'} chance."
+
+
+def comparable(studies: list[Study]) -> Iterator[tuple[str, str, list[Study]]]:
+    """A title, a slug and the studies, for each set of different tables with equal settings."""
+    groups: dict[tuple, dict[str, Study]] = {}
+    for study in studies:
+        groups.setdefault(study.context, {})[study.frame["data_hash"].iloc[0]] = study
+    groups = {context: group for context, group in groups.items() if len(group) > 1}
+    slugs = Counter[str]()
+    for context, group in groups.items():
+        own = [
+            f"{key}={value}" for key, value in context if any((key, value) not in c for c in groups)
+        ]
+        title = ", ".join([f"Over {len(group)} tables", *own])
+        yield title, slugify("-".join(["all-tables", *own]), slugs), list(group.values())
+
+
+def over_tables(studies: list[Study], slug: str) -> tuple[list[Table], list[str], pd.DataFrame]:
+    """Each table counts once for a condition, however many seeds and rates it has."""
+    by_condition: dict[str, list[pd.Series]] = {}
+    for study in studies:
+        for condition, wide in _conditions(study):
+            by_condition.setdefault(condition, []).append(_on_common_seeds(wide).mean())
+    sentences, results, partial = [], {}, set()
+    for condition, means in by_condition.items():
+        everything = pd.DataFrame(means)
+        accuracy = everything.dropna(axis=1)
+        partial |= set(everything) - set(accuracy)
+        if min(accuracy.shape) > 1:
+            results[condition] = statistics.compare_over_tables(accuracy).assign(tables=len(means))
+            sentences.append(_rank_sentence(condition, results[condition]))
+    if not results:
+        return [], [], pd.DataFrame()
+    numbers = pd.concat(results, names=["condition", "method"]).reset_index()
+    order = numbers.groupby("method")["mean_rank"].mean().sort_values(kind="stable").index
+    left_out = f" Left out where they lack a table: {', '.join(sorted(partial))}." * bool(partial)
+
+    def table(column: str, form: str, title: str, note: str) -> Table:
+        wide = numbers.pivot(index="method", columns="condition", values=column)
+        cells = wide.loc[order, list(results)].map(number, form=form, absent="–")
+        cells = cells.rename(columns=lambda name: name.replace(" noise in", ""))
+        cells = cells.rename_axis(index="Method", columns=None).reset_index()
+        data = numbers[["condition", "method", column, "tables"]]
+        return Table(f"{slug}-{column.replace('_', '-')}", title, note + left_out, cells, data)
+
+    tests = "Wilcoxon's signed-rank test over tables, with Holm's correction within each column."
+    tables = [
+        table("mean_rank", ".2f", "Mean rank", "By accuracy over seeds on each table; 1 is best."),
+        table("accuracy", ".2f", "Mean accuracy (%)", "Each table counts once."),
+        table("p_holm", ".3f", "p-value against the best-ranked method", tests),
+    ]
+    return tables, sentences, numbers
+
+
+def _rank_sentence(condition: str, result: pd.DataFrame) -> str:
+    best, second = result.iloc[0], result.iloc[1]
+    beaten = int((result["p_holm"] < statistics.LEVEL).sum())
+    chance = "more than" if second["p_holm"] < statistics.LEVEL else "within"
+    return (
+        f"With {condition}, {best.name} has the best mean rank, {best['mean_rank']:.2f}. Its mean "
+        f"lead over {second.name} is {number(second['behind_best'])} points: {chance} chance "
+        f"(p = {second['p_holm']:.3f}). It clearly beats {beaten} of {len(result) - 1} others."
+    )
