@@ -133,6 +133,7 @@ def _rate_draws(
     count, rows = len(p_wrong), posterior.rows
     features, fitted = posterior.ranking.features(probabilities[:, :, rows]), seen.take(rows)
     flipped = np.arange(features.shape[1])[:, None] != fitted.labels
+    unreviewed = 1 if seen.allowed is None else seen.allowed.all(0).mean()
     means, variances, class_rates, overlaps = [], [], [], []
     for draw in posterior.draws:
         true_class = draw.true_class(features)
@@ -143,10 +144,11 @@ def _rate_draws(
         means.append(by_row.mean(dtype=float))
         variances.append((by_row * (1 - by_row)).clip(0).mean(dtype=float) / count)
         spread = np.sqrt((wrong * (1 - wrong)).sum(1).clip(0) * len(rows) / count)
+        doubt = _OVERLAP_DOUBT * unreviewed * (true_class * (1 - true_class)).sum(1)
+        spread = np.hypot(spread, doubt)
         class_rates.append(rng.normal(by_class, spread) / np.maximum(1, joint.sum(1)))
         overlaps.append(1 - true_class.max(0).mean(dtype=float))
     overlap = float(np.mean(overlaps))
-    unreviewed = 1 if seen.allowed is None else seen.allowed.all(0).mean()
     centres = np.array(means) + p_wrong.mean() - p_wrong[rows].mean()
     deviations = np.sqrt(np.array(variances) + (_OVERLAP_DOUBT * overlap * unreviewed) ** 2)
     rates = rng.normal(centres, deviations, (_REPEATS, len(centres))).ravel()

@@ -143,7 +143,7 @@ class FlipModel:
         return unit * minimize(loss, point / unit, jac=True, method="L-BFGS-B", options=options).x
 
     def _update_destinations(self, parameters: Parameters) -> None:
-        """A Dirichlet posterior's mean. Its evidence says whether flips spread evenly or pair up."""
+        """A Dirichlet posterior's mean. Its evidence says if flips spread evenly or pair up."""
         joint = self.seen.joint(parameters.true_class(self.features), parameters.flips)
         others = 1 - np.eye(len(joint))
         counts = (joint / joint.sum(0)) @ self._one_hot * others

@@ -32,7 +32,7 @@ class Ranking:
 
     @classmethod
     def fit(cls, probabilities: np.ndarray, seen: Observations) -> Self:
-        models, classes, _ = probabilities.shape
+        models = len(probabilities)
         # Left free, the rate would trade against the weights, and drag the boundary along.
         rate = _disagreement_among_surest(probabilities.mean(0), seen.labels)
         root = np.sqrt(rate / (1 - rate))

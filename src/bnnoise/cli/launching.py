@@ -79,10 +79,10 @@ class Sweep:
             first = len(self._launched)
             if error := self._launch(launcher, waiting):
                 suspects = self._interrupted(first)
-                if not suspects and not any(index in self.outcomes for index in waiting):
-                    # No run had begun, so a start-up was killed, or the launcher cannot work.
-                    if self._launch(launcher, waiting[:1]):
-                        self.outcomes |= dict.fromkeys(waiting, failure(error))
+                # If no run began, a start-up was killed, or else the launcher cannot work.
+                began = suspects or any(index in self.outcomes for index in waiting)
+                if not began and self._launch(launcher, waiting[:1]):
+                    self.outcomes |= dict.fromkeys(waiting, failure(error))
                 for index in suspects:
                     if error := self._launch(launcher, [index]):
                         cause = f"its worker died, perhaps out of memory ({type(error).__name__})"

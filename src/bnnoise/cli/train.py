@@ -68,6 +68,7 @@ def _train(
     from bnnoise.cli.worker import perform
     from bnnoise.tracking.store import Store
 
+    read_table.cache_clear()
     jobs, store = compose_jobs(composer, runs), Store()
     # A server is tried before a long read. The embedded store is made only for good input.
     if not store.database:

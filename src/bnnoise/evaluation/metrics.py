@@ -52,7 +52,7 @@ def reliability(predictive: Predictive) -> np.ndarray:
 
 
 def rejection(predictive: Predictive) -> np.ndarray:
-    """Accuracy on the rows that remain when each of `REJECTED_SHARES`, least certain first, goes."""
+    """Accuracy on the rows left when each of `REJECTED_SHARES` goes, least certain first."""
     surest_first = np.argsort(-predictive.confidence, kind="stable")
     kept = np.maximum(1, np.round((1 - REJECTED_SHARES) * len(surest_first)).astype(int))
     return predictive.correct[surest_first].cumsum()[kept - 1] / kept

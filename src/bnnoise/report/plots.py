@@ -178,7 +178,9 @@ class Plots:
         for axes, name, own in lines:
             look = self.look[name] | {"markersize": 8}
             axes.semilogx(own["seconds"].median(), own["percent"].mean(), **look)
+        medians = runs.groupby(["noise_type", "series"])["seconds"].median()
         for axes in figure.axes:
+            axes.set_xlim(medians.min() / 2, medians.max() * 2)
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())

@@ -67,7 +67,8 @@ def _sentence(condition: str, best: str, accuracy: float, leads: dict[str, stati
         return f"With {condition}, {best} scores {accuracy:.2f}%, but shares no seed with {second}."
     if abs(lead.value) < 1e-9:
         return f"With {condition}, {best} and {second} tie at {accuracy:.2f}%."
-    start = f"With {condition}, {best} is best at {accuracy:.2f}%, {lead.text()} points ahead of {second}"
+    gap = f"{lead.text()} points ahead of {second}"
+    start = f"With {condition}, {best} is best at {accuracy:.2f}%, {gap}"
     if lead.size == 1:
         return f"{start}. {NO_INTERVAL}"
     return f"{start}: {'more than' if lead.sign > 0 else 'within'} chance."

@@ -24,7 +24,8 @@ def parse_dates(texts: pd.Series, name: str, day_first: bool | None) -> np.ndarr
     like = texts.str.fullmatch(_DATE_LIKE)
     if not len(texts) or like.mean() < _LEAST_PARSED:
         return None
-    texts = texts.str.upper()
+    # pandas knows Jan and PM, but neither JAN nor pm.
+    texts = texts.str.title().str.replace(r"[AP]m\b|Utc|Gmt", lambda m: m[0].upper(), regex=True)
     readings = {
         form: days(pd.to_datetime(texts, format=form, errors="coerce", utc=True))
         for form in _formats(texts[like], day_first)

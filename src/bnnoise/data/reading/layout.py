@@ -137,14 +137,14 @@ def _names(header: Row, body: list[Row], width: int) -> tuple[list[str], int]:
     """The names, and the width without any columns that only a closing separator makes."""
     regular = [row for row in body if len(row.cells) == width]
     reach = max((row.reach for row in regular), default=0)
-    if reach == len(header.cells) + 1 == width:
-        # R leaves the name of its row names out.
-        if len({row.cells[0] for row in regular}) == len(regular):
-            return ["", *header.cells], width
+    # R leaves the name of its row names out.
+    row_names = len({row.cells[0] for row in regular}) == len(regular)
+    if row_names and reach == len(header.cells) + 1 == width:
+        return ["", *header.cells], width
     if reach > len(header.cells):
         raise InputError(
             f"The header on line {header.line} has {len(header.cells)} fields, but line "
-            f"{regular[0].line} has {width}. Mend the header, or quote values that hold a separator."
+            f"{regular[0].line} has {width}. Mend it, or quote values that hold a separator."
         )
     width = max(header.reach, reach)
     return header.cells[:width], width
@@ -158,12 +158,10 @@ def _data_rows(
     lone: list[Row] = []
     for row in rows:
         cells = row.cells
-        if names and cells[0].strip().casefold() == names[0]:
-            if [folded(cell) for cell in cells[:width]] == names:
-                lines = " and ".join(str(each.line) for each in [*lone, row])
-                notes.append(f"The header comes again, so line {lines} is set aside.")
-                lone.clear()
-                continue
+        if names and folded(cells[0]) == names[0] and list(map(folded, cells[:width])) == names:
+            title = f", under a title on line {lone.pop().line}" if lone else ""
+            notes.append(f"The header comes again on line {row.line}{title}: set aside.")
+            continue
         if lone:
             yield from _whole(lone.pop(), width, notes)
         if width > 2 and not any(map(str.strip, islice(cells, 1, None))):

@@ -12,7 +12,7 @@ from bnnoise.settings import Count, Positive
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class LinearClassifier(BayesianClassifier):
-    """Softmax regression, or logistic regression for two classes, with N(0, prior_sigma²) priors."""
+    """Softmax regression (logistic for two classes) with N(0, prior_sigma²) priors."""
 
     prior_sigma: Positive = 1.0
 

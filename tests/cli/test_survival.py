@@ -1,0 +1,95 @@
+"""Real commands and real workers, killed and raced."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import psutil
+import pytest
+from tests.helpers import BLOBS, BNNOISE, PLUGINS, background, cli, figures_by_run, wait_for
+
+from bnnoise.tracking.store import Store
+
+SWEEP = ["train", "-m", *PLUGINS, *BLOBS, "method=centroids", "noise.rate=0,0.2"]
+TWO, ONE = "hydra.launcher.n_jobs=2", "hydra.launcher.n_jobs=1"
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_kills_lose_and_double_nothing(folder, command):
+    sweep = [*SWEEP, "method.mishap=wait", "seed=0,1"]
+    with background([*BNNOISE, *sweep, TWO]):
+        wait_for((folder / "mlruns/mlflow.db.draft").exists)
+    for sent in (signal.SIGINT, signal.SIGKILL):
+        with background([*BNNOISE, *sweep, TWO], stderr=subprocess.PIPE) as process:
+            wait_for(lambda: len(list(folder.glob("waiting-*"))) == 2)
+            # Ctrl-C reaches the whole group. The kill hits the command alone.
+            (os.killpg if sent == signal.SIGINT else os.kill)(process.pid, sent)
+            assert process.wait(60) == (130 if sent == signal.SIGINT else -sent)
+            for note in folder.glob("waiting-*"):
+                wait_for(lambda note=note: not alive(int(note.name.split("-")[1])), 20)
+                note.unlink()
+            assert "Traceback" not in process.stderr.read()
+    assert [run.status for run in Store().runs("bnnoise")] == ["KILLED"] * 2 + ["RUNNING"] * 2
+    (folder / "go").touch()
+    assert command(*sweep, ONE)[0] == 0
+    assert [run.status for run in Store().runs("bnnoise")] == ["KILLED"] * 4 + ["FINISHED"] * 4
+
+
+def test_dead_workers_stop_nothing(store):
+    result = cli(*SWEEP, "noise.rate=0", "method.mishap=die_once,none,die", TWO)
+    assert result.returncode == 1
+    assert "2 finished, 0 skipped, 1 failed" in result.stdout
+    assert "its worker died" in result.stderr
+    assert "RUNNING" not in {run.status for run in store.runs("bnnoise")}
+    assert len(figures_by_run(store)) == 2
+
+
+def test_first_starts_at_once_share_the_runs(folder):
+    with ExitStack() as stack:
+        commands = [stack.enter_context(background([*BNNOISE, *SWEEP, ONE])) for _ in range(3)]
+        assert [process.wait(300) for process in commands] == [0, 0, 0]
+    assert [run.status for run in Store().runs("bnnoise")] == ["FINISHED"] * 2
+
+
+def test_a_real_sweep_into_a_report_with_any_number_of_workers(store, folder, command):
+    sweep = ["train", "-m", "method=mcd,bbb,vi", "noise.rate=0,0.3", "data.train_size=300"]
+    sweep += ["protocol=fair", "draws=10"]
+    result = cli(*sweep, TWO)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.count("\nfinished ") == 6
+    in_parallel = figures_by_run(store)
+    assert command(*sweep, ONE, "rerun=true")[0] == 0
+    assert figures_by_run(store) == sorted(in_parallel * 2)
+
+    status, printed = command("report")
+    assert status == 0
+    assert "Left out 6 older" in printed
+    for run in store.runs("bnnoise"):
+        assert (
+            f"{100 * run.metrics['accuracy']:.2f} ± {run.metrics['probability_sd']:.2f}" in printed
+        )
+    header = (folder / "reports/runs.csv").read_text().splitlines()[0]
+    assert header.startswith("run_id,data,protocol,method,noise_type,noise_rate,seed,")
+    assert len(list(folder.glob("reports/figures/*.pdf"))) == 8
+
+
+def test_submitit_runs_the_same_sweep(store):
+    result = cli(*SWEEP, "hydra/launcher=submitit_local")
+    assert result.returncode == 0, result.stderr
+    assert [rate for _, rate, *_ in figures_by_run(store)] == ["0.0", "0.2"]
+
+
+@pytest.mark.parametrize(
+    "module", ["bnnoise.study.run", "bnnoise.methods.mcd", "bnnoise.methods.vi"]
+)
+def test_heavy_libraries_load_only_when_needed(module):
+    code = f"import sys, {module}; print({{'torch', 'pymc', 'mlflow', 'hydra'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

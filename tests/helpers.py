@@ -1,0 +1,90 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import requests
+
+ROOT = Path(__file__).parents[1]
+BNNOISE = [sys.executable, "-m", "bnnoise"]
+BLOBS = ["data.path=blobs.csv", "data.target=label"]
+PLUGINS = ["--config-dir", str(ROOT / "tests" / "plugins")]
+HOSTILE = "=1+1 <script>alert(1)</script> $\\bad{ & 50% #_é|"
+
+
+def blobs(rows=240, classes=2, distance=5.0, seed=0, shares=None):
+    """Normal clouds whose centres lie `distance` apart, with a column of random colours."""
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(classes, rows, p=shares)
+    points = rng.normal(size=(rows, max(3, classes)))
+    points[np.arange(rows), labels] += distance / np.sqrt(2)
+    frame = pd.DataFrame(points.round(4)).add_prefix("x")
+    frame["colour"] = rng.choice(["red", "green", "blue"], rows)
+    return frame.assign(label=[f"c{label}" for label in labels])
+
+
+def need(name, found):
+    """Skips a test whose program is not installed, except where no test may skip."""
+    if not found:
+        refuse = pytest.fail if os.environ.get("BNNOISE_NO_SKIPS") else pytest.skip
+        refuse(f"{name} is not installed")
+    return found
+
+
+def cli(*arguments, **options):
+    command = [*BNNOISE, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=400, **options)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+
+
+@contextmanager
+def background(command, **options):
+    """A process whose whole group is killed at the end."""
+    process = subprocess.Popen(command, start_new_session=True, text=True, **options)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@contextmanager
+def serving(command, port, **options):
+    url = f"http://127.0.0.1:{port}"
+
+    def healthy():
+        assert process.poll() is None, "the server stopped"
+        with suppress(requests.RequestException):
+            return requests.get(f"{url}/health", timeout=2).ok
+
+    with background(command, **options) as process:
+        wait_for(healthy)
+        yield url
+
+
+def figures_by_run(store):
+    """Each finished run's figures. A list, so that a doubled run shows."""
+    return sorted(
+        (run.params["method"], run.params["noise.rate"], run.params["seed"], run.metrics["nll"])
+        for run in store.runs("bnnoise")
+        if run.status == "FINISHED"
+    )

@@ -1,0 +1,86 @@
+"""The hand-derived gradients and the optimiser, against torch's own."""
+
+import numpy as np
+import pytest
+import torch
+import torchbnn
+from torch.nn.functional import cross_entropy, one_hot
+
+from bnnoise import BayesByBackprop, MCDropout
+from bnnoise.methods.neural.gaussian import GaussianNetwork
+from bnnoise.methods.neural.network import Network
+from bnnoise.methods.neural.training import Adam
+
+X = torch.tensor(np.random.default_rng(0).normal(size=(20, 4)), dtype=torch.float32)
+Y = torch.arange(20) % 3
+TARGETS = one_hot(Y).float()
+
+
+@pytest.mark.parametrize(("members", "dropout"), [(1, 0), (1, 0.5), (3, 0)])
+def test_gradient_matches_autograd(members, dropout):
+    rng = np.random.default_rng(1)
+    network = Network([4, 6, 5, 3], rng, "cpu", members)
+    scale = 1 / (1 - dropout)
+    masks = [network.tensor((rng.random((20, width)) >= dropout) * scale) for width in (6, 5)]
+    network.backpropagate(X, TARGETS, masks if dropout else (), scale)
+
+    flat = network.parameters.clone().requires_grad_()
+    values = X
+    for (weight, bias), mask in zip(network.unflatten(flat), [*masks, None], strict=True):
+        values = values @ weight + bias
+        values = values if mask is None else values.relu() * mask
+    sum(cross_entropy(logits, Y) for logits in values).backward()
+    torch.testing.assert_close(network.gradient, flat.grad)
+
+
+def test_bayes_by_backprop_matches_autograd_through_torchbnn():
+    network = GaussianNetwork([4, 6, 3], np.random.default_rng(1), "cpu", 0.1, 0.05)
+    network.data_weight, network.kl_weight = 0.7, 0.3 / len(network.mean)
+    network.backpropagate(X, TARGETS)
+
+    model = network.to_torchbnn()
+    for layer, (weight, bias) in zip(
+        model[::2], network.drawn.unflatten(network.noise), strict=True
+    ):
+        layer.weight_eps, layer.bias_eps = weight[0].T, bias[0, 0]
+    kl = torchbnn.BKLLoss(reduction="mean")(model)
+    posterior = torch.distributions.Normal(network.mean, network.log_sigma.exp())
+    exact = torch.distributions.kl_divergence(posterior, torch.distributions.Normal(0, 0.1))
+    assert kl.item() == pytest.approx(exact.mean().item(), rel=1e-5)
+    (0.7 * cross_entropy(model(X), Y) + 0.3 * kl).backward()
+    for ours, part in zip(network.gradient.chunk(2), ("mu", "log_sigma"), strict=True):
+        for layer, (weight, bias) in zip(model[::2], network.drawn.unflatten(ours), strict=True):
+            torch.testing.assert_close(weight[0].T, getattr(layer, f"weight_{part}").grad)
+            torch.testing.assert_close(bias[0, 0], getattr(layer, f"bias_{part}").grad)
+
+
+def test_a_true_elbo_leaves_unused_weights_at_the_prior():
+    inputs = np.column_stack([X[:, 0], np.zeros(20)])
+    model = BayesByBackprop(hidden=(), validation=0, epochs=600, learning_rate=0.02, random_state=0)
+    layer = model.fit(inputs, inputs[:, 0] > 0).model_[0]
+    np.testing.assert_allclose(layer.weight_log_sigma.detach().exp()[:, 1], 0.3, rtol=0.02)
+    assert abs(layer.weight_mu[1, 0] - layer.weight_mu[0, 0]) > 0.5
+
+
+def test_adam_matches_torch():
+    ours, gradient = torch.ones(5), torch.zeros(5)
+    theirs = torch.ones(5, requires_grad=True)
+    adam, reference = Adam(ours, gradient, 0.01), torch.optim.Adam([theirs], lr=0.01)
+    for step in range(10):
+        theirs.grad = gradient.copy_(X[step : step + 5, 0]).clone()
+        adam.step()
+        reference.step()
+    torch.testing.assert_close(ours, theirs.detach())
+
+
+def test_dropout_silences_the_stated_share():
+    model = MCDropout(dropout=0.7, epochs=1, random_state=0).fit(X.numpy(), Y.numpy())
+    mask = model._masks(1000, np.random.default_rng(0))[0]
+    assert (mask == 0).float().mean().item() == pytest.approx(0.7, abs=0.005)
+    assert mask.mean().item() == pytest.approx(1, abs=0.02)
+
+
+def test_stopping_sees_that_random_labels_teach_nothing():
+    rng = np.random.default_rng(0)
+    model = MCDropout(random_state=0).fit(rng.normal(size=(400, 9)), rng.integers(2, size=400))
+    assert len(model.history_["held-out loss"]) < 20

@@ -1,0 +1,129 @@
+"""The linear methods against a posterior that is known from a fine grid."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import expit, log_expit, softmax
+
+from bnnoise import NUTS, FullRankVI, HierarchicalVI, LastLayerLaplace, MeanFieldVI
+from bnnoise.methods import laplace
+from bnnoise.methods.regression import Likelihood, log_likelihood, one_hot
+
+rng = np.random.default_rng(0)
+# Off centre, so that the slope and the intercept are strongly correlated.
+X = rng.normal(1.5, 1, (300, 1))
+Y = rng.random(300) < expit(1.2 * X[:, 0] - 1.5)
+PROBES = np.array([[-1.0], [1.5], [4.0]])
+
+
+@cache
+def exact():
+    grid = np.stack(np.meshgrid(np.linspace(0, 2.5, 150), np.linspace(-3.5, 0.5, 150))).reshape(
+        2, -1
+    )
+    logits = np.outer(grid[0], X) + grid[1][:, None]
+    weights = softmax(log_expit(np.where(Y, logits, -logits)).sum(1) - (grid**2).sum(0) / 2)
+    return grid @ weights, np.cov(grid, aweights=weights)
+
+
+@cache
+def nuts():
+    return NUTS(samples=2000, random_state=0).fit(X, Y)
+
+
+def test_nuts_recovers_the_exact_posterior():
+    mean, covariance = exact()
+    np.testing.assert_allclose(nuts().weights_.mean(0), mean, atol=0.025)
+    np.testing.assert_allclose(np.cov(nuts().weights_.T), covariance, rtol=0.15)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"batch_size": 100}, {"converge": False, "learning_rate": 0.004}],
+    ids=["converged", "minibatches", "as pm.fit"],
+)
+def test_mean_field_finds_the_mean_and_the_conditional_deviations(settings):
+    mean, covariance = exact()
+    model = MeanFieldVI(random_state=0, **settings).fit(X, Y)
+    np.testing.assert_allclose(model.mean_, mean, atol=0.06)
+    np.testing.assert_allclose(model.scale_, np.diag(np.linalg.inv(covariance)) ** -0.5, rtol=0.2)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        FullRankVI(random_state=0),
+        # Two logits with this prior each differ by one with a prior of 1.
+        LastLayerLaplace(
+            hidden=(),
+            prior_sigma=0.5**0.5,
+            validation=0,
+            batch_size=300,
+            epochs=1500,
+            learning_rate=0.02,
+            random_state=0,
+        ),
+    ],
+    ids=["full rank", "laplace"],
+)
+def test_approximations_match_nuts(model):
+    ours, theirs = (each.sample(PROBES, 2000)[..., 1] for each in (model.fit(X, Y), nuts()))
+    np.testing.assert_allclose(ours.mean(0), theirs.mean(0), atol=0.01)
+    np.testing.assert_allclose(ours.std(0), theirs.std(0), rtol=0.15)
+
+
+def test_kronecker_factors_are_near_the_exact_curvature(monkeypatch):
+    model = LastLayerLaplace(hidden=(), random_state=0)
+    exact_spread = model.fit(X, Y).sample(PROBES, 2000).std(0)
+    monkeypatch.setattr(laplace, "_MOST_EXACT_WEIGHTS", 0)
+    np.testing.assert_allclose(model.fit(X, Y).sample(PROBES, 2000).std(0), exact_spread, rtol=0.3)
+
+
+@pytest.mark.parametrize("scale", [0.2, 2.5])
+def test_the_prior_scale_is_learnt(scale):
+    rng = np.random.default_rng(1)
+    inputs, weights = rng.normal(size=(3000, 30)), rng.normal(0, scale, 30)
+    model = HierarchicalVI(random_state=0).fit(inputs, rng.random(3000) < expit(inputs @ weights))
+    assert model.prior_sigma_ == pytest.approx(weights.std(), rel=0.3)
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_gradient_and_curvature_match_autograd(outputs):
+    rng = np.random.default_rng(2)
+    x, weights = rng.normal(size=(30, 4)), rng.normal(size=(4, outputs))
+    y = np.arange(30) % max(2, outputs)
+
+    def loss(flat):
+        logits = torch.tensor(x) @ flat.reshape(4, outputs)
+        logits = torch.cat([0 * logits, logits], 1) if outputs == 1 else logits
+        return torch.nn.functional.cross_entropy(logits, torch.tensor(y), reduction="sum")
+
+    point = torch.tensor(weights.ravel())
+    value, gradient = log_likelihood(weights, x.T, one_hot(y, outputs).astype(float))
+    assert value == pytest.approx(-loss(point).item())
+    np.testing.assert_allclose(-gradient.ravel(), torch.autograd.functional.jacobian(loss, point))
+    hessian = torch.autograd.functional.hessian(loss, point)
+    likelihood = Likelihood(x, y, 1.0)
+    np.testing.assert_allclose(likelihood.curvature(weights), hessian, atol=1e-10)
+    np.testing.assert_allclose(likelihood.curvature_diagonal(weights).ravel(), hessian.diagonal())
+
+
+def test_without_a_compiler_vi_uses_numba_and_agrees(tmp_path):
+    np.savez(tmp_path / "table.npz", X=X, Y=Y)
+    code = """if True:
+        import bnnoise, numpy
+        from bnnoise.methods.linear.model import compile_mode
+        model = bnnoise.MeanFieldVI(converge=False, steps=500, random_state=0)
+        print(compile_mode(), *model.fit(*numpy.load("table.npz").values()).mean_)
+    """
+    environment = os.environ | {"PYTENSOR_FLAGS": "cxx="}
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
+    mode, *mean = output.split()
+    expected = MeanFieldVI(converge=False, steps=500, random_state=0).fit(X, Y).mean_
+    assert mode == b"NUMBA"
+    np.testing.assert_allclose(np.array(mean, float), expected, atol=1e-3)

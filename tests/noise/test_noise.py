@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+from tests.helpers import blobs
+
+from bnnoise import Encoder, InputError, Noise, corrupt, load_table
+
+DATA = load_table(blobs(600, 3), "label")
+rates, seeds = st.floats(0, 1), st.integers(0, 1000)
+
+
+def noisy(seed=0, data=DATA, **settings):
+    return corrupt(data, Noise(**settings), np.random.default_rng(seed))
+
+
+def flip_counts(result):
+    return np.bincount(DATA.labels * 3 + result.dataset.labels, minlength=9).reshape(3, 3)
+
+
+@given(rates, seeds, st.sampled_from(["uniform", "pair", "instance"]))
+def test_exactly_that_many_labels_change(rate, seed, model):
+    result = noisy(seed, type="labels", labels=model, rate=rate)
+    assert (result.dataset.labels != DATA.labels).sum() == round(rate * 600)
+    assert result.labels_changed.sum() == round(rate * 600)
+    assert result.dataset.features.equals(DATA.features)
+
+
+@given(rates, seeds, st.sampled_from(["cells", "rows", "missing"]))
+def test_exactly_that_many_cells_change_in_each_column(rate, seed, model):
+    result = noisy(seed, type="features", features=model, rate=rate)
+    changed = (result.dataset.features != DATA.features).to_numpy()
+    assert changed.sum(0).tolist() == [round(rate * 600)] * 4
+    assert (changed == result.cells_changed).all()
+    assert not result.labels_changed.any()
+    assert model != "rows" or changed.any(1).sum() == round(rate * 600)
+    for name, column in result.dataset.features.items():
+        assert set(column.dropna()) <= set(DATA.features[name])
+
+
+@pytest.mark.parametrize("labels", ["uniform", "pair", "class", "instance"])
+@pytest.mark.parametrize("features", ["cells", "rows", "gaussian", "missing"])
+def test_a_rate_of_zero_changes_nothing(labels, features):
+    assert noisy(labels=labels, features=features).dataset.content_hash == DATA.content_hash
+
+
+def test_pair_noise_moves_each_class_into_one_other():
+    counts = flip_counts(noisy(labels="pair", rate=0.3))
+    assert (counts > 0).tolist() == [[1, 1, 0], [0, 1, 1], [1, 0, 1]]
+
+
+def test_class_noise_follows_the_matrix_or_the_rates():
+    sizes = np.bincount(DATA.labels)
+    matrix = [[0.7, 0.3, 0], [0, 1, 0], [0.1, 0.4, 0.5]]
+    counts = flip_counts(noisy(labels="class", matrix=matrix, as_given=True))
+    assert np.abs(counts - sizes[:, None] * matrix).max() <= 1
+    scaled = flip_counts(noisy(labels="class", class_rates={"c1": 0.1}, rate=0.2))
+    assert (sizes - scaled.diagonal()).tolist() == [0, 120, 0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"matrix": [[1, 0], [0, 1]]}, "3 rows of 3"),
+        ({"matrix": [[0.5, 0, 0]] * 3}, "sum to 1"),
+        ({"class_rates": {"c11": 0.1}}, "Did you mean 'c1'"),
+        ({"class_rates": [0.1, 0, 0]}, "cannot be wrong"),
+    ],
+)
+def test_impossible_class_noise_is_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        noisy(labels="class", rate=0.5, **settings)
+
+
+def test_instance_noise_depends_on_the_features_with_two_classes():
+    data = load_table(blobs(2000), "label")
+    flipped = noisy(data=data, type="labels", labels="instance", rate=0.5).labels_changed
+    X = Encoder().fit_transform(data.features, data.labels)
+    assert LogisticRegression().fit(X, flipped).score(X, flipped) > 0.68
+
+
+def test_gaussian_noise_is_scaled_to_its_column():
+    result = noisy(type="features", features="gaussian", rate=0.5)
+    moved = result.dataset.features["x0"] - DATA.features["x0"]
+    assert moved.std() == pytest.approx(0.5 * DATA.features["x0"].std(), rel=0.1)
+    assert result.cells_changed.mean(0).tolist() == [1, 1, 1, 0]
+
+
+def test_separate_rates_override_the_common_one():
+    result = noisy(rate=0.5, label_rate=0.1, feature_rate=0.2)
+    assert (result.labels_changed.mean(), result.cells_changed.mean()) == (0.1, 0.2)

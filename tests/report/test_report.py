@@ -1,0 +1,211 @@
+import io
+import shutil
+import subprocess
+import uuid
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from tests.helpers import HOSTILE, need
+
+from bnnoise import InputError
+from bnnoise.report import accuracy, statistics, winners
+from bnnoise.report.building import build
+from bnnoise.report.claims import claims
+from bnnoise.report.paper import beside_paper, paper_cells
+from bnnoise.report.runs import RATE, collect, studies
+from bnnoise.study.result import StoredRun
+
+MUSHROOM = {"data.name": "mushroom", "protocol": "paper", "data.path": "None"}
+MUSHROOM |= {"data.train_size": "None", "noise.labels": "uniform", "noise.features": "cells"}
+MUSHROOM |= {"noise.label_rate": "None", "noise.feature_rate": "None"}
+CURVES = {"rows": [30, 30], "confidence": [18, 27], "correct": [20, 28], "rejection": [0.9] * 10}
+
+
+def run(method, rate, score, seed=0, kind="labels", spread=0.1, status="FINISHED", at=0, **more):
+    params = {"method": method, "noise.type": kind, "noise.rate": str(float(rate))}
+    params = {"data.name": "t", "protocol": "fair", "seed": str(seed)} | params | more
+    metrics = {"accuracy": score, "label_sd": spread, "ece": 0.1, "fit_seconds": 1.0}
+    if method != "mlp":
+        metrics |= {"probability_sd": spread, "aleatoric": 0.2, "epistemic": 0.1}
+    return StoredRun(uuid.uuid4().hex, status, at, params["data.name"], params, metrics, CURVES)
+
+
+def study(runs):
+    (only,) = studies(collect(runs), RATE)
+    return only
+
+
+def cells(runs):
+    return accuracy.paper_layout(study(runs), "labels", "probability_sd").cells.set_index("Method")
+
+
+@pytest.mark.parametrize("kind", ["both", "features", "labels"])
+def test_correlations_follow_from_the_papers_own_cells(kind):
+    paper = paper_cells()
+    replica = study(
+        [
+            run(
+                c.method,
+                c.noise_rate,
+                c.accuracy_percent / 100,
+                0,
+                c.noise_type,
+                c.spread,
+                **MUSHROOM,
+            )
+            for c in paper.itertuples()
+        ]
+    )
+    table = accuracy.paper_layout(replica, kind, "paper")
+    columns = ["accuracy_percent", "spread", "minus_r", "r_std"]
+    expected = paper[paper["noise_type"] == kind][columns]
+    np.testing.assert_allclose(table.numbers[columns].round(2), expected, atol=0.011)
+    assert list(table.cells) == ["Method", "0%", "10%", "20%", "30%", "40%", "50%", "−r", "r_std"]
+    assert table.cells["Method"].tolist() == ["MC-D", "VI", "BBB"]
+    assert "48 cells that are not chance, accuracy lies 0.00 points" in beside_paper(replica)[1]
+
+
+def test_the_newest_finished_run_counts_once_and_the_rest_are_named():
+    runs = [run("mcd", 0, 0.9, at=2, rerun="True"), run("mcd", 0, 0.5, at=1, rerun="False")]
+    runs += [run("mcd", 0.2, 0, status="FAILED"), run("mlp", 0.2, 0.8)]
+    assert cells(runs)[["0%", "20%"]].to_dict("split")["data"] == [
+        ["90.00 ± 0.10", "missing"],
+        ["missing", "80.00 ± n/a"],
+    ]
+    assert collect(runs).notes == [
+        "Left out 1 failed run(s).",
+        "Left out 1 older, repeated run(s).",
+    ]
+    with pytest.raises(InputError, match="No run has finished"):
+        collect(runs[2:3])
+
+
+def test_runs_whose_other_settings_differ_are_never_averaged():
+    variants = [run("mcd", 0, 0.6 + n / 10, n, **{"method.epochs": str(n)}) for n in (1, 2)]
+    assert cells(variants)["0%"].to_dict() == {
+        "MC-D (epochs=1)": "70.00 ± 0.10",
+        "MC-D (epochs=2)": "80.00 ± 0.10",
+    }
+    found = studies(collect([run("mcd", 0, 0.9, n, draws=str(n)) for n in (5, 50)]), RATE)
+    assert [each.slug for each in found] == ["t-fair-draws-5", "t-fair-draws-50"]
+
+
+def test_any_swept_setting_can_be_the_axis():
+    runs = [
+        run("mcd", r, n / 2000, **{"data.train_size": str(n)})
+        for n in (1000, 200)
+        for r in (0, 0.2)
+    ]
+    found = studies(collect(runs), collect(runs).column("data.train_size"))
+    table = accuracy.paper_layout(found[1], "labels", "label_sd")
+    assert found[1].title == "t, protocol fair, noise_rate=0.2"
+    assert table.cells.iloc[0, 1:3].to_dict() == {"200": "10.00 ± 0.10", "1000": "50.00 ± 0.10"}
+    with pytest.raises(InputError, match="Did you mean"):
+        collect(runs).column("data.trainsize")
+
+
+def test_intervals_and_losses_by_hand():
+    values = [0.8, 0.83, 0.9]
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert statistics.mean(values).margin == pytest.approx((expected.high - expected.low) / 2)
+    assert statistics.holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+    relative, equalised = accuracy.robustness(study([run("mcd", 0, 0.8), run("mcd", 0.2, 0.6)]))
+    assert (relative.cells["20%"][0], equalised.cells["20%"][0]) == ("25.00", "50.00")
+
+
+@pytest.mark.parametrize(
+    ("leads", "ending"),
+    [
+        ([0.01, 0.011, 0.012], "1.10 ± 0.25 points ahead of VI: more than chance."),
+        ([0.05, -0.03, 0.01], "within chance."),
+        ([0.01], "With one seed there is no interval."),
+    ],
+)
+def test_differences_are_paired_by_seed(leads, ending):
+    runs = [run("vi", 0.2, 0.5 + seed / 10, seed) for seed in range(len(leads))]
+    runs += [run("mcd", 0.2, 0.5 + seed / 10 + lead, seed) for seed, lead in enumerate(leads)]
+    (sentence,) = winners.on_one_table(study(runs))[1]
+    assert sentence.startswith("With 20% noise in labels, MC-D is best")
+    assert sentence.endswith(ending)
+
+
+def test_tables_and_not_seeds_are_the_units_of_a_rank_test():
+    runs = [
+        run(method, 0.2, 0.9 - place * (table + 1) / 100, seed, **{"data.name": f"t{table}"})
+        for table in range(6)
+        for seed in range(10)
+        for place, method in enumerate(["bbb", "mcd", "vi"])
+    ]
+    ((_, slug, group),) = winners.comparable(studies(collect(runs), RATE))
+    ranks = winners.over_tables(group, slug)[2].set_index("method")
+    assert ranks["mean_rank"].to_dict() == {"BBB": 1, "MC-D": 2, "VI": 3}
+    assert ranks["p_holm"]["VI"] == pytest.approx(2 * 2 / 2**6)
+
+
+@pytest.mark.parametrize(
+    ("as_claimed", "seeds", "verdict"),
+    [(True, 3, "holds"), (False, 3, "fails"), (True, 1, "undecided")],
+)
+def test_claims(as_claimed, seeds, verdict):
+    starts, slopes = {"mcd": 0.99, "bbb": 0.97, "vi": 0.9}, {"bbb": 0.1, "mcd": 0.2, "vi": 0.3}
+    runs = []
+    for seed, rate, kind, method in np.ndindex(seeds, 3, 2, 3):
+        name = ["mcd", "bbb", "vi"][method]
+        harm = slopes[name] * rate / 5 * (1 + kind) + seed / 1000
+        score, spread = (
+            (starts[name] - harm, rate) if as_claimed else (1.3 - starts[name] + harm, 0)
+        )
+        runs.append(run(name, rate / 5, score, seed, ["features", "labels"][kind], spread))
+    assert claims(study(runs)).cells["Verdict"].tolist() == [verdict] * 5
+
+
+@pytest.fixture(scope="module")
+def hostile_report(tmp_path_factory):
+    runs = [
+        run(method, rate, 0.9 - rate - len(method) / 999 + seed / 99, seed, **{"data.name": name})
+        for name in (HOSTILE, "表")
+        for method in ("mcd", "bbb", "vi", "mlp", HOSTILE)
+        for rate in (0, 0.2)
+        for seed in (0, 1)
+    ]
+    folder = tmp_path_factory.mktemp("report")
+    report = build(runs, lambda run_id: [0.7, 0.8, 0.9])
+    report.write(folder)
+    return folder, report
+
+
+def test_the_page_works_offline_on_a_phone(hostile_report, browser):
+    browser.set_viewport_size({"width": 375, "height": 700})
+    browser.goto((hostile_report[0] / "report.html").as_uri())
+    browser.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert "With 20% noise in labels, VI has the best mean rank" in browser.inner_text(".lead")
+    assert HOSTILE in browser.inner_text("body")
+    assert browser.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 17
+    assert browser.evaluate("document.documentElement.scrollWidth") <= 375
+    assert (browser.errors, len(browser.requests_made)) == ([], 1)
+
+
+def test_the_latex_compiles(hostile_report, tmp_path):
+    pdflatex = need("pdflatex", shutil.which("pdflatex"))
+    tables = [path.read_text() + r"\clearpage" for path in hostile_report[0].glob("tables/*.tex")]
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "all.tex").write_text("\n".join([start, *tables, r"\end{document}"]))
+    command = [pdflatex, "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-1500:]
+    assert f"({len(tables)} pages" in result.stdout
+
+
+def test_spreadsheets_and_markdown_keep_text_as_text(hostile_report):
+    files = hostile_report[1].files
+    assert f"'{HOSTILE}" in set(pd.read_csv(io.BytesIO(files["runs.csv"]))["method"])
+    assert b"<script>" not in files["tables.md"]
+
+
+def test_a_new_report_removes_only_its_own_old_files(hostile_report, tmp_path):
+    folder = shutil.copytree(hostile_report[0], tmp_path / "copy")
+    (folder / "figures/mine.png").touch()
+    type(hostile_report[1])(files={"tables/new.csv": b""}).write(folder)
+    assert sorted(path.name for path in folder.glob("*/*")) == ["mine.png", "new.csv"]

@@ -1,0 +1,127 @@
+"""A tracking server with the arguments of docker-compose.yml, on a real PostgreSQL."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+from tests.helpers import (
+    BLOBS,
+    BNNOISE,
+    PLUGINS,
+    ROOT,
+    background,
+    figures_by_run,
+    free_port,
+    need,
+    serving,
+    wait_for,
+)
+
+from bnnoise.tracking.store import Store
+
+PASSWORD = "p@ss/w:rd"
+# Long enough for several retries. Set it to 60 to try the whole promised minute.
+OUTAGE_SECONDS = int(os.environ.get("BNNOISE_TEST_OUTAGE", 3))
+SERVICE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]["mlflow"]
+
+
+@pytest.fixture
+def postgres():
+    found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")]
+    programs, port = Path(need("PostgreSQL", found[0])).resolve().parent, free_port()
+    with tempfile.TemporaryDirectory() as home:
+        # PostgreSQL refuses to run as root.
+        options = {"cwd": home} | ({"user": "nobody"} if os.geteuid() == 0 else {})
+        os.chmod(home, 0o777)
+        Path(home, "password").write_text(PASSWORD)
+        create = [programs / "initdb", "-D", "data", "-U", "mlflow", "-N", "-E", "UTF8"]
+        subprocess.run([*create, "-A", "scram-sha-256", "--pwfile=password"], check=True, **options)
+        start = [
+            programs / "postgres",
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(port),
+            "-k",
+            home,
+        ]
+        with background(start, **options) as process:
+            client = [programs / "createdb", "-h", "127.0.0.1", "-p", str(port), "-U", "mlflow"]
+            wait_for(lambda: not subprocess.call(client, env={"PGPASSWORD": PASSWORD}))
+            yield port
+            process.send_signal(3)
+            process.wait(30)
+
+
+def test_a_sweep_outlasts_an_outage_and_is_reported(postgres, folder, command, monkeypatch):
+    port, server = free_port(), " ".join(SERVICE["command"])
+    for inside, here in {
+        "database:5432": f"127.0.0.1:{postgres}",
+        "=/artifacts": "=proxied",
+        "0.0.0.0": "127.0.0.1",
+        "port=5000": f"port={port}",
+    }.items():
+        assert inside in server
+        server = server.replace(inside, here)
+    environment = os.environ | SERVICE["environment"] | {"PGPASSWORD": PASSWORD}
+    server = [sys.executable, "-m", *server.split()]
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+    sweep = ["train", "-m", *PLUGINS, *BLOBS, "method=centroids", "method.mishap=wait", "seed=0,1"]
+
+    first_server = serving(server, port, env=environment)
+    first_server.__enter__()
+    with background([*BNNOISE, *sweep]) as process:
+        try:
+            wait_for(lambda: any(folder.glob("waiting-*")))
+        finally:
+            first_server.__exit__(None, None, None)
+        (folder / "go").touch()
+        status, printed = command(*sweep, "hydra.launcher.n_jobs=1")
+        assert status == 2
+        assert "Cannot reach the tracking server" in printed
+        time.sleep(OUTAGE_SECONDS)
+        with serving(server, port, env=environment):
+            assert process.wait(300) == 0
+            assert [seed for _, _, seed, _ in figures_by_run(Store())] == ["0", "1"]
+            assert "Means over 2 seeds" in command("report")[1]
+    assert len(list(folder.glob("proxied/**/draws.npz"))) == 2
+    assert not (folder / "mlruns/mlflow.db").exists()
+
+
+def test_a_silent_server_is_reported_without_its_password(folder, command, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@{address}")
+        status, printed = command("train")
+    assert status == 2
+    assert printed.startswith(
+        f"error: Cannot reach the tracking server http://{address}: no answer"
+    )
+
+
+def test_the_compose_file_is_valid_and_needs_a_password():
+    compose = ["docker", "compose"]
+    if not shutil.which("docker") or subprocess.call([*compose, "version"]):
+        compose = [need("Docker Compose", shutil.which("docker-compose"))]
+    results = [
+        subprocess.run(
+            [*compose, "config"],
+            cwd=ROOT,
+            env=os.environ | {"POSTGRES_PASSWORD": password},
+            capture_output=True,
+        )
+        for password in (PASSWORD, "")
+    ]
+    assert [result.returncode == 0 for result in results] == [True, False]
+    services = yaml.safe_load(results[0].stdout)["services"]
+    assert "ports" not in services["database"]
+    assert "127.0.0.1" in str(services["mlflow"]["ports"])
