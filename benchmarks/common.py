@@ -7,11 +7,14 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import psutil
 
-from bnnoise import Dataset, load_table
+from bnnoise import Dataset, Encoder, Noise, corrupt, load_table, split
+from bnnoise.data.encoding import Encoding
 from bnnoise.data.reading.sources import tables_in
 
 RESULTS = Path(__file__).parent / "results"
@@ -21,6 +24,18 @@ STUDY = [*BNNOISE, "train", "-m", "method=mcd,bbb,vi", "noise.rate=0,0.1,0.2,0.3
 
 def tables(folder: Path, target: str) -> Iterator[Dataset]:
     return (load_table(path, target) for path in tables_in(folder))
+
+
+mushroom = cache(load_table)
+
+
+def mushroom_rows(rate: float, encoding: Encoding) -> tuple[np.ndarray, ...]:
+    """Noisy training inputs and labels, and clean test inputs and labels."""
+    rng, encoder = np.random.default_rng(0), Encoder(encoding)
+    train, test = split(mushroom(), rng, stratify=False)
+    noisy = corrupt(train, Noise(rate=rate), rng).dataset
+    x = encoder.fit_transform(noisy.features, noisy.labels)
+    return x, noisy.labels, encoder.transform(test.features), test.labels
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 protocol: fair
 
 data:
-  path: ???
+  path: tables
   target: class
   train_size: 5000
 

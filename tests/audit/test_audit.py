@@ -132,7 +132,12 @@ def test_the_flip_model_has_the_right_gradient(by_class, positive):
     allowed = np.ones((3, 40), bool)
     allowed[0, :10] = False
     seen = Observations(np.arange(40) % 3, allowed)
-    model = FlipModel(rng.normal(size=(2, 3, 40)), seen, Link(np.ones(2), 1, positive, 1), by_class)
+    model = FlipModel(
+        rng.normal(size=(2, 3, 40)),
+        seen,
+        Link(np.ones(2), 1, positive, 1, scale_deviation=by_class),
+        by_class,
+    )
     point = rng.uniform(0.2, 0.6, len(model.prior_mean))
     numeric = approx_fprime(point, lambda at: model.log_density(at)[0], 1e-6)
     np.testing.assert_allclose(model.log_density(point)[1], numeric, atol=1e-3)

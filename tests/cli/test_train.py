@@ -46,7 +46,7 @@ def planned(*arguments):
         ("data.path=blobs.cvs data.target=label", "Did you mean 'blobs.csv'"),
         ("data.path=blobs.csv data.target=lable", "Did you mean 'label'"),
         ("data.path=né(e).csv", "\"data.path='né(e).csv'\""),
-        ("experiment=benchmark", "needs data.path"),
+        ("experiment=benchmark", "tables: There is no such file or folder"),
         (f"device=cuda:{torch.cuda.device_count()}", "no such GPU"),
     ],
 )

@@ -122,7 +122,11 @@ def test_bundled_set_by_name():
 def test_openml_is_read_through_the_cache(tmp_path, monkeypatch):
     arff = b"@relation t\n@attribute x numeric\n@attribute y {a,b}\n@data\n" + b"1.5,a\n2,b\n" * 5
     description = {"id": "7", "name": "t", "version": "1", "format": "ARFF", "file_id": "9"}
-    description |= {"description": "", "status": "active", "url": "http://127.0.0.1/data/v1/download/9/t.arff"}
+    description |= {
+        "description": "",
+        "status": "active",
+        "url": "http://127.0.0.1/data/v1/download/9/t.arff",
+    }
     description["md5_checksum"] = hashlib.md5(arff).hexdigest()
     plain = {"is_ignore": "false", "is_row_identifier": "false", "number_of_missing_values": "0"}
     features = [

@@ -5,7 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bnnoise.audit.crossfit import Fold, Logistic, cross_fit, diverse_models, extra_trees
+from bnnoise.audit.crossfit import (
+    MOST_ROWS_A_TREE,
+    Fold,
+    Logistic,
+    cross_fit,
+    diverse_models,
+    extra_trees,
+)
 from bnnoise.audit.flips import Observations
 from bnnoise.audit.posterior import NoisePosterior
 from bnnoise.data.splitting import matrix_hashes
@@ -57,5 +64,9 @@ def _models(rows: int, classes: int, seed: int) -> dict[str, Any]:
     return diverse_models(rows, classes, seed) | {
         "mcd": MCDropout(patience=5, draws=10, learning_rate=0.004, epochs=60, random_state=seed),
         "shrunk logistic": Logistic(0.08),
-        "coarse trees": extra_trees(rows, max(10, min(rows, 8000) // 120), seed),
+        "coarse trees": extra_trees(rows, max(10, min(rows, MOST_ROWS_A_TREE) // 120), seed),
+        # A split must gain more than it would by chance, which on noisy labels few do.
+        "pruned trees": extra_trees(rows, 12, seed).set_params(
+            min_impurity_decrease=2.5 / min(rows, MOST_ROWS_A_TREE), max_features=0.3
+        ),
     }

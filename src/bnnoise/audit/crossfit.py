@@ -16,7 +16,7 @@ from bnnoise.methods.regression import Likelihood, predict
 
 FOLDS = 5
 _MOST_TRAINING_ROWS = 100_000
-_MOST_ROWS_A_TREE = 8000
+MOST_ROWS_A_TREE = 8000
 _MOST_BOOSTED_CLASSES = 15
 
 
@@ -51,6 +51,7 @@ def diverse_models(rows: int, classes: int, seed: int) -> dict[str, Any]:
             hidden=(96, 96),
             dropout=0.1,
             learning_rate=0.005,
+            batch_size=256 if rows > MOST_ROWS_A_TREE else 128,
             epochs=30,
             patience=3,
             draws=6,
@@ -65,12 +66,12 @@ def diverse_models(rows: int, classes: int, seed: int) -> dict[str, Any]:
 
 
 def extra_trees(rows: int, leaf_rows: int, seed: int) -> ExtraTreesClassifier:
-    sampled = rows > _MOST_ROWS_A_TREE
+    sampled = rows > MOST_ROWS_A_TREE
     return ExtraTreesClassifier(
-        50,
+        40,
         min_samples_leaf=leaf_rows,
         bootstrap=sampled,
-        max_samples=_MOST_ROWS_A_TREE if sampled else None,
+        max_samples=MOST_ROWS_A_TREE if sampled else None,
         random_state=seed,
     )
 

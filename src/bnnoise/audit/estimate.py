@@ -11,6 +11,10 @@ from bnnoise.audit.posterior import NoisePosterior, plateau_evidence
 _DRAWS, _REPEATS = 250, 40
 # The link's shape is a model too. This share of the overlap may be noise, or the other way round.
 _OVERLAP_DOUBT = 0.1
+# The likelihood takes rows as independent, but each row's label shaped the others' ranks.
+_INFLATION = 1.4
+# Even where the classes part cleanly, about this share of the verdicts on wrong rows is mistaken.
+_MISJUDGED = 0.03
 # Chance passes the first score once in 10,000 tables. At the second, signal is as likely as not.
 _SURE_SIGNAL, _EVEN_SIGNAL = 3.72, 2.5
 _RARE_SHARE, _RARE_ROWS = 0.1, 20
@@ -144,13 +148,15 @@ def _rate_draws(
         means.append(by_row.mean(dtype=float))
         variances.append((by_row * (1 - by_row)).clip(0).mean(dtype=float) / count)
         spread = np.sqrt((wrong * (1 - wrong)).sum(1).clip(0) * len(rows) / count)
-        doubt = _OVERLAP_DOUBT * unreviewed * (true_class * (1 - true_class)).sum(1)
-        spread = np.hypot(spread, doubt)
+        overlapping = (true_class * (1 - true_class)).sum(1)
+        spread = np.hypot(_INFLATION * spread, _OVERLAP_DOUBT * unreviewed * overlapping)
         class_rates.append(rng.normal(by_class, spread) / np.maximum(1, joint.sum(1)))
         overlaps.append(1 - true_class.max(0).mean(dtype=float))
     overlap = float(np.mean(overlaps))
-    centres = np.array(means) + p_wrong.mean() - p_wrong[rows].mean()
-    deviations = np.sqrt(np.array(variances) + (_OVERLAP_DOUBT * overlap * unreviewed) ** 2)
+    centres = p_wrong.mean() + _INFLATION * (np.array(means) - np.mean(means))
+    misjudged = _MISJUDGED * p_wrong.mean() * unreviewed / count
+    doubt = _OVERLAP_DOUBT * overlap * unreviewed
+    deviations = np.sqrt(_INFLATION**2 * np.array(variances) + misjudged + doubt**2)
     rates = rng.normal(centres, deviations, (_REPEATS, len(centres))).ravel()
     return np.round(rates.clip(0, 1) * count) / count, np.clip(class_rates, 0, 1), overlap
 

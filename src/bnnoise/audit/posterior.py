@@ -5,7 +5,7 @@ cannot tell noise from overlap. They are used only to rank rows. The true class'
 then keep rising with that rank: overlap fades among the surest rows, and what remains is noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,11 +21,16 @@ _RANK_POINTS = 512
 _SUREST = 0.3
 _CHUNK_CELLS, _DRAWS_FOR_LARGE_TABLES = 100_000, 100
 _RISE = Link(np.log([1.0, 2.0, 1.0, 1.0]), 1.5, positive=True, bias_deviation=1.5)
+_CLASS_RISE = replace(_RISE, scale_deviation=0.5)
+# Which of a ranking's features go with ranks among all rows, and with ranks within a class.
+_AMONG_ALL, _WITHIN_CLASS = [0, 1, 2, 3], [0, 4, 5, 6]
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """A stack of the models' log-probabilities, and the quantiles of its margins."""
+    """A stack of the models' log-probabilities, and the quantiles of its margins: those of each
+    predicted class, and last those of all rows.
+    """
 
     stack: Parameters
     margins: np.ndarray
@@ -39,21 +44,33 @@ class Ranking:
         link = Link(
             np.full(models, (1 + 8 * rate) / models), 0.3 + 2 * rate, False, 1.5, root, 0.01
         )
-        best = max(_fits(_logs(probabilities), seen, link), key=lambda fit: fit.evidence)
+        logs = _logs(probabilities)
+        best = max(_fits(seen, (logs, link), (logs, link)), key=lambda fit: fit.evidence)
         stack = best.model.parameters(best.mode)
-        margins = _against_runner_up(stack.logits(best.model.features))[1]
-        return cls(stack, np.quantile(margins, np.linspace(0, 1, _RANK_POINTS)))
+        top, margins = _against_runner_up(stack.logits(logs))
+        groups = [margins[rows] if rows.any() else margins for rows in top]
+        points = np.linspace(0, 1, _RANK_POINTS)
+        return cls(stack, np.array([np.quantile(group, points) for group in [*groups, margins]]))
 
     def features(self, probabilities: np.ndarray) -> np.ndarray:
-        """How far each class lies below the runner-up, then three convex rises with the rank."""
+        """How far each class lies below the runner-up, then three convex rises with each rank."""
         logits = self.stack.logits(_logs(probabilities))
         top, margins = _against_runner_up(logits)
-        # Tied margins share their middle rank.
-        sides = (np.searchsorted(self.margins, margins, side) for side in ("left", "right"))
-        rank = (sum(sides) / 2 + 0.5) / (_RANK_POINTS + 1)
-        below = np.minimum(0, logits - logits.max(0) + margins)
-        rises = [top * rise for rise in (rank, rank**2, ndtri((1 + rank) / 2))]
-        return np.array([below, *rises], np.float32)
+        among_all, within_class = _ranks(self.margins[-1], margins), np.empty(len(margins))
+        for rows, quantiles in zip(top, self.margins, strict=False):
+            within_class[rows] = _ranks(quantiles, margins[rows])
+        rises = [
+            top * rise.astype(np.float32)
+            for rank in (among_all, within_class)
+            for rise in (rank, rank**2, ndtri((1 + rank) / 2))
+        ]
+        return np.array([np.minimum(0, logits - logits.max(0) + margins), *rises], np.float32)
+
+
+def _ranks(quantiles: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """Between 0 and 1. Tied margins share their middle rank."""
+    left, right = (np.searchsorted(quantiles, margins, side) for side in ("left", "right"))
+    return ((left + right) / 2 + 0.5) / (len(quantiles) + 1)
 
 
 @dataclass(frozen=True)
@@ -68,7 +85,11 @@ class NoisePosterior:
     def fit(
         cls, probabilities: np.ndarray, seen: Observations, rng: np.random.Generator, draws: int
     ) -> Self:
-        """Averages one rate for all classes with a rate for each, by their evidence."""
+        """Averages one rate for all classes with a rate for each, by their evidence.
+
+        With a rate each, rows are ranked within their class. Among all rows, a noisy class would
+        rank lowest, and its noise would pass for overlap.
+        """
         _, classes, count = probabilities.shape
         order = rng.permutation(count)
         if seen.allowed is not None:
@@ -76,14 +97,16 @@ class NoisePosterior:
         rows = np.sort(order[: np.clip(_MOST_CELLS // classes, _FEWEST_ROWS, _MOST_ROWS)])
         probabilities, seen = probabilities.take(rows, axis=2), seen.take(rows)
         ranking = Ranking.fit(probabilities, seen)
-        fits = _fits(ranking.features(probabilities), seen, _RISE)
+        features = ranking.features(probabilities)
+        fits = _fits(seen, (features[_AMONG_ALL], _RISE), (features[_WITHIN_CLASS], _CLASS_RISE))
         shares = np.round(draws * softmax([fit.evidence for fit in fits])).astype(int)
-        kept = [
-            fit.model.parameters(point)
-            for fit, share in zip(fits, shares, strict=True)
-            if share
-            for point in hamiltonian(fit.model.log_density, fit.mode, fit.root, share, rng)
-        ]
+        kept = []
+        for fit, share, used in zip(fits, shares, (_AMONG_ALL, _WITHIN_CLASS), strict=False):
+            chain = (
+                hamiltonian(fit.model.log_density, fit.mode, fit.root, share, rng) if share else []
+            )
+            for draw in map(fit.model.parameters, chain):
+                kept.append(replace(draw, weights=np.bincount(used, draw.weights, len(features))))
         return cls(ranking, [kept[index] for index in rng.permutation(len(kept))], rows)
 
     def true_class(self, probabilities: np.ndarray, seen: Observations) -> np.ndarray:
@@ -106,10 +129,14 @@ class _Fit(NamedTuple):
     evidence: float
 
 
-def _fits(features: np.ndarray, seen: Observations, link: Link) -> list[_Fit]:
+def _fits(
+    seen: Observations, shared: tuple[np.ndarray, Link], each: tuple[np.ndarray, Link]
+) -> list[_Fit]:
     """Laplace approximations with one rate for all classes, and with a rate for each."""
     fits: list[_Fit] = []
-    for by_class in (False, True)[: 1 + (features.shape[1] <= _MOST_RATED_CLASSES)]:
+    for by_class, (features, link) in ((False, shared), (True, each)):
+        if by_class and features.shape[1] > _MOST_RATED_CLASSES:
+            break
         model = FlipModel(features, seen, link, by_class)
         mode = model.mode(fits[0].model.parameters(fits[0].mode) if fits else None)
         precisions = np.linalg.eigvalsh(model.prior_precision)

@@ -65,7 +65,7 @@ def plain_errors() -> Iterator[None]:
         hint = suggestion(name, error.options) if error.options else "Check its spelling."
         raise InputError(f"There is no {group or 'config'} {name!r}. {hint}") from None
     except MissingMandatoryValue as error:
-        raise InputError(f"This experiment needs {error.full_key}=… Add it.") from None
+        raise InputError(f"{error.full_key} has no value. Give it one.") from None
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(" ".join(str(error).splitlines()[:2])) from None
 

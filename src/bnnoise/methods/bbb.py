@@ -36,8 +36,8 @@ class BayesByBackprop(NetworkClassifier):
         network.kl_weight = self.kl_weight / len(
             trainer.rows if self.kl_per == "row" else network.mean
         )
-        self.model_ = network.to_torchbnn()
         self.history_ = trainer.train(network)
+        self.model_ = network.to_torchbnn()
 
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
         from bnnoise.methods.neural.gaussian import sample

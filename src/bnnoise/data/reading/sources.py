@@ -67,7 +67,7 @@ def _read_file(path: Path, options: ReadOptions) -> RawTable:
     if not path.is_file():
         beside = [each.name for each in path.parent.glob("*") if each.is_file()]
         hint = suggestion(path.name, beside) if beside else "Check the path."
-        raise InputError(f"There is no such file. {hint}")
+        raise InputError(f"There is no such file or folder. {hint}")
     check_size(unpacked_bytes=path.stat().st_size)
     try:
         if path.suffix.lower() in _WORKBOOKS:

@@ -58,7 +58,7 @@ class GaussianNetwork:
         return probabilities
 
     def to_torchbnn(self) -> nn.Sequential:
-        """The same network as `BayesLinear` layers that share this one's memory."""
+        """The network as it stands, in `BayesLinear` layers."""
         modules: list[nn.Module] = []
         means, log_sigmas = self.drawn.unflatten(self.mean), self.drawn.unflatten(self.log_sigma)
         for shape, mean, log_sigma in zip(
@@ -73,7 +73,7 @@ class GaussianNetwork:
 
 
 def _as_parameters(weight: Tensor, bias: Tensor) -> tuple[nn.Parameter, nn.Parameter]:
-    return nn.Parameter(weight[0].T), nn.Parameter(bias[0, 0])
+    return nn.Parameter(weight[0].T.contiguous()), nn.Parameter(bias[0, 0].clone())
 
 
 @torch.no_grad()

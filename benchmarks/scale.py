@@ -1,0 +1,81 @@
+"""How time and memory grow with the rows of a table, and with the runs in a store.
+
+python benchmarks/scale.py [--only rows|report] [--columns 100]
+"""
+
+import argparse
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from common import BNNOISE, measure, scratch
+from pyarrow.csv import write_csv
+
+
+def write_table(path: Path, rows: int, columns: int) -> None:
+    """Three classes, numbers and a few categories, one column of which has 5,000."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=rows)
+    table = {f"x{n}": rng.normal(2.5 * (labels == n), 1).round(5) for n in range(columns - 4)}
+    for levels in (3, 8, 20, 5000):
+        table[f"kind{levels}"] = np.char.add("k", rng.integers(levels, size=rows).astype(str))
+    table["class"] = (labels + (rng.random(rows) < 0.1) * rng.integers(1, 3, rows)) % 3
+    write_csv(pa.table(table), path)
+
+
+def rows(columns: int) -> None:
+    train = [*BNNOISE, "train", "data.path=t.csv", "data.target=class", "noise.rate=0.2"]
+    commands = {name: [*train, f"method={name}"] for name in ("mcd", "bbb", "vi")}
+    commands["audit"] = [*BNNOISE, "audit", "t.csv", "--target", "class"]
+    found = {}
+    for count in (100_000, 1_000_000):
+        with scratch() as folder:
+            write_table(folder / "t.csv", count, columns)
+            measure([*BNNOISE, "train", "data=iris", "method=vi"], folder)
+            figures = {name: measure(command, folder) for name, command in commands.items()}
+            found[f"{count:,} rows"] = pd.DataFrame(figures, ["seconds", "GB"]).T
+    small, large = found.values()
+    print(pd.concat(found | {"growth": large / small}, axis=1).round(2).to_string())
+
+
+def add_seeds(database: Path, seeds: range) -> None:
+    """Copies the runs of seed 0, as stand-ins for other seeds' runs."""
+    with closing(sqlite3.connect(database)) as store, store:
+        first = "SELECT run_uuid FROM params WHERE key = 'seed' AND value = '0'"
+        for table in ("runs", "params", "tags", "metrics", "latest_metrics"):
+            store.execute(
+                f"CREATE TEMP TABLE copy AS SELECT * FROM {table} WHERE run_uuid IN ({first})"
+            )
+            for seed in seeds:
+                store.execute("UPDATE copy SET run_uuid = ? || substr(run_uuid, 7)", [f"{seed:06}"])
+                if table == "params":
+                    store.execute("UPDATE copy SET value = ? WHERE key = 'seed'", [str(seed)])
+                store.execute(f"INSERT INTO {table} SELECT * FROM copy")
+            store.execute("DROP TABLE copy")
+
+
+def report() -> None:
+    sweep = ["data=iris", "method=mcd,bbb", "noise.rate=0,0.1,0.2,0.3,0.4"]
+    with scratch() as folder:
+        measure([*BNNOISE, "train", "-m", *sweep], folder)
+        seconds = []
+        for seeds in (range(1, 50), range(50, 500)):
+            add_seeds(folder / "mlruns" / "mlflow.db", seeds)
+            seconds.append(measure([*BNNOISE, "report"], folder)[0])
+            runs = len(pd.read_csv(folder / "reports" / "runs.csv"))
+            print(f"report on {runs} runs: {seconds[-1]:.1f} s")
+    print(f"growth: {seconds[1] / seconds[0]:.1f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["rows", "report"])
+    parser.add_argument("--columns", type=int, default=100)
+    args = parser.parse_args()
+    if args.only != "report":
+        rows(args.columns)
+    if args.only != "rows":
+        report()
