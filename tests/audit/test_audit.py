@@ -50,6 +50,15 @@ def test_class_rates_and_confusions():
     assert (figures["c0"]["confused_with"], figures["c2"]["confused_with"]) == ("c1", "c0")
 
 
+@pytest.mark.parametrize("shares", [[0.34, 0.33, 0.33], [0.7, 0.08, 0.22]])
+def test_flips_that_pair_up_are_not_taken_for_overlap(shares):
+    _, noisy, wrong = flipped(blobs(2000, 3, shares=shares), labels="pair", rate=0.35)
+    audit = audit_labels(noisy)
+    assert audit.verdict == "noisy"
+    assert audit.noise_rate.estimate == pytest.approx(wrong.mean(), abs=0.02)
+    assert wrong[audit.rows["row"][:600] - 1].mean() > 0.95
+
+
 def bounded_overlap():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 2000)
@@ -137,6 +146,7 @@ def test_the_flip_model_has_the_right_gradient(by_class, positive):
         seen,
         Link(np.ones(2), 1, positive, 1, scale_deviation=by_class),
         by_class,
+        np.array([[0, 0.9, 0.1], [0.5, 0, 0.5], [0.2, 0.8, 0]]),
     )
     point = rng.uniform(0.2, 0.6, len(model.prior_mean))
     numeric = approx_fprime(point, lambda at: model.log_density(at)[0], 1e-6)

@@ -8,7 +8,7 @@ A rate's odds are `u²`. Normal priors on `u` put much mass near a rate of 0, as
 Arrays are by class and row, where numpy reduces quickly.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
@@ -80,20 +80,23 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
 
 @dataclass
 class FlipModel:
-    """A point holds the weights, the biases, any scales, and one `u` or one for each class."""
+    """A point holds the weights, the biases, any scales, and one `u` or one for each class.
+
+    `destinations` needs a fair first guess: from an even spread, flips that pair up pass for
+    overlap, the rate falls to 0, and no flips are left to learn from.
+    """
 
     features: np.ndarray
     seen: Observations
     link: Link
     by_class: bool
-    destinations: np.ndarray = field(init=False)
+    destinations: np.ndarray
 
     def __post_init__(self) -> None:
         count, classes, _ = self.features.shape
         link, rates = self.link, classes if self.by_class else 1
         sizes = [count, classes, classes * (link.scale_deviation > 0), rates]
         self._edges = np.cumsum(sizes[:-1])
-        self.destinations = (1 - np.eye(classes)) / (classes - 1)
         self.prior_mean = np.append(link.means, np.repeat([0, 0, link.root_mean], sizes[1:]))
         deviations = [link.deviation, link.bias_deviation, link.scale_deviation, _CLASS_SD]
         covariance = np.diag(np.repeat(deviations, sizes) ** 2)
@@ -158,15 +161,22 @@ class FlipModel:
         return unit * minimize(loss, point / unit, jac=True, method="L-BFGS-B", options=options).x
 
     def _update_destinations(self, parameters: Parameters) -> None:
-        """A Dirichlet posterior's mean. Its evidence says if flips spread evenly or pair up."""
         joint = self.seen.joint(parameters.true_class(self.features), parameters.flips)
-        others = 1 - np.eye(len(joint))
-        counts = (joint / joint.sum(0)) @ self._one_hot * others
+        self.destinations = destinations_from((joint / joint.sum(0)) @ self._one_hot)
 
-        def evidence(each: float) -> float:
-            total = each * (len(joint) - 1)
-            rows = gammaln(total) - gammaln(total + counts.sum(1))
-            return rows.sum() + (gammaln(each + counts) - gammaln(each)).sum()
 
-        smoothed = counts + max(_CONCENTRATIONS, key=evidence) * others
-        self.destinations = smoothed / smoothed.sum(1, keepdims=True)
+def destinations_from(counts: np.ndarray) -> np.ndarray:
+    """Where each class's flips go, given counts by true class and label.
+
+    This is a Dirichlet posterior's mean. Its evidence says if flips spread evenly or pair up.
+    """
+    others = 1 - np.eye(len(counts))
+    counts = counts * others
+
+    def evidence(each: float) -> float:
+        total = each * (len(counts) - 1)
+        rows = gammaln(total) - gammaln(total + counts.sum(1))
+        return rows.sum() + (gammaln(each + counts) - gammaln(each)).sum()
+
+    smoothed = counts + max(_CONCENTRATIONS, key=evidence) * others
+    return smoothed / smoothed.sum(1, keepdims=True)

@@ -20,6 +20,8 @@ from bnnoise.data.reading.options import Column
 from bnnoise.errors import InputError
 
 FEWEST_ROWS = 10
+# With the bare seed, noise injected under the same seed would line up with the folds.
+_OWN_STREAM = 0xA0D17
 
 
 def audit_labels(
@@ -44,7 +46,7 @@ def audit_labels(
     if len(dataset) < FEWEST_ROWS:
         raise InputError(f"An audit needs at least {FEWEST_ROWS} labelled rows. Add more.")
     allowed = None if reviewed is None else read_answers(reviewed, dataset)
-    model_rng, posterior_rng, sample_rng = np.random.default_rng(seed).spawn(3)
+    model_rng, posterior_rng, sample_rng = np.random.default_rng([seed, _OWN_STREAM]).spawn(3)
     hidden = None if progress is None else not progress
     with tqdm(total=FOLDS + 1, desc="Fitting models", disable=hidden, leave=False) as bar:
         X = Encoder().fit_transform(dataset.features, dataset.labels)

@@ -11,14 +11,21 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtri, softmax
 
-from bnnoise.audit.flips import ROOT_ODDS_SD, FlipModel, Link, Observations, Parameters
+from bnnoise.audit.anchors import Anchors
+from bnnoise.audit.flips import (
+    ROOT_ODDS_SD,
+    FlipModel,
+    Link,
+    Observations,
+    Parameters,
+    destinations_from,
+)
 from bnnoise.audit.sampling import covariance_root, hamiltonian
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 15_000, 100_000, 400_000
 _MOST_RATED_CLASSES = 50
 _PROBABILITY_FLOOR = 1e-3
 _RANK_POINTS = 512
-_SUREST = 0.3
 _CHUNK_CELLS, _DRAWS_FOR_LARGE_TABLES = 100_000, 100
 _RISE = Link(np.log([1.0, 2.0, 1.0, 1.0]), 1.5, positive=True, bias_deviation=1.5)
 _CLASS_RISE = replace(_RISE, scale_deviation=0.5)
@@ -32,29 +39,34 @@ class Ranking:
     predicted class, and last those of all rows.
     """
 
+    backing: np.ndarray
     stack: Parameters
     margins: np.ndarray
 
     @classmethod
     def fit(cls, probabilities: np.ndarray, seen: Observations) -> Self:
-        models = len(probabilities)
+        models, anchors = len(probabilities), Anchors(probabilities, seen.labels)
         # Left free, the rate would trade against the weights, and drag the boundary along.
-        rate = _disagreement_among_surest(probabilities.mean(0), seen.labels)
+        rate = anchors.rate
         root = np.sqrt(rate / (1 - rate))
         link = Link(
             np.full(models, (1 + 8 * rate) / models), 0.3 + 2 * rate, False, 1.5, root, 0.01
         )
-        logs = _logs(probabilities)
-        best = max(_fits(seen, (logs, link), (logs, link)), key=lambda fit: fit.evidence)
+        backing = anchors.backing()
+        logs = backing @ _logs(probabilities)
+        fits = _fits(seen, anchors.destinations, (logs, link), (logs, link))
+        best = max(fits, key=lambda fit: fit.evidence)
         stack = best.model.parameters(best.mode)
         top, margins = _against_runner_up(stack.logits(logs))
         groups = [margins[rows] if rows.any() else margins for rows in top]
         points = np.linspace(0, 1, _RANK_POINTS)
-        return cls(stack, np.array([np.quantile(group, points) for group in [*groups, margins]]))
+        return cls(
+            backing, stack, np.array([np.quantile(group, points) for group in [*groups, margins]])
+        )
 
     def features(self, probabilities: np.ndarray) -> np.ndarray:
         """How far each class lies below the runner-up, then three convex rises with each rank."""
-        logits = self.stack.logits(_logs(probabilities))
+        logits = self.stack.logits(self.backing @ _logs(probabilities))
         top, margins = _against_runner_up(logits)
         among_all, within_class = _ranks(self.margins[-1], margins), np.empty(len(margins))
         for rows, quantiles in zip(top, self.margins, strict=False):
@@ -98,7 +110,13 @@ class NoisePosterior:
         probabilities, seen = probabilities.take(rows, axis=2), seen.take(rows)
         ranking = Ranking.fit(probabilities, seen)
         features = ranking.features(probabilities)
-        fits = _fits(seen, (features[_AMONG_ALL], _RISE), (features[_WITHIN_CLASS], _CLASS_RISE))
+        destinations = destinations_from(len(rows) / classes * ranking.stack.flips)
+        fits = _fits(
+            seen,
+            destinations,
+            (features[_AMONG_ALL], _RISE),
+            (features[_WITHIN_CLASS], _CLASS_RISE),
+        )
         shares = np.round(draws * softmax([fit.evidence for fit in fits])).astype(int)
         kept = []
         for fit, share, used in zip(fits, shares, (_AMONG_ALL, _WITHIN_CLASS), strict=False):
@@ -130,14 +148,17 @@ class _Fit(NamedTuple):
 
 
 def _fits(
-    seen: Observations, shared: tuple[np.ndarray, Link], each: tuple[np.ndarray, Link]
+    seen: Observations,
+    destinations: np.ndarray,
+    shared: tuple[np.ndarray, Link],
+    each: tuple[np.ndarray, Link],
 ) -> list[_Fit]:
     """Laplace approximations with one rate for all classes, and with a rate for each."""
     fits: list[_Fit] = []
     for by_class, (features, link) in ((False, shared), (True, each)):
         if by_class and features.shape[1] > _MOST_RATED_CLASSES:
             break
-        model = FlipModel(features, seen, link, by_class)
+        model = FlipModel(features, seen, link, by_class, destinations)
         mode = model.mode(fits[0].model.parameters(fits[0].mode) if fits else None)
         precisions = np.linalg.eigvalsh(model.prior_precision)
         root = covariance_root(model.log_density, mode, precisions.min())
@@ -149,22 +170,12 @@ def _fits(
 def plateau_evidence(probabilities: np.ndarray, seen: Observations) -> float:
     """The log likelihood ratio for noise under the stack alone, with no rise asked of it."""
     models, classes, _ = probabilities.shape
-    fits = []
+    fits, destinations = [], Anchors(probabilities, seen.labels).destinations
     for root_deviation, by_class in ((ROOT_ODDS_SD, classes <= _MOST_RATED_CLASSES), (1e-3, False)):
         link = Link(np.full(models, 1 / models), 3.0, False, 3.0, 0.0, root_deviation)
-        model = FlipModel(_logs(probabilities), seen, link, by_class)
+        model = FlipModel(_logs(probabilities), seen, link, by_class, destinations)
         fits.append(model.log_density(model.mode())[0])
     return fits[0] - fits[1]
-
-
-def _disagreement_among_surest(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """A first guess at the rate, from the rows most typical of each class."""
-    counts = np.ceil(_SUREST * np.bincount(labels, minlength=len(probabilities))).astype(int)
-    wrong = sum(
-        (labels[np.argsort(-chances)[:count]] != label).sum()
-        for label, (chances, count) in enumerate(zip(probabilities, counts, strict=True))
-    )
-    return float(np.clip(wrong / counts.sum(), 0.001, 0.9 * (1 - 1 / len(probabilities))))
 
 
 def _logs(probabilities: np.ndarray) -> np.ndarray:
