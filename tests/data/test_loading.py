@@ -115,6 +115,15 @@ def test_other_formats(tmp_path):
     assert len(load_table(tmp_path / "t.XLSX", "outcome", sheet="notes")) == 4
 
 
+@pytest.mark.parametrize("target", ["outcome", 3])
+def test_a_cover_sheet_is_passed_over(tmp_path, target):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"About": ["Label"], "": ["outcome"]}).to_excel(book, sheet_name="cover")
+        pd.DataFrame().to_excel(book, sheet_name="empty")
+        FRAME.to_excel(book, sheet_name="data", index=False)
+    assert_is_the_clean_table(load_table(tmp_path / "t.xlsx", target))
+
+
 def test_bundled_set_by_name():
     assert list(load_table("sklearn:iris").class_counts.values()) == [50, 50, 50]
 
@@ -171,6 +180,7 @@ def test_unlabelled_rows_are_set_aside_and_keep_their_numbers(read):
     ("values", "kind", "expected"),
     [
         (["TRUE", "false"], "boolean", ["true", "false"]),
+        (["(1,200.50)", "3.5-", "($7)", "(2%)", "4"], "numeric", [-1200.5, -3.5, -7, -2, 4]),
         (["2", "4", "more"], "categorical", ["2", "4"]),
         (["1970-01-02", "1970-02-01 12:00"], "date", [1, 31.5]),
         (["02/01/1970", "31/01/1970"], "date", [1, 30]),
@@ -185,7 +195,7 @@ def test_unlabelled_rows_are_set_aside_and_keep_their_numbers(read):
 def test_column_kinds(read, values, kind, expected):
     dataset = read(with_column(values))
     assert dataset.kinds["extra"] == kind
-    assert dataset.features["extra"][:2].tolist() == expected
+    assert dataset.features["extra"][: len(expected)].tolist() == expected
 
 
 def test_options_settle_what_is_ambiguous(read):

@@ -137,7 +137,7 @@ def _rate_draws(
     count, rows = len(p_wrong), posterior.rows
     features, fitted = posterior.ranking.features(probabilities[:, :, rows]), seen.take(rows)
     flipped = np.arange(features.shape[1])[:, None] != fitted.labels
-    unreviewed = 1 if seen.allowed is None else seen.allowed.all(0).mean()
+    unreviewed = seen.unreviewed.mean()
     means, variances, class_rates, overlaps = [], [], [], []
     for draw in posterior.draws:
         true_class = draw.true_class(features)
@@ -165,7 +165,7 @@ def _without_features(seen: Observations, classes: int, rng: np.random.Generator
     """Nothing tells unreviewed rows apart, so they share one chance."""
     labels, count = seen.labels, len(seen.labels)
     allowed = np.ones((classes, count), bool) if seen.allowed is None else seen.allowed
-    unreviewed, wrong = allowed.all(0), ~allowed[labels, np.arange(count)]
+    unreviewed, wrong = seen.unreviewed, ~allowed[labels, np.arange(count)]
     roots = np.linspace(0, 4 * ROOT_ODDS_SD, 2000)[1:]
     grid = roots**2 / (1 + roots**2)
     log_weights = -((roots / ROOT_ODDS_SD) ** 2) / 2 + wrong.sum() * np.log(grid)

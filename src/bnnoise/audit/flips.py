@@ -28,6 +28,12 @@ class Observations:
     labels: np.ndarray
     allowed: np.ndarray | None = None
 
+    @property
+    def unreviewed(self) -> np.ndarray:
+        if self.allowed is None:
+            return np.ones(len(self.labels), bool)
+        return np.all(self.allowed, axis=0)
+
     def take(self, rows: np.ndarray | slice) -> "Observations":
         return Observations(
             self.labels[rows], None if self.allowed is None else self.allowed[:, rows]

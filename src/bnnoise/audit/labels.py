@@ -46,6 +46,7 @@ def audit_labels(
     if len(dataset) < FEWEST_ROWS:
         raise InputError(f"An audit needs at least {FEWEST_ROWS} labelled rows. Add more.")
     allowed = None if reviewed is None else read_answers(reviewed, dataset)
+    seen = Observations(dataset.labels, allowed)
     model_rng, posterior_rng, sample_rng = np.random.default_rng([seed, _OWN_STREAM]).spawn(3)
     hidden = None if progress is None else not progress
     with tqdm(total=FOLDS + 1, desc="Fitting models", disable=hidden, leave=False) as bar:
@@ -56,13 +57,13 @@ def audit_labels(
         del X
         bar.set_description("Inferring the noise")
         with threadpool_limits(1):
-            found = estimate(probabilities, Observations(dataset.labels, allowed), posterior_rng)
+            found = estimate(probabilities, seen, posterior_rng)
     order = sample_rng.permutation(len(dataset))
     return Audit(
         dataset=dataset,
         estimate=found,
         probabilities=probabilities,
         sample=sample_sheet(dataset, order[:sample_size]),
-        reviewed_rows=0 if allowed is None else int((~allowed.all(0)).sum()),
+        reviewed_rows=int((~seen.unreviewed).sum()),
         review=None if allowed is None else sample_interval(allowed, dataset.labels, order),
     )

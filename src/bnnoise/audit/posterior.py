@@ -104,8 +104,7 @@ class NoisePosterior:
         """
         _, classes, count = probabilities.shape
         order = rng.permutation(count)
-        if seen.allowed is not None:
-            order = order[np.argsort(seen.allowed.all(0)[order], kind="stable")]
+        order = order[np.argsort(seen.unreviewed[order], kind="stable")]
         rows = np.sort(order[: np.clip(_MOST_CELLS // classes, _FEWEST_ROWS, _MOST_ROWS)])
         probabilities, seen = probabilities.take(rows, axis=2), seen.take(rows)
         ranking = Ranking.fit(probabilities, seen)
@@ -120,9 +119,9 @@ class NoisePosterior:
         shares = np.round(draws * softmax([fit.evidence for fit in fits])).astype(int)
         kept = []
         for fit, share, used in zip(fits, shares, (_AMONG_ALL, _WITHIN_CLASS), strict=False):
-            chain = (
-                hamiltonian(fit.model.log_density, fit.mode, fit.root, share, rng) if share else []
-            )
+            if not share:
+                continue
+            chain = hamiltonian(fit.model.log_density, fit.mode, fit.root, share, rng)
             for draw in map(fit.model.parameters, chain):
                 kept.append(replace(draw, weights=np.bincount(used, draw.weights, len(features))))
         return cls(ranking, [kept[index] for index in rng.permutation(len(kept))], rows)

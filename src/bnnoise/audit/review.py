@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
+from bnnoise.audit.flips import Observations
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.reading.categories import Spellings, label_key
 from bnnoise.data.reading.options import ReadOptions
@@ -103,7 +104,7 @@ def sample_interval(
 
     Rows checked for being suspect would bias it. Skipped rows could be either, so they widen it.
     """
-    answered = ~allowed.all(0)[order]
+    answered = ~Observations(labels, allowed).unreviewed[order]
     complete = answered & (answered.cumsum() >= _LEAST_ANSWERED * np.arange(1, len(order) + 1))
     size = int(np.flatnonzero(complete).max(initial=-1)) + 1
     if size < _FEWEST_SAMPLED:

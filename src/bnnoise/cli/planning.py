@@ -29,7 +29,7 @@ def compose_jobs(composer: Composer, runs: list[list[str]]) -> list[Job]:
     jobs = []
     for run in runs:
         for overrides, settings in _for_each_table(composer, run):
-            jobs.append(Job(overrides, settings, code_hash(type(make_method(settings)))))
+            jobs.append(Job(overrides, settings, code_hash(make_method(settings))))
     noises = [job.settings.noise for job in jobs]
     if any(n.matrix or n.class_rates for n in noises) and all(n.labels != "class" for n in noises):
         raise InputError("noise.matrix and noise.class_rates need noise.labels=class. Add that.")

@@ -33,7 +33,7 @@ def perform(settings: Settings, store: Store) -> Outcome:
     started = time.perf_counter()
     try:
         dataset, method = read_table(*table_key(settings.data)), make_method(settings)
-        key, code = settings.key(dataset.content_hash), code_hash(type(method))
+        key, code = settings.key(dataset.content_hash), code_hash(method)
         # Another command may be on the same run. Then this one waits, and finds it finished.
         with store.lock(key):
             experiment = store.experiment_id(settings.tracking.experiment)

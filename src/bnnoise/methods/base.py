@@ -49,7 +49,14 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
 
     def check_settings(self) -> None:
         with explained("method."):
-            _schema(type(self))(**self.get_params(deep=False))
+            self._schema()(**self.get_params(deep=False))
+
+    @classmethod
+    @cache
+    def _schema(cls) -> type[BaseModel]:
+        fields = cls.__dataclass_fields__
+        types: dict[str, Any] = {name: (fields[name].type, ...) for name in cls._get_param_names()}
+        return create_model(cls.__name__, **types)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self.check_settings()
@@ -86,13 +93,6 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         if draws < 1:
             raise ValueError(f"draws must be at least 1, not {draws}.")
         return self._sample(X, draws, np.random.default_rng(self.draw_seed_))
-
-
-@cache
-def _schema(method: Any) -> type[BaseModel]:
-    settings = method.__dataclass_fields__
-    types: dict[str, Any] = {name: (settings[name].type, ...) for name in method._get_param_names()}
-    return create_model(method.__name__, **types)
 
 
 def cycle(members: np.ndarray, draws: int) -> np.ndarray:

@@ -45,8 +45,9 @@ def draw_matrix(
         labels = [short(name, 12) for name in names]
         size = 9 if len(names) <= _MOST_COUNTED else 6
         tilted = sum(map(len, labels)) > 36
-        turn = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if tilted else {}
-        axes.set_xticks(range(len(names)), labels, fontsize=size, **turn)
+        axes.set_xticks(range(len(names)), labels, fontsize=size)
+        for label in axes.get_xticklabels() if tilted else []:
+            label.set(rotation=45, ha="right", rotation_mode="anchor")
         axes.set_yticks(range(len(names)), labels, fontsize=size)
     if len(names) <= _MOST_COUNTED:
         for (row, column), value in np.ndenumerate(values):

@@ -1,10 +1,9 @@
 """The typed schema of a run's settings, and the identity that follows from them."""
 
 import hashlib
-import inspect
 import json
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -81,12 +80,16 @@ class Settings(BaseModel):
         return _digest(json.dumps([asked, data_hash], sort_keys=True).encode())
 
 
-@cache
-def code_hash(method: type) -> str:
+def code_hash(method: object) -> str:
     """Of the package's source, and of the file that defines a user's own method."""
+    return _source_hash(type(method).__module__)
+
+
+@cache
+def _source_hash(module: str) -> str:
     files = sorted(Path(bnnoise.__file__).parent.rglob("*.py"))
-    with suppress(TypeError, OSError):
-        files.append(Path(inspect.getfile(method)))
+    if own := getattr(sys.modules[module], "__file__", None):
+        files.append(Path(own))
     return _digest(b"".join(file.read_bytes() for file in files))
 
 

@@ -16,9 +16,9 @@ from bnnoise.data.reading.table import RawTable, folded
 from bnnoise.errors import InputError
 
 _HEAD_ROWS = 300
-_MOST_TITLE_ROWS = 50
+MOST_TITLE_ROWS = 50
 _BATCH_CELLS = 1_000_000
-_FIGURE = re.compile(r"[-+−$€£]*[.,]?\d[\d.,:/\s-]*(e[-+]?\d+)?[%$€£]?")
+_FIGURE = re.compile(r"[-+−$€£(]*[.,]?\d[\d.,:/\s-]*(e[-+]?\d+)?[%$€£)]*")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?")
 
 
@@ -66,11 +66,11 @@ def _locate(head: list[Row], width: int, options: ReadOptions) -> tuple[int, boo
     """The index of the table's first row, and whether that row is a header."""
     usual = float(np.median([row.filled for row in head]))
     start = 0
-    while start < min(_MOST_TITLE_ROWS, len(head) - 1) and _is_title(head[start], width, usual):
+    while start < min(MOST_TITLE_ROWS, len(head) - 1) and _is_title(head[start], width, usual):
         start += 1
     if options.header is not False and isinstance(options.target, str):
         target = folded(options.target)
-        for index in range(start, min(len(head), _MOST_TITLE_ROWS)):
+        for index in range(start, min(len(head), MOST_TITLE_ROWS)):
             if not target.isdecimal() and target in map(folded, head[index].cells):
                 if index == start or _is_header(head[index], head[index + 1 :]):
                     return index, True
@@ -187,8 +187,8 @@ def _whole(row: Row, width: int, notes: list[str]) -> Iterator[Row]:
 
 
 def _without_totals(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
-    last, first_cells = next(rows, None), set()
-    if last is None:
+    first_cells: set[str] = set()
+    if (last := next(rows, None)) is None:
         return
     for row in rows:
         if len(first_cells) < _HEAD_ROWS:

@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5 or 1.234,5 or 1 234,5, and $12 or 12%."""
+"""Numbers as people write them: 1,234.5 or 1.234,5 or 1 234,5, $12 or 12%, and (12) or 12-."""
 
 import re
 
@@ -19,7 +19,9 @@ _STYLES = {
 
 
 def _bare(texts: pd.Series) -> pd.Series:
-    return texts.str.replace("−", "-").str.replace(r"[$€£¥] ?| ?[$€£¥%]$", "", regex=True)
+    """Without units, and with an accountant's negative signs moved to the front."""
+    bare = texts.str.replace("−", "-").str.replace(r" ?[$€£¥] ?| ?%", "", regex=True)
+    return bare.str.replace(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2", regex=True)
 
 
 def _styles(bare: pd.Series) -> tuple[pd.Series, pd.Series]:

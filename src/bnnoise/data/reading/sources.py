@@ -4,14 +4,15 @@ import lzma
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 
 from bnnoise.data.reading.delimited import OPENERS, read_delimited, text_lines
-from bnnoise.data.reading.layout import Row, find_table
-from bnnoise.data.reading.options import ReadOptions, check_size, option
-from bnnoise.data.reading.table import RawTable
+from bnnoise.data.reading.layout import MOST_TITLE_ROWS, Row, find_table
+from bnnoise.data.reading.options import Column, ReadOptions, check_size, option
+from bnnoise.data.reading.table import RawTable, folded
 from bnnoise.errors import InputError, suggestion
 
 MUSHROOM = Path(__file__).parents[1] / "agaricus-lepiota.data"
@@ -21,10 +22,11 @@ stalk-surface-below-ring stalk-color-above-ring stalk-color-below-ring veil-type
 ring-number ring-type spore-print-color population habitat"""
 _BUNDLED = ("breast_cancer", "digits", "iris", "wine")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_COVER_ROWS = 9
 _PARQUET = (".parquet", ".pq")
 _TABLES = (*_WORKBOOKS, *_PARQUET, ".arff", ".csv", ".tsv", ".data")
 
-Source = str | Path | pd.DataFrame | None
+Source: TypeAlias = str | Path | pd.DataFrame | None
 
 
 def source_name(source: Source) -> str:
@@ -91,7 +93,7 @@ def _read_workbook(path: Path, options: ReadOptions) -> RawTable:
         book = CalamineWorkbook.from_path(path)
         names, wanted = book.sheet_names, options.sheet
         if wanted is None:
-            name = next((n for n in names if book.get_sheet_by_name(n).height), names[0])
+            name = _likeliest_sheet(book, options.target)
         elif str(wanted) in names:
             name = str(wanted)
         elif str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
@@ -102,13 +104,27 @@ def _read_workbook(path: Path, options: ReadOptions) -> RawTable:
     except CalamineError as error:
         raise InputError(f"Cannot read it as a workbook ({error}). Save it again.") from None
     check_size(sheet.height, sheet.width)
-    first_line = sheet.start[0] + 1 if sheet.height else 1
+    first_line = sheet.start[0] + 1 if sheet.start else 1
     rows = enumerate(sheet.to_python(), first_line)
     table = find_table((Row(line, list(map(_cell_text, row))) for line, row in rows), options)
     table.decimal = "point"
     if len(names) > 1 and wanted is None:
         table.notes.append(f"Read sheet {name!r} of {names}. See {option('sheet', 'NAME')}.")
     return table
+
+
+def _likeliest_sheet(book: Any, target: Column | None) -> str:
+    """The first that holds the target and is more than a cover or a note."""
+    by_name, scores = isinstance(target, str) and not target.isdecimal(), {}
+    for name in book.sheet_names:
+        sheet = book.get_sheet_by_name(name)
+        top = sheet.to_python(nrows=MOST_TITLE_ROWS)
+        cells = {folded(str(cell)) for row in top for cell in row}
+        has_target = not by_name or folded(str(target)) in cells
+        if has_target and sheet.width > 1 and sheet.height > _COVER_ROWS:
+            return name
+        scores[name] = has_target, sheet.height
+    return max(scores, key=scores.__getitem__)
 
 
 def _cell_text(value: object) -> str:

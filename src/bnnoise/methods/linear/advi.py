@@ -57,7 +57,7 @@ class Advi:
         return pm.adagrad_window(gradients, parameters, learning_rate=self.learning_rate)
 
     def _adam(self, gradients: list[Any], parameters: list[Any]) -> dict[Any, Any]:
-        updates = {}
+        updates: dict[Any, Any] = {}
         for gradient, parameter in zip(gradients, parameters, strict=True):
             # The jitter of a row of the Cholesky factor adds up, so longer rows step less.
             damping = min(1, 10 / self.shape.size) if parameter.name == "L_tril" else 1

@@ -33,7 +33,7 @@ class Adam:
     def __init__(self, parameters: Tensor, gradient: Tensor, learning_rate: float) -> None:
         self.steps = torch.zeros((), device=parameters.device)
         moments = [torch.zeros_like(parameters)], [torch.zeros_like(parameters)]
-        self.state = [parameters], [gradient], *moments, [], [self.steps]
+        self.state: tuple[list[Tensor], ...] = [parameters], [gradient], *moments, [], [self.steps]
         self.learning_rate = learning_rate
 
     def step(self) -> None:
