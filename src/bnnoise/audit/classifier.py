@@ -20,6 +20,8 @@ from bnnoise.methods.base import BayesianClassifier
 from bnnoise.methods.mcd import MCDropout
 from bnnoise.settings import Count
 
+_CAUTIOUS_MODELS = 3
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class NoiseAware(BayesianClassifier):
@@ -37,7 +39,9 @@ class NoiseAware(BayesianClassifier):
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         self.folds_: list[Fold] = []
         probabilities = cross_fit(X, y, matrix_hashes(X), rng, _models, self.folds_.append)
-        self.posterior_ = NoisePosterior.fit(probabilities, Observations(y), rng, self.samples)
+        self.posterior_ = NoisePosterior.fit(
+            probabilities, Observations(y), rng, self.samples, _CAUTIOUS_MODELS
+        )
         self.flips_ = np.mean([draw.flips for draw in self.posterior_.draws], axis=0)
         self.noise_rate_ = self._wrong_share(probabilities, y)
         self.extra_metrics_["estimated_noise_rate"] = self.noise_rate_
@@ -61,6 +65,7 @@ class NoiseAware(BayesianClassifier):
 
 
 def _models(rows: int, classes: int, seed: int) -> dict[str, Any]:
+    """The audit's models, and after them the cautious ones, which are heavily regularised."""
     return diverse_models(rows, classes, seed) | {
         "mcd": MCDropout(patience=5, draws=10, learning_rate=0.004, epochs=60, random_state=seed),
         "shrunk logistic": Logistic(0.08),

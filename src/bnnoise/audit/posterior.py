@@ -26,6 +26,7 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 15_000, 100_000, 400_000
 _MOST_RATED_CLASSES = 50
 _PROBABILITY_FLOOR = 1e-3
 _RANK_POINTS = 512
+_CAUTION = 4
 _CHUNK_CELLS, _DRAWS_FOR_LARGE_TABLES = 100_000, 100
 _RISE = Link(np.log([1.0, 2.0, 1.0, 1.0]), 1.5, positive=True, bias_deviation=1.5)
 _CLASS_RISE = replace(_RISE, scale_deviation=0.5)
@@ -44,14 +45,16 @@ class Ranking:
     margins: np.ndarray
 
     @classmethod
-    def fit(cls, probabilities: np.ndarray, seen: Observations) -> Self:
-        models, anchors = len(probabilities), Anchors(probabilities, seen.labels)
+    def fit(cls, probabilities: np.ndarray, seen: Observations, cautious: int) -> Self:
+        """The noisier the labels, the more the prior favours the last `cautious` models."""
+        models, classes, _ = probabilities.shape
+        anchors = Anchors(probabilities, seen.labels)
         # Left free, the rate would trade against the weights, and drag the boundary along.
         rate = anchors.rate
         root = np.sqrt(rate / (1 - rate))
-        link = Link(
-            np.full(models, (1 + 8 * rate) / models), 0.3 + 2 * rate, False, 1.5, root, 0.01
-        )
+        chaos = rate * classes / (classes - 1)
+        shares = softmax(_CAUTION * chaos**2 * (np.arange(models) >= models - cautious))
+        link = Link((1 + 8 * rate) * shares, 0.3 + 2 * rate, False, 1.5, root, 0.01)
         backing = anchors.backing()
         logs = backing @ _logs(probabilities)
         fits = _fits(seen, anchors.destinations, (logs, link), (logs, link))
@@ -95,7 +98,12 @@ class NoisePosterior:
 
     @classmethod
     def fit(
-        cls, probabilities: np.ndarray, seen: Observations, rng: np.random.Generator, draws: int
+        cls,
+        probabilities: np.ndarray,
+        seen: Observations,
+        rng: np.random.Generator,
+        draws: int,
+        cautious: int = 0,
     ) -> Self:
         """Averages one rate for all classes with a rate for each, by their evidence.
 
@@ -107,7 +115,7 @@ class NoisePosterior:
         order = order[np.argsort(seen.unreviewed[order], kind="stable")]
         rows = np.sort(order[: np.clip(_MOST_CELLS // classes, _FEWEST_ROWS, _MOST_ROWS)])
         probabilities, seen = probabilities.take(rows, axis=2), seen.take(rows)
-        ranking = Ranking.fit(probabilities, seen)
+        ranking = Ranking.fit(probabilities, seen, cautious)
         features = ranking.features(probabilities)
         destinations = destinations_from(len(rows) / classes * ranking.stack.flips)
         fits = _fits(
