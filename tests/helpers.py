@@ -58,6 +58,8 @@ def wait_for(condition, seconds=180):
 @contextmanager
 def background(command, **options):
     """A process whose whole group is killed at the end."""
+    # A shell's background jobs ignore Ctrl-C, and would hand that down.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     process = subprocess.Popen(command, start_new_session=True, text=True, **options)
     try:
         yield process

@@ -43,19 +43,10 @@ def postgres():
         Path(home, "password").write_text(PASSWORD)
         create = [programs / "initdb", "-D", "data", "-U", "mlflow", "-N", "-E", "UTF8"]
         subprocess.run([*create, "-A", "scram-sha-256", "--pwfile=password"], check=True, **options)
-        start = [
-            programs / "postgres",
-            "-D",
-            "data",
-            "-h",
-            "127.0.0.1",
-            "-p",
-            str(port),
-            "-k",
-            home,
-        ]
+        address = ["-h", "127.0.0.1", "-p", str(port)]
+        start = [programs / "postgres", "-D", "data", *address, "-k", home]
         with background(start, **options) as process:
-            client = [programs / "createdb", "-h", "127.0.0.1", "-p", str(port), "-U", "mlflow"]
+            client = [programs / "createdb", *address, "-U", "mlflow", "mlflow"]
             wait_for(lambda: not subprocess.call(client, env={"PGPASSWORD": PASSWORD}))
             yield port
             process.send_signal(3)

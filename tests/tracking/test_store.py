@@ -69,8 +69,8 @@ def test_every_page_of_results_is_read(store):
     with closing(sqlite3.connect(store.database)) as database, database:
         for number in range(1100):
             database.execute(
-                "INSERT INTO runs (run_uuid, status, start_time, lifecycle_stage, experiment_id) "
-                "VALUES (?, 'FINISHED', 1, 'active', ?)",
+                "INSERT INTO runs (run_uuid, status, start_time, lifecycle_stage, experiment_id, "
+                "user_id, artifact_uri) VALUES (?, 'FINISHED', 1, 'active', ?, '', '')",
                 [f"{number:032x}", experiment],
             )
             database.execute("INSERT INTO tags VALUES (?, '1', ?)", [FORMAT_TAG, f"{number:032x}"])

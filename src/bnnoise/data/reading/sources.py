@@ -36,7 +36,7 @@ def source_name(source: Source) -> str:
         return "mushroom"
     if str(source).startswith(("sklearn:", "openml:")):
         return str(source).removeprefix("sklearn:")
-    return _unpacked(Path(source)).stem
+    return _unpacked(Path(source)).stem or "table"
 
 
 def tables_in(folder: Path) -> list[Path]:
