@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import torch
 from omegaconf import OmegaConf
+from sqlalchemy import Pool, event
 from tests.helpers import BLOBS, PLUGINS, blobs
 from tests.plugins.own_methods import Centroids
 
@@ -176,6 +177,20 @@ def test_a_full_disk_fails_the_run_and_the_same_command_finishes_it(store, comma
     assert "OSError" in printed or "PermissionError" in printed
     assert command(*QUICK)[0] == 0
     assert [each.status for each in store.runs("bnnoise")] == ["FAILED", "FINISHED"]
+
+
+def test_a_full_database_is_named_as_the_cause(store, command):
+    def forbid_growth(connection, *_):
+        connection.execute("PRAGMA max_page_count = 1")
+
+    event.listen(Pool, "checkout", forbid_growth)
+    try:
+        status, printed = command(*QUICK)
+    finally:
+        event.remove(Pool, "checkout", forbid_growth)
+    assert status == 1
+    assert "OperationalError: database or disk is full" in printed
+    assert "Traceback" not in printed
 
 
 def test_class_rates_without_an_overall_rate_apply_as_given(store, command):

@@ -49,6 +49,8 @@ def perform(settings: Settings, store: Store) -> Outcome:
 
 
 def failure(error: BaseException) -> Outcome:
+    # MLflow wraps a database's own words, such as "disk is full", in advice for programmers.
+    error = getattr(error.__cause__, "orig", error)
     return Outcome("failed", f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}")
 
 

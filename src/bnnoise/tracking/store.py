@@ -1,6 +1,7 @@
 """Where runs are kept: `mlruns/` under the working folder, or `MLFLOW_TRACKING_URI`."""
 
 import json
+import logging
 import os
 import re
 import uuid
@@ -30,6 +31,9 @@ CURVES_TAG = "bnnoise.curves"
 AUDIT_TAG = "verdict"
 
 _SERVER_PATIENCE = 4
+
+# It logs the traceback of each database error that it goes on to raise.
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
 class Store:
