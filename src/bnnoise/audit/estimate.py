@@ -119,11 +119,12 @@ def _from_posterior(
 
 
 def _summaries(true_class: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Summing the other classes, rather than subtracting from 1, keeps small chances apart."""
-    others = true_class.copy()
-    others[labels, np.arange(len(labels))] = 0
+    """A ratio of the other classes to the given one keeps chances near 0 and near 1 apart."""
+    given, others = (labels, np.arange(len(labels))), true_class.copy()
+    others[given] = 0
+    wrong = others.sum(0, dtype=float)
     counts = np.array([np.bincount(labels, row, len(true_class)) for row in true_class])
-    return others.sum(0, dtype=float).clip(0, 1), true_class.argmax(0), counts
+    return wrong / (wrong + true_class[given]), true_class.argmax(0), counts
 
 
 def _rate_draws(

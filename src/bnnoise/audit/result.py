@@ -163,7 +163,7 @@ class Audit:
             worst = sorted(self.per_class.items(), key=lambda item: -item[1]["estimate"])[:5]
             lines += [
                 f"  true {name}: {each['estimate']:.1%} mislabelled ({each['low']:.1%} to "
-                f"{each['high']:.1%}), mostly as {each['confused_with']}"
+                f"{each['high']:.1%}), most often as {each['confused_with']}"
                 for name, each in worst
                 if each["confused_with"]
             ]

@@ -118,7 +118,10 @@ class Plots:
             values, margins, _ = np.array([cells.get(x, [np.nan] * 3) for x in places], float).T
             x = np.array(list(places.values()))
             shift = 0.008 * np.ptp(x) * (names.index(name) - (len(names) - 1) / 2)
-            axes.errorbar(x + shift, values, margins, elinewidth=0.7, **self.look[name])
+            # With few seeds, Student's interval reaches past what the metric can be.
+            room = np.array([values, (100 if metric == "percent" else 1) - values])
+            bars = np.minimum(margins, room.clip(0))
+            axes.errorbar(x + shift, values, bars, elinewidth=0.7, **self.look[name])
         return figure
 
     def _curve(self, runs: pd.DataFrame, name: str) -> np.ndarray:

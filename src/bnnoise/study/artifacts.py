@@ -93,7 +93,7 @@ def _training_curve(history: dict[str, list[float]]) -> bytes:
     axes = _axes("epoch, round or block of steps", "loss")
     for (name, losses), colour in zip(history.items(), ["C0", "C1", "C2"], strict=False):
         axes.plot(range(1, len(losses) + 1), losses, ".-", color=colour, label=name)
-    axes.legend(loc="upper right")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=2, borderaxespad=0)
     return _png(axes)
 
 
