@@ -13,6 +13,8 @@ _DRAWS, _REPEATS = 250, 40
 _OVERLAP_DOUBT = 0.1
 # The likelihood takes rows as independent, but each row's label shaped the others' ranks.
 _INFLATION = 1.4
+# A rate for each class rests on that class's few surest rows, and leans harder on the link's shape.
+_CLASS_WIDENING = 0.4
 # Even where the classes part cleanly, about this share of the verdicts on wrong rows is mistaken.
 _MISJUDGED = 0.03
 # Chance passes the first score once in 10,000 tables. At the second, signal is as likely as not.
@@ -159,6 +161,8 @@ def _rate_draws(
     doubt = _OVERLAP_DOUBT * overlap * unreviewed
     deviations = np.sqrt(_INFLATION**2 * np.array(variances) + misjudged + doubt**2)
     rates = rng.normal(centres, deviations, (_REPEATS, len(centres))).ravel()
+    by_class_share = np.mean([np.ptp(draw.flips.diagonal()) > 0 for draw in posterior.draws])
+    rates += _CLASS_WIDENING * by_class_share * (rates - p_wrong.mean())
     return np.round(rates.clip(0, 1) * count) / count, np.clip(class_rates, 0, 1), overlap
 
 
