@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
+from tqdm import tqdm
 
 from bnnoise.output import figures, page
 from bnnoise.output.text import markdown, to_csv
@@ -99,7 +100,7 @@ def build(
                 )
                 report.leading += 1
                 summed_up |= {study.slug for study in group}
-        for study in found:
+        for study in tqdm(found, "Drawing", unit="section", disable=None, leave=False):
             its_spread = spread or accuracy.default_spread(study)
             section = _section(study, its_spread)
             if study.slug in summed_up and not study.replicates_paper:
