@@ -12,6 +12,7 @@ from tests.helpers import HOSTILE, blobs
 
 from bnnoise import InputError, Noise, NoiseAware, audit_labels, corrupt, load_table
 from bnnoise.audit.crossfit import cross_fit
+from bnnoise.audit.estimate import estimate
 from bnnoise.audit.flips import FlipModel, Link, Observations
 from bnnoise.audit.review import read_answers, sample_interval
 from bnnoise.audit.sampling import covariance_root, hamiltonian
@@ -57,6 +58,16 @@ def test_flips_that_pair_up_are_not_taken_for_overlap(shares):
     assert audit.verdict == "noisy"
     assert audit.noise_rate.estimate == pytest.approx(wrong.mean(), abs=0.02)
     assert wrong[audit.rows["row"][:600] - 1].mean() > 0.95
+
+
+def test_heavy_flips_into_an_almost_empty_class_are_found():
+    rng = np.random.default_rng(0)
+    true = rng.choice(5, 6000, p=[0.33, 0.33, 0, 0.31, 0.03])
+    labels = (true + (rng.random(6000) < 0.4)) % 5
+    flips = 0.6 * np.eye(5) + 0.4 * np.roll(np.eye(5), 1, axis=1)
+    guesses = rng.gamma(30 * flips[true].T + 0.01, size=(3, 5, 6000)).astype("float32")
+    found = estimate(guesses / guesses.sum(1, keepdims=True), Observations(labels), rng)
+    assert found.rate == pytest.approx((labels != true).mean(), abs=0.02)
 
 
 def bounded_overlap():

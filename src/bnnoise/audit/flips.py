@@ -17,6 +17,7 @@ from scipy.special import gammaln
 from bnnoise.methods.regression import class_probabilities
 
 ROOT_ODDS_SD = 0.6
+FIRST_ROOT = 0.4
 _CLASS_SD = 0.2
 _CONCENTRATIONS = np.geomspace(0.03, 300, 13)
 
@@ -67,6 +68,11 @@ class Parameters:
     biases: np.ndarray
     scales: np.ndarray
     flips: np.ndarray
+
+    @property
+    def root_odds(self) -> float:
+        """The `u` of the classes' mean rate."""
+        return float(np.sqrt(1 / self.flips.diagonal().mean() - 1))
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         flat = self.weights.astype(features.dtype) @ features.reshape(len(features), -1)
@@ -142,10 +148,10 @@ class FlipModel:
         value = np.log(evidence).sum(dtype=float) - (point - self.prior_mean) @ pull / 2
         return float(value), gradient - pull
 
-    def mode(self, start: Parameters | None = None) -> np.ndarray:
+    def mode(self, start: Parameters | None = None, root: float = FIRST_ROOT) -> np.ndarray:
         """The most probable point. With three classes or more, it settles `destinations` too."""
         point = self.prior_mean.copy()
-        point[self._edges[-1] :] = self.link.root_mean or min(0.4, self.link.root_deviation)
+        point[self._edges[-1] :] = self.link.root_mean or min(root, 2 * self.link.root_deviation)
         if start is not None:
             weights = np.log(start.weights) if self.link.positive else start.weights
             point[: self._edges[1]] = np.concatenate([weights, start.biases])

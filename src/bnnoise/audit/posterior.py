@@ -13,6 +13,7 @@ from scipy.special import ndtri, softmax
 
 from bnnoise.audit.anchors import Anchors
 from bnnoise.audit.flips import (
+    FIRST_ROOT,
     ROOT_ODDS_SD,
     FlipModel,
     Link,
@@ -58,8 +59,7 @@ class Ranking:
         backing = anchors.backing()
         logs = backing @ _logs(probabilities)
         fits = _fits(seen, anchors.destinations, (logs, link), (logs, link))
-        best = max(fits, key=lambda fit: fit.evidence)
-        stack = best.model.parameters(best.mode)
+        stack = _best(fits).parameters
         top, margins = _against_runner_up(stack.logits(logs))
         groups = [margins[rows] if rows.any() else margins for rows in top]
         points = np.linspace(0, 1, _RANK_POINTS)
@@ -118,12 +118,12 @@ class NoisePosterior:
         ranking = Ranking.fit(probabilities, seen, cautious)
         features = ranking.features(probabilities)
         destinations = destinations_from(len(rows) / classes * ranking.stack.flips)
-        fits = _fits(
-            seen,
-            destinations,
-            (features[_AMONG_ALL], _RISE),
-            (features[_WITHIN_CLASS], _CLASS_RISE),
-        )
+        links = (features[_AMONG_ALL], _RISE), (features[_WITHIN_CLASS], _CLASS_RISE)
+        fits, root = _fits(seen, destinations, *links), ranking.stack.root_odds
+        # Climbing from a low rate, heavy flips in pairs can still end as overlap: a lesser peak.
+        if classes > 2 and root > max(FIRST_ROOT, 2 * _best(fits).parameters.root_odds):
+            again = _fits(seen, destinations, *links, root)
+            fits = max(fits, again, key=lambda each: _best(each).evidence)
         shares = np.round(draws * softmax([fit.evidence for fit in fits])).astype(int)
         kept = []
         for fit, share, used in zip(fits, shares, (_AMONG_ALL, _WITHIN_CLASS), strict=False):
@@ -153,12 +153,21 @@ class _Fit(NamedTuple):
     root: np.ndarray
     evidence: float
 
+    @property
+    def parameters(self) -> Parameters:
+        return self.model.parameters(self.mode)
+
+
+def _best(fits: list[_Fit]) -> _Fit:
+    return max(fits, key=lambda fit: fit.evidence)
+
 
 def _fits(
     seen: Observations,
     destinations: np.ndarray,
     shared: tuple[np.ndarray, Link],
     each: tuple[np.ndarray, Link],
+    first_root: float = FIRST_ROOT,
 ) -> list[_Fit]:
     """Laplace approximations with one rate for all classes, and with a rate for each."""
     fits: list[_Fit] = []
@@ -166,7 +175,7 @@ def _fits(
         if by_class and features.shape[1] > _MOST_RATED_CLASSES:
             break
         model = FlipModel(features, seen, link, by_class, destinations)
-        mode = model.mode(fits[0].model.parameters(fits[0].mode) if fits else None)
+        mode = model.mode(fits[0].parameters if fits else None, first_root)
         precisions = np.linalg.eigvalsh(model.prior_precision)
         root = covariance_root(model.log_density, mode, precisions.min())
         volume = np.linalg.slogdet(root)[1] + np.log(precisions).sum() / 2
