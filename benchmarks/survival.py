@@ -38,33 +38,36 @@ def contents(folder: Path) -> tuple[list[tuple[str, ...]], Counter[str]]:
     return figures, Counter(run.status for run in runs)
 
 
-def kills(folder: Path, seconds: float) -> None:
-    """Later kills come later, so that they cover the store's creation and then the runs."""
-    moments = random.Random(0)
-    for moment in sorted(moments.uniform(0.15, 0.6) * seconds for _ in range(20)):
+def kills(folder: Path, seconds: float, most: int, moments: random.Random) -> int:
+    """Kills the same command again and again, until it finishes. Returns the number of kills."""
+    for count in range(most):
         process = start(folder)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(moment)
-            print("A sweep finished before its kill.")
-            continue
+            process.wait(moments.uniform(0.2, 0.7) * seconds)
+            return count
         moments.choice([os.kill, os.killpg])(process.pid, signal.SIGKILL)
         process.wait()
     measure(SWEEP, folder)
+    return most
 
 
-def starts(folder: Path, seconds: float) -> None:
-    if any(process.wait() for process in [start(folder) for _ in range(8)]):
-        sys.exit("A command failed.")
+def check(trial: str, folder: Path, expected: list[tuple[str, ...]]) -> None:
+    figures, states = contents(folder)
+    print(f"{trial}: {dict(states)}, same figures: {figures == expected}", flush=True)
+    if figures != expected or states["RUNNING"]:
+        sys.exit(1)
 
 
 if __name__ == "__main__":
     with scratch() as folder:
         seconds, _ = measure(SWEEP, folder)
         expected, _ = contents(folder)
-    for trial in (kills, starts):
+    with scratch() as folder:
+        if any(process.wait() for process in [start(folder) for _ in range(8)]):
+            sys.exit("A command failed.")
+        check("8 starts at once", folder, expected)
+    left, moments = 20, random.Random(0)
+    while left:
         with scratch() as folder:
-            trial(folder, seconds)
-            figures, states = contents(folder)
-        print(f"{trial.__name__}: {dict(states)}, same figures: {figures == expected}", flush=True)
-        if figures != expected or states["RUNNING"]:
-            sys.exit(1)
+            left -= (count := kills(folder, seconds, left, moments))
+            check(f"{count} kills", folder, expected)
