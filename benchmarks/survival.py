@@ -71,3 +71,5 @@ if __name__ == "__main__":
         with scratch() as folder:
             left -= (count := kills(folder, seconds, left, moments))
             check(f"{count} kills", folder, expected)
+        # A machine that has grown less busy would outrun every kill.
+        seconds *= 0.7 if count < 3 else 1
