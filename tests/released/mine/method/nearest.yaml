@@ -1,0 +1,2 @@
+_target_: nearest.Nearest
+sharpness: 2

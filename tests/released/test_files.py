@@ -1,0 +1,98 @@
+"""What version 0.1.0 stored still opens, and what it wrote is still written."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bnnoise.cli.composition import Composer
+from bnnoise.cli.preparation import make_method, make_settings, read_table, table_key
+from bnnoise.study.run import run
+from bnnoise.tracking.store import Store
+
+HERE = Path(__file__).parent
+OUTPUTS = json.loads((HERE / "surface.json").read_text())["outputs"]
+FIGURES = json.loads((HERE / "figures.json").read_text())
+TABLE = ["data.path=table.csv", "data.target=label", "draws=10"]
+TRAIN = ["train", "-m", "hydra.launcher.n_jobs=1", "--config-dir", "mine", *TABLE]
+
+
+def assert_keeps_columns(name, released):
+    assert [column for column in pd.read_csv(name) if column in released] == released
+
+
+def test_the_store_reports_the_same_figures_and_shows_its_artifacts(study, command):
+    before = {path: pd.read_csv(path) for path in Path("reports").rglob("*.csv")}
+    assert command("report")[0] == 0
+    assert [name for name in OUTPUTS["report"] if not Path("reports", name).exists()] == []
+    for path, released in before.items():
+        assert_keeps_columns(path, OUTPUTS["columns"][str(path)])
+        pd.testing.assert_frame_equal(pd.read_csv(path)[list(released)], released)
+    store = Store()
+    for stored in store.runs("bnnoise"):
+        rows = pd.read_csv(store.client.download_artifacts(stored.run_id, "test_rows.csv"))
+        assert (rows["label"] == rows["predicted"]).mean() == stored.metrics["accuracy"]
+
+
+def test_new_runs_join_the_old_ones_and_log_all_that_they_did(study, command):
+    assert command(*TRAIN, "method=mcd,nearest", "noise.rate=0,0.2", "seed=1")[0] == 0
+    store = Store()
+    *_, logged = store.search(store.experiment_id("bnnoise"), "params.method = 'mcd'")
+    assert logged.data.params["seed"] == "1"
+    assert set(OUTPUTS["tags"]) <= set(logged.data.tags)
+    assert set(OUTPUTS["metrics"]) <= set(logged.data.metrics)
+    files = Path(store.client.download_artifacts(logged.info.run_id, ""))
+    assert set(OUTPUTS["artifacts"]) <= {path.name for path in files.iterdir()}
+    assert set(OUTPUTS["draws.npz"]) <= set(np.load(files / "draws.npz"))
+    assert_keeps_columns(files / "test_rows.csv", OUTPUTS["test_rows.csv"])
+
+    assert command("report")[0] == 0
+    seeds = pd.read_csv("reports/tables/table-fair-intervals.csv").groupby("method")["seeds"].min()
+    assert (seeds["MC-D"], seeds["VI"]) == (2, 1)
+
+
+def test_the_users_own_methods_give_the_same_figures(study, command):
+    assert command(*TRAIN, "method=nearest,tree", "noise.rate=0.2", "rerun=true")[0] == 0
+    for method in ("nearest", "tree"):
+        old, new = (
+            each.metrics
+            for each in Store().runs("bnnoise")
+            if (each.params["method"], each.params["noise.rate"]) == (method, "0.2")
+        )
+        names = [name for name in old if not name.endswith("_seconds")]
+        assert [new[name] for name in names] == pytest.approx([old[name] for name in names], 1e-4)
+
+
+@pytest.mark.parametrize("overrides", FIGURES)
+def test_the_methods_give_the_same_figures(study, overrides):
+    settings = make_settings(Composer([]).config([*TABLE, "noise.rate=0.2", *overrides.split()]))
+    metrics = run(settings, read_table(*table_key(settings.data)), make_method(settings)).metrics
+    released = FIGURES[overrides]
+    assert {name: metrics[name] for name in released} == pytest.approx(released, rel=2e-4)
+
+
+def keys(tree, prefix=""):
+    for key, value in tree.items():
+        yield prefix + key
+        if isinstance(value, dict):
+            yield from keys(value, f"{prefix}{key}.")
+
+
+def test_a_filled_in_sheet_still_counts(study, command):
+    sheet = Path("audit/review.csv")
+    answers, released = sheet.read_bytes(), json.loads(Path("audit/audit.json").read_text())
+    audit = ["audit", "table.csv", "--target", "label", "--id", "ref", "--sample-size", "40"]
+    assert command(*audit, "--reviewed", sheet)[0] == 0
+    now = json.loads(Path("audit/audit.json").read_text())
+    assert set(keys(released)) <= set(keys(now))
+    assert (now["format"], now["reviewed_rows"], now["review"]) == (1, 40, released["review"])
+    assert now["verdict"] == released["verdict"] == "noisy"
+    assert sheet.read_bytes() == answers
+    assert pd.read_csv("audit/review.new.csv")["row"].equals(pd.read_csv(sheet)["row"])
+    assert_keeps_columns("audit/rows.csv", OUTPUTS["columns"]["audit/rows.csv"])
+    assert_keeps_columns("audit/review.new.csv", OUTPUTS["columns"]["audit/review.csv"])
+    *_, logged = Store().search(Store().experiment_id("bnnoise-audit"))
+    assert set(OUTPUTS["audit metrics"]) <= set(logged.data.metrics)
+    assert set(OUTPUTS["audit params"]) <= set(logged.data.params)
