@@ -36,7 +36,7 @@ services:
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
     ports:
       # The server has no authentication, so only this machine may reach it.
-      - 127.0.0.1:5000:5000
+      - 127.0.0.1:${MLFLOW_PORT:-5000}:5000
     volumes:
       - artifacts:/artifacts
     depends_on:

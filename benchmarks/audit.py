@@ -7,7 +7,6 @@ truth. Results are appended to a file as they come, so the same command resumes.
 """
 
 import argparse
-import json
 import time
 import zlib
 from dataclasses import replace
@@ -15,13 +14,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import RESULTS, tables
-from joblib import Parallel, delayed
+from common import RESULTS, resumed, tables
 from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
 import bnnoise
-from bnnoise.audit.crossfit import cross_fit
+from bnnoise.inference.crossfit import cross_fit
 
 KINDS = ["uniform", "class", "pair", "instance"]
 LARGE = 1500
@@ -47,12 +45,11 @@ def cleanlab_on(probabilities: np.ndarray, labels: np.ndarray) -> tuple[float, n
 def boosted_cleanlab(data: bnnoise.Dataset, rng: np.random.Generator) -> tuple[float, float]:
     """cleanlab on five folds of early-stopped boosting at scikit-learn's settings, and its time."""
     started = time.perf_counter()
-    X = bnnoise.Encoder().fit_transform(data.features, data.labels)
 
     def boosting(rows: int, classes: int, seed: int) -> dict[str, bnnoise.Boosting]:
         return {"boosting": bnnoise.Boosting(rounds=100, random_state=seed)}
 
-    (probabilities,) = cross_fit(X, data.labels, data.row_hashes, rng, boosting)
+    (probabilities,) = cross_fit(data.features, data.labels, data.row_hashes, rng, boosting)
     return cleanlab_on(probabilities, data.labels)[0], time.perf_counter() - started
 
 
@@ -79,6 +76,7 @@ def trial(clean: bnnoise.Dataset, kind: str, rate: float, seed: int) -> dict[str
         row |= {"truth": wrong.mean(), **audit.noise_rate._asdict(), "verdict": audit.verdict}
         # The first model is the linear one, as the paper's VI is.
         row |= {"seconds": seconds, "cleanlab_stack": same_rate}
+        row |= audit.estimate.diagnostics.metrics() | {"poor": audit.estimate.diagnostics.poor}
         row["spread"] = from_spread(audit.probabilities[0])
         row["cleanlab_boosting"], row["cleanlab_seconds"] = boosted_cleanlab(data, rng)
     if wrong.any():
@@ -107,6 +105,7 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
                 "average precision": group.precision.mean(),
                 "cleanlab's precision": group.cleanlab_precision.mean(),
                 "top-N error %": 100 * group.top_error.mean(),
+                "poorly mixed": group.poor.sum(),
                 "time / cleanlab's": group.seconds.sum() / group.cleanlab_seconds.sum(),
                 "worst time ratio": (group.seconds / group.cleanlab_seconds).max(),
             }
@@ -125,31 +124,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--target", default="class")
+    parser.add_argument("--also", nargs="*", default=["mushroom"], help="or sklearn:NAME")
     parser.add_argument("--kinds", nargs="+", default=KINDS, choices=KINDS)
     parser.add_argument("--rates", nargs="+", type=float, default=[0, 0.1, 0.2, 0.3, 0.4])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--results", type=Path, default=RESULTS / "audit.jsonl")
     args = parser.parse_args()
-    args.results.parent.mkdir(parents=True, exist_ok=True)
-    args.results.touch()
-    rows = [json.loads(line) for line in args.results.read_text().splitlines()]
-    done = {(row["table"], row["kind"], row["rate"], row["seed"]) for row in rows}
-    datasets = [*tables(args.folder, args.target), bnnoise.load_table()]
-    waiting = [
-        delayed(trial)(data, kind, rate, seed)
+    datasets = list(tables(args.folder, args.target))
+    datasets += [bnnoise.load_table(None if name == "mushroom" else name) for name in args.also]
+    wanted = {
+        (data.name, kind, rate, seed): (data, kind, rate, seed)
         for seed in args.seeds
         for kind in args.kinds
         for rate in args.rates
         for data in datasets
         # Without noise all kinds are one, and with two classes so are pair and uniform.
         if kind == "uniform" or (rate and (kind != "pair" or len(data.classes) > 2))
-        if (data.name, kind, rate, seed) not in done
-    ]
-    with args.results.open("a") as results:
-        for row in Parallel(args.jobs, return_as="generator_unordered")(waiting):
-            rows.append(row)
-            print(json.dumps(row), file=results, flush=True)
+    }
+    rows = resumed(trial, wanted, ("table", "kind", "rate", "seed"), args.results, args.jobs)
     trials = pd.DataFrame(rows).reindex(columns=list({name: 0 for row in rows for name in row}))
     for name in ("precision", "cleanlab_precision", "top_error"):
         trials[name] = trials.get(name, np.nan)

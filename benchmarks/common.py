@@ -1,17 +1,19 @@
 """What the benchmarks share."""
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import psutil
+from joblib import Parallel, delayed
 
 from bnnoise import Dataset, Encoder, Noise, corrupt, load_table, split
 from bnnoise.data.encoding import Encoding
@@ -36,6 +38,26 @@ def mushroom_rows(rate: float, encoding: Encoding) -> tuple[np.ndarray, ...]:
     noisy = corrupt(train, Noise(rate=rate), rng).dataset
     x = encoder.fit_transform(noisy.features, noisy.labels)
     return x, noisy.labels, encoder.transform(test.features), test.labels
+
+
+def resumed(
+    trial: Callable[..., dict],
+    wanted: dict[tuple, tuple],
+    key: tuple[str, ...],
+    file: Path,
+    jobs: int,
+) -> list[dict]:
+    """Each trial's row. `wanted` maps the row's values under `key` to the trial's arguments."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch()
+    rows = [json.loads(line) for line in file.read_text().splitlines()]
+    done = {tuple(row[name] for name in key) for row in rows}
+    waiting = [delayed(trial)(*arguments) for at, arguments in wanted.items() if at not in done]
+    with file.open("a") as results:
+        for row in Parallel(jobs, return_as="generator_unordered")(waiting):
+            rows.append(row)
+            print(json.dumps(row), file=results, flush=True)
+    return rows
 
 
 @contextmanager

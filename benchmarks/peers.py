@@ -4,15 +4,15 @@ import json
 import sys
 import time
 
-from bnnoise.cli.process import use_one_thread
+from bnnoise.sweep.process import use_one_thread
 
 use_one_thread()
 
 import numpy as np  # noqa: E402
 from common import mushroom_rows  # noqa: E402
 
-from bnnoise.cli.composition import Composer  # noqa: E402
-from bnnoise.cli.preparation import make_method, make_settings  # noqa: E402
+from bnnoise.sweep.composition import Composer  # noqa: E402
+from bnnoise.sweep.preparation import make_method, make_settings  # noqa: E402
 
 
 def plain_torch():

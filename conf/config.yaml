@@ -33,6 +33,7 @@ data:
   drop: []
   keep: []
   categorical: []
+  keep_case: false # true keeps labels and categories apart that differ in letter case
 
 noise:
   type: both # both, features or labels
@@ -53,6 +54,8 @@ hydra:
   output_subdir: null
   job:
     chdir: false
+  run:
+    dir: .
   sweep:
     dir: mlruns/hydra
     subdir: .

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import requests
 
@@ -90,3 +92,17 @@ def figures_by_run(store):
         for run in store.runs("bnnoise")
         if run.status == "FINISHED"
     )
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def without_privileges(command):
+    """The command, bound by files' permissions even if root runs it."""
+    if os.geteuid():
+        return command
+    return [need("setpriv", shutil.which("setpriv")), "--bounding-set=-dac_override", *command]

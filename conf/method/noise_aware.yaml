@@ -1,2 +1,2 @@
-_target_: bnnoise.audit.classifier.NoiseAware
+_target_: bnnoise.methods.noise_aware.NoiseAware
 samples: 50

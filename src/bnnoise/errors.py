@@ -1,4 +1,4 @@
-"""The one error that users are meant to see without a traceback."""
+"""The error and the warnings that users are meant to see without a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,22 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the remedy."""
+
+
+class BnnoiseWarning(UserWarning):
+    """A command prints each of these once, as a line."""
+
+
+class SamplerWarning(BnnoiseWarning):
+    """A sampler's draws may not represent its posterior."""
+
+
+class CompilerWarning(BnnoiseWarning):
+    """The C++ compiler does not work."""
+
+
+class ReadingWarning(BnnoiseWarning):
+    """New rows hold values that the training rows did not."""
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

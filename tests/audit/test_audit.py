@@ -5,17 +5,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import approx_fprime
 from scipy.special import expit
 from scipy.stats import hypergeom
 from tests.helpers import HOSTILE, blobs
 
 from bnnoise import InputError, Noise, NoiseAware, audit_labels, corrupt, load_table
-from bnnoise.audit.crossfit import cross_fit
-from bnnoise.audit.estimate import estimate
-from bnnoise.audit.flips import FlipModel, Link, Observations
 from bnnoise.audit.review import read_answers, sample_interval
-from bnnoise.audit.sampling import covariance_root, hamiltonian
 
 
 def flipped(frame, **noise):
@@ -60,16 +55,6 @@ def test_flips_that_pair_up_are_not_taken_for_overlap(shares):
     assert wrong[audit.rows["row"][:600] - 1].mean() > 0.95
 
 
-def test_heavy_flips_into_an_almost_empty_class_are_found():
-    rng = np.random.default_rng(0)
-    true = rng.choice(5, 6000, p=[0.33, 0.33, 0, 0.31, 0.03])
-    labels = (true + (rng.random(6000) < 0.4)) % 5
-    flips = 0.6 * np.eye(5) + 0.4 * np.roll(np.eye(5), 1, axis=1)
-    guesses = rng.gamma(30 * flips[true].T + 0.01, size=(3, 5, 6000)).astype("float32")
-    found = estimate(guesses / guesses.sum(1, keepdims=True), Observations(labels), rng)
-    assert found.rate == pytest.approx((labels != true).mean(), abs=0.02)
-
-
 def bounded_overlap():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 2000)
@@ -93,13 +78,6 @@ def test_right_labels_are_never_noisy(frame, verdicts):
     audit = audit_labels(frame, target="label")
     assert audit.verdict in verdicts
     assert audit.noise_rate.low == 0
-
-
-def test_duplicates_do_not_leak_across_folds():
-    data = load_table(pd.concat([blobs(150, distance=0)] * 6), "label")
-    X = data.features.filter(like="x").to_numpy("float32")
-    probabilities = cross_fit(X, data.labels, data.row_hashes, np.random.default_rng(0))
-    assert (probabilities.argmax(1) == data.labels).mean(1).max() < 0.65
 
 
 def test_a_review_tightens_the_estimate_and_adds_its_own_interval():
@@ -145,36 +123,6 @@ def test_bad_answers_are_refused(answers, cause):
         read_answers(pd.DataFrame(answers), load_table(blobs(), "label"))
 
 
-@pytest.mark.parametrize("by_class", [False, True])
-@pytest.mark.parametrize("positive", [False, True])
-def test_the_flip_model_has_the_right_gradient(by_class, positive):
-    rng = np.random.default_rng(0)
-    allowed = np.ones((3, 40), bool)
-    allowed[0, :10] = False
-    seen = Observations(np.arange(40) % 3, allowed)
-    model = FlipModel(
-        rng.normal(size=(2, 3, 40)),
-        seen,
-        Link(np.ones(2), 1, positive, 1, scale_deviation=by_class),
-        by_class,
-        np.array([[0, 0.9, 0.1], [0.5, 0, 0.5], [0.2, 0.8, 0]]),
-    )
-    point = rng.uniform(0.2, 0.6, len(model.prior_mean))
-    numeric = approx_fprime(point, lambda at: model.log_density(at)[0], 1e-6)
-    np.testing.assert_allclose(model.log_density(point)[1], numeric, atol=1e-3)
-
-
-def test_the_sampler_recovers_a_skewed_density():
-    def log_of_gamma_three(x):
-        return 3 * x[0] - np.exp(x[0]), 3 - np.exp(x)
-
-    mode = np.log([3.0])
-    root = covariance_root(log_of_gamma_three, mode, 0.01)
-    draws = np.exp(hamiltonian(log_of_gamma_three, mode, root, 4000, np.random.default_rng(0)))
-    assert (root**2).item() == pytest.approx(1 / 3, rel=1e-3)
-    assert (draws.mean(), draws.var()) == pytest.approx((3, 3), rel=0.1)
-
-
 def test_noise_aware_predicts_the_clean_label_with_confidence():
     _, noisy, _ = flipped(blobs(1500), rate=0.3)
     model = NoiseAware(random_state=0).fit(noisy.features.filter(like="x"), noisy.labels)
@@ -182,6 +130,22 @@ def test_noise_aware_predicts_the_clean_label_with_confidence():
     probabilities = model.predict_proba(test.features.filter(like="x"))
     assert model.noise_rate_ == pytest.approx(0.3, abs=0.02)
     assert probabilities[np.arange(500), test.labels].mean() > 0.93
+
+
+def test_noise_aware_takes_a_raw_table():
+    table = blobs(300).assign(label=lambda frame: frame["colour"] == "red")
+    model = NoiseAware(random_state=0).fit(table.drop(columns="label"), table["label"])
+    assert model.score(table.assign(colour=table["colour"].str.upper()), table["label"]) == 1
+
+
+def test_chains_that_mixed_poorly_give_a_warning():
+    audit = uniform_case()[2]
+    assert audit.warnings == []
+    assert audit.to_dict()["sampler"]["r_hat"] < 1.1
+    poor = replace(audit.estimate, diagnostics=replace(audit.estimate.diagnostics, r_hat=1.4))
+    assert "Warning: The sampler's chains mixed poorly (R-hat 1.40" in repr(
+        replace(audit, estimate=poor)
+    )
 
 
 def test_the_page_keeps_text_as_text(tmp_path, browser):

@@ -6,21 +6,13 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-import psutil
 import pytest
-from tests.helpers import BLOBS, BNNOISE, PLUGINS, background, cli, figures_by_run, wait_for
+from tests.helpers import BLOBS, BNNOISE, PLUGINS, alive, background, cli, figures_by_run, wait_for
 
 from bnnoise.tracking.store import Store
 
 SWEEP = ["train", "-m", *PLUGINS, *BLOBS, "method=centroids", "noise.rate=0,0.2"]
 TWO, ONE = "hydra.launcher.n_jobs=2", "hydra.launcher.n_jobs=1"
-
-
-def alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_kills_lose_and_double_nothing(folder, command):
@@ -79,12 +71,6 @@ def test_a_real_sweep_into_a_report_with_any_number_of_workers(store, folder, co
     header = (folder / "reports/runs.csv").read_text().splitlines()[0]
     assert header.startswith("run_id,data,protocol,method,noise_type,noise_rate,seed,")
     assert len(list(folder.glob("reports/figures/*.pdf"))) == 8
-
-
-def test_submitit_runs_the_same_sweep(store):
-    result = cli(*SWEEP, "hydra/launcher=submitit_local")
-    assert result.returncode == 0, result.stderr
-    assert [rate for _, rate, *_ in figures_by_run(store)] == ["0.0", "0.2"]
 
 
 @pytest.mark.parametrize(

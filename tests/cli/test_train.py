@@ -11,11 +11,11 @@ from tests.helpers import BLOBS, PLUGINS, blobs
 from tests.plugins.own_methods import Centroids
 
 from bnnoise import load_table
-from bnnoise.cli.composition import CONF, Composer
-from bnnoise.cli.launching import worker_count
-from bnnoise.cli.planning import compose_jobs
-from bnnoise.cli.preparation import make_settings
 from bnnoise.study.run import run, split_rows
+from bnnoise.sweep.composition import CONF, Composer
+from bnnoise.sweep.launching import worker_count
+from bnnoise.sweep.planning import compose_jobs
+from bnnoise.sweep.preparation import make_settings
 
 QUICK = ["train", *PLUGINS, *BLOBS, "method=centroids"]
 HERE = ["-m", "hydra.launcher.n_jobs=1"]
@@ -44,6 +44,15 @@ def planned(*arguments):
         ("protocol=unfair", "'paper' or 'fair'"),
         ("seed=-1", "seed=-1 is not valid"),
         ("seed=1,2", "Add -m"),
+        ("-m seed=range(0)", "nothing to run"),
+        ("-m noise.rate=interval(0,1)", "no list of values"),
+        ("method=null", "every run needs"),
+        ("~noise", "every run needs"),
+        ("~seed", "seed is needed"),
+        ("noise.rate=true", "noise.rate=True is not valid"),
+        ("method.epochs=2.5", "method.epochs=2.5 is not valid"),
+        ("tracking.experiment=${oc.env:NO_SUCH_NAME}", "NO_SUCH_NAME"),
+        ("data.path=blobs.csv data.target=label data.encoding=hex", "no text encoding"),
         ("data.path=blobs.cvs data.target=label", "Did you mean 'blobs.csv'"),
         ("data.path=blobs.csv data.target=lable", "Did you mean 'label'"),
         ("data.path=né(e).csv", "\"data.path='né(e).csv'\""),
@@ -140,7 +149,7 @@ def test_what_a_run_logs(store, command):
     assert (rows["label"] == rows["predicted"]).mean() == metrics["accuracy"] > 0.85
 
 
-def test_identity_is_settings_data_and_code(store, folder, command, monkeypatch):
+def test_a_run_is_known_by_its_settings_and_its_data(store, command):
     def counts(*more):
         return command(*QUICK, *more)[1].splitlines()[-1][:21]
 
@@ -150,9 +159,6 @@ def test_identity_is_settings_data_and_code(store, folder, command, monkeypatch)
     blobs().to_csv("blobs.csv", index=False, sep=";")
     assert counts() == "0 finished, 1 skipped"
     blobs(seed=1).to_csv("blobs.csv", index=False)
-    assert counts() == "1 finished, 0 skipped"
-    for module in ("planning", "worker"):
-        monkeypatch.setattr(f"bnnoise.cli.{module}.code_hash", lambda method: "edited")
     assert counts() == "1 finished, 0 skipped"
 
 

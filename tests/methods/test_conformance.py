@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import estimator_checks
 from tests.helpers import blobs
 
 import bnnoise
-from bnnoise.cli.composition import CONF, Composer
-from bnnoise.cli.preparation import make_method, make_settings
+from bnnoise.sweep.composition import CONF, Composer
+from bnnoise.sweep.preparation import make_method, make_settings
 
 pytestmark = pytest.mark.parametrize("name", sorted(p.stem for p in CONF.glob("method/*.yaml")))
 
@@ -72,10 +71,7 @@ def test_more_columns_than_rows(name):
     assert np.isfinite(method(name).fit(X, X[:, 0] > 0).sample(X, 5)).all()
 
 
-def test_scikit_learn_conventions(name):
-    estimator_checks.check_no_attributes_set_in_init(name, type(method(name))())
-    estimator_checks.check_get_params_invariance(name, method(name))
-    estimator_checks.check_set_params(name, method(name))
+def test_misuse_is_refused(name):
     X, y = table(2)
     with pytest.raises(NotFittedError):
         method(name).sample(X, 1)

@@ -1,5 +1,7 @@
 """The hand-derived gradients and the optimiser, against torch's own."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -7,9 +9,11 @@ import torchbnn
 from torch.nn.functional import cross_entropy, one_hot
 
 from bnnoise import BayesByBackprop, MCDropout
+from bnnoise.methods.neural import optimisers
 from bnnoise.methods.neural.gaussian import GaussianNetwork
+from bnnoise.methods.neural.losses import CrossEntropy, Loss, Weighted
 from bnnoise.methods.neural.network import Network
-from bnnoise.methods.neural.training import Adam
+from bnnoise.methods.neural.optimisers import Adam
 
 X = torch.tensor(np.random.default_rng(0).normal(size=(20, 4)), dtype=torch.float32)
 Y = torch.arange(20) % 3
@@ -84,3 +88,48 @@ def test_stopping_sees_that_random_labels_teach_nothing():
     rng = np.random.default_rng(0)
     model = MCDropout(random_state=0).fit(rng.normal(size=(400, 9)), rng.integers(2, size=400))
     assert len(model.history_["held-out loss"]) < 20
+
+
+class Squared(Loss):
+    def by_row(self, probabilities, targets):
+        return ((probabilities - targets) ** 2).sum(-1)
+
+
+@pytest.mark.parametrize("loss", [CrossEntropy(), Squared()])
+def test_any_loss_trains_with_or_without_a_gradient_of_its_own(loss):
+    network, weights = Network([4, 6, 3], np.random.default_rng(1), "cpu"), 1 + Y[:, None] / 2
+    network.loss = Weighted(loss)
+    with torch.no_grad():
+        network.backpropagate(X, weights * TARGETS)
+    flat = network.parameters.clone().requires_grad_()
+    (weights.T * loss.by_row(network.probabilities(X, flat), TARGETS)).mean().backward()
+    torch.testing.assert_close(network.gradient, flat.grad)
+
+
+@pytest.mark.parametrize("method", [MCDropout, BayesByBackprop])
+def test_a_method_supplies_its_own_loss_and_step(method):
+    class Own(method):
+        def make_loss(self):
+            return Squared()
+
+        def make_optimiser(self, parameters, gradient):
+            return SimpleNamespace(step=lambda: parameters.sub_(gradient, alpha=0.3))
+
+    inputs = np.random.default_rng(0).normal(size=(300, 2))
+    # Adam at this rate would learn nothing.
+    model = Own(hidden=(8,), learning_rate=1e-12, epochs=10, random_state=0)
+    assert model.fit(inputs, inputs[:, 0] > 0).score(inputs, inputs[:, 0] > 0) > 0.95
+
+
+@pytest.mark.parametrize("kernel", [None, lambda *_, **__: None], ids=["gone", "does nothing"])
+def test_without_the_private_kernel_the_public_optimiser_gives_the_same(monkeypatch, kernel):
+    def fitted():
+        optimisers._fused_kernel_works.cache_clear()
+        return MCDropout(epochs=3, validation=0, random_state=0).fit(X, Y).predict_proba(X)
+
+    with monkeypatch.context() as later_torch:
+        later_torch.setattr(torch, "_fused_adam_", kernel)
+        fallback = fitted()
+        assert not optimisers._fused_kernel_works()
+    np.testing.assert_allclose(fallback, fitted(), atol=1e-5)
+    assert optimisers._fused_kernel_works()

@@ -11,6 +11,7 @@ import torch
 from scipy.special import expit, log_expit, softmax
 
 from bnnoise import NUTS, FullRankVI, HierarchicalVI, LastLayerLaplace, MeanFieldVI
+from bnnoise.errors import SamplerWarning
 from bnnoise.methods import laplace
 from bnnoise.methods.regression import Likelihood, log_likelihood, one_hot
 
@@ -113,17 +114,41 @@ def test_gradient_and_curvature_match_autograd(outputs):
     np.testing.assert_allclose(likelihood.curvature_diagonal(weights).ravel(), hessian.diagonal())
 
 
-def test_without_a_compiler_vi_uses_numba_and_agrees(tmp_path):
+@pytest.mark.parametrize("compiler", ["missing", "broken"])
+def test_without_a_working_compiler_vi_uses_numba_and_agrees(tmp_path, compiler):
     np.savez(tmp_path / "table.npz", X=X, Y=Y)
+    broken = tmp_path / "g++"
+    broken.write_text('#!/bin/sh\ncase "$*" in *mod.cpp*) echo "no Python.h" >&2; exit 1; esac\n')
+    broken.chmod(0o755)
     code = """if True:
         import bnnoise, numpy
-        from bnnoise.methods.linear.model import compile_mode
+        from bnnoise.methods.linear.backend import compile_mode
         model = bnnoise.MeanFieldVI(converge=False, steps=500, random_state=0)
         print(compile_mode(), *model.fit(*numpy.load("table.npz").values()).mean_)
     """
-    environment = os.environ | {"PYTENSOR_FLAGS": "cxx="}
-    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
-    mode, *mean = output.split()
+    environment = os.environ | {"PYTENSOR_FLAGS": f"cxx={broken if compiler == 'broken' else ''}"}
+    result = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    mode, *mean = result.stdout.split()
     expected = MeanFieldVI(converge=False, steps=500, random_state=0).fit(X, Y).mean_
-    assert mode == b"NUMBA"
+    assert mode == "NUMBA"
+    assert result.stderr.count("does not work (no Python.h)") == (compiler == "broken")
     np.testing.assert_allclose(np.array(mean, float), expected, atol=1e-3)
+
+
+def test_nuts_reports_its_chains_and_warns_when_they_are_too_short():
+    metrics = nuts().extra_metrics_
+    assert (metrics["r_hat"] < 1.02, metrics["effective_size"] > 500) == (True, True)
+    with pytest.warns(SamplerWarning, match="mixed poorly.*method.samples"):
+        NUTS(tune=1, samples=10, random_state=0).fit(X, Y)
+
+
+def test_a_weight_counts_as_that_many_rows():
+    counts = np.arange(300) % 3
+    for outputs, y in ((1, Y.astype(int)), (3, counts[::-1])):
+        rng, at = np.random.default_rng(0), np.ones((2, outputs))
+        weighted = Likelihood.of(X, y, rng, counts)
+        repeated = Likelihood.of(X.repeat(counts, 0), y.repeat(counts), rng)
+        np.testing.assert_allclose(weighted.mode(0 * at, 1), repeated.mode(0 * at, 1), atol=1e-6)
+        np.testing.assert_allclose(weighted.curvature(at), repeated.curvature(at))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -90,3 +92,13 @@ def test_gaussian_noise_is_scaled_to_its_column():
 def test_separate_rates_override_the_common_one():
     result = noisy(rate=0.5, label_rate=0.1, feature_rate=0.2)
     assert (result.labels_changed.mean(), result.cells_changed.mean()) == (0.1, 0.2)
+
+
+def test_class_rates_without_an_overall_rate_apply_as_they_stand():
+    rates = {"labels": "class", "class_rates": [0.5, 0, 0]}
+    half = round(np.sum(DATA.labels == 0) / 2)
+    assert noisy(**rates).labels_changed.sum() == half
+    copied = replace(Noise(**rates), features="rows")
+    assert corrupt(DATA, copied, np.random.default_rng(0)).labels_changed.sum() == half
+    for settings in ({"rate": 0}, {"type": "features"}, {"type": "features", "as_given": True}):
+        assert not noisy(**rates, **settings).labels_changed.any()

@@ -24,6 +24,11 @@ class Centroids(BayesianClassifier):
         if self.mishap == "die" or (self.mishap == "die_once" and not Path("died").exists()):
             Path("died").touch()
             os.kill(os.getpid(), signal.SIGKILL)
+        if self.mishap == "outlive":
+            # Still at work when a launcher that gave up at another job's death would resubmit it.
+            while not Path("died").exists():
+                time.sleep(0.05)
+            time.sleep(3)
         if self.mishap == "wait":
             Path(f"waiting-{os.getpid()}").touch()
             while not Path("go").exists():

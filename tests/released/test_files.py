@@ -1,14 +1,17 @@
 """What version 0.1.0 stored still opens, and what it wrote is still written."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-
 from bnnoise.cli.composition import Composer
 from bnnoise.cli.preparation import make_method, make_settings, read_table, table_key
+from tests.released import surface
+
+from bnnoise.study.question import ADDED_LATER
 from bnnoise.study.run import run
 from bnnoise.tracking.store import Store
 
@@ -96,3 +99,32 @@ def test_a_filled_in_sheet_still_counts(study, command):
     *_, logged = Store().search(Store().experiment_id("bnnoise-audit"))
     assert set(OUTPUTS["audit metrics"]) <= set(logged.data.metrics)
     assert set(OUTPUTS["audit params"]) <= set(logged.data.params)
+
+
+def test_the_upgrade_costs_no_finished_run(study, command):
+    sweep = [*TRAIN, "method=mcd,vi,nearest,tree", "noise.rate=0,0.2"]
+    made = min(each.started for each in Store().runs("bnnoise")) / 1000
+    os.utime("mine/nearest.py", (made - 60, made - 60))
+    assert "0 finished, 8 skipped" in command(*sweep)[1]
+    # Once a run's code is known, the file's date no longer matters.
+    os.utime("mine/nearest.py", (made + 60, made + 60))
+    assert "1 finished, 1 skipped" in command(*TRAIN, "method=nearest", "seed=0,1")[1]
+    assert "versions of its code" not in command("report")[1]
+
+
+def test_an_own_method_that_is_newer_than_its_runs_repeats_them(study, command):
+    later = max(each.started for each in Store().runs("bnnoise")) / 1000 + 60
+    os.utime("mine/nearest.py", (later, later))
+    assert "may have changed since version 0.1.0" in command(*TRAIN, "method=nearest")[1]
+
+
+def test_every_later_key_says_what_the_first_release_did():
+    released = json.loads((HERE / "surface.json").read_text())["config"]
+    later = {
+        key
+        for overrides in released
+        if overrides.startswith("method=")
+        for key in surface.config(*overrides.split())
+        if key not in released[""] | released[overrides]
+    }
+    assert later == set(ADDED_LATER)

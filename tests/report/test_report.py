@@ -2,10 +2,14 @@ import io
 import shutil
 import subprocess
 import uuid
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from tests.helpers import HOSTILE, need
 
@@ -141,7 +145,7 @@ def test_tables_and_not_seeds_are_the_units_of_a_rank_test():
     ((_, slug, group),) = winners.comparable(studies(collect(runs), RATE))
     ranks = winners.over_tables(group, slug)[2].set_index("method")
     assert ranks["mean_rank"].to_dict() == {"BBB": 1, "MC-D": 2, "VI": 3}
-    assert ranks["p_holm"]["VI"] == pytest.approx(2 * 2 / 2**6)
+    assert ranks["p_holm"]["VI"] == pytest.approx(3 * 2 / 2**6)
 
 
 @pytest.mark.parametrize(
@@ -209,3 +213,38 @@ def test_a_new_report_removes_only_its_own_old_files(hostile_report, tmp_path):
     (folder / "figures/mine.png").touch()
     type(hostile_report[1])(files={"tables/new.csv": b""}).write(folder)
     assert sorted(path.name for path in folder.glob("*/*")) == ["mine.png", "new.csv"]
+
+
+def test_equal_methods_are_seldom_called_different():
+    """The data pick the best, which tests against it alone would ignore."""
+    rng = np.random.default_rng(0)
+    over_tables = [
+        (
+            statistics.compare_over_tables(pd.DataFrame(rng.normal(size=shape)))["p_holm"] < 0.05
+        ).any()
+        for shape in [(10, 11), (17, 11), (12, 3)] * 150
+    ]
+    on_one = []
+    for seeds, methods in [(5, 11), (3, 3)] * 300:
+        leads = winners.leads_of_best(pd.DataFrame(rng.normal(size=(seeds, methods))))[2]
+        on_one.append(any(lead.sign > 0 for lead in leads.values()))
+    assert 0 < np.mean(over_tables) <= 0.05
+    assert 0 < np.mean(on_one) <= 0.05
+
+
+@given(st.lists(st.integers(-3, 3), max_size=9), st.integers(0, 30))
+def test_the_signed_rank_test_is_exact_with_any_ties(differences, ties):
+    values = np.array([each for each in differences if each])
+    ranks = stats.rankdata(np.abs(values))
+    sums = np.array(list(product([-1, 1], repeat=len(ranks)))) @ ranks
+    expected = (np.abs(sums) >= abs(np.sign(values) @ ranks)).mean()
+    assert statistics.signed_rank([*differences, *[0] * ties]) == pytest.approx(expected)
+
+
+def test_changes_of_shared_code_and_of_libraries_are_noted():
+    old = replace(run("mcd", 0, 0.9), code="0.1.0", code_parts={}, versions={"torch": "2.1"})
+    new = replace(run("vi", 0, 0.9), code="3fa2+9b", code_parts={}, versions={"torch": "2.2"})
+    shared, library = collect([old, new]).notes
+    assert "may not have met the same rows" in shared
+    assert library == "These runs used torch 2.1 and 2.2."
+    assert collect([old, replace(new, code="0.1.0+9b", versions={})]).notes == []

@@ -3,14 +3,19 @@
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import tempfile
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
+import trustme
 import yaml
+from mlflow.store.db import utils as schema
 from tests.helpers import (
     BLOBS,
     BNNOISE,
@@ -107,7 +112,7 @@ def test_the_compose_file_is_valid_and_needs_a_password():
         subprocess.run(
             [*compose, "config"],
             cwd=ROOT,
-            env=os.environ | {"POSTGRES_PASSWORD": password},
+            env=os.environ | {"POSTGRES_PASSWORD": password, "MLFLOW_PORT": "5055"},
             capture_output=True,
         )
         for password in (PASSWORD, "")
@@ -116,3 +121,41 @@ def test_the_compose_file_is_valid_and_needs_a_password():
     services = yaml.safe_load(results[0].stdout)["services"]
     assert "ports" not in services["database"]
     assert "127.0.0.1" in str(services["mlflow"]["ports"])
+    assert "5055" in str(services["mlflow"]["ports"])
+
+
+class Unauthorised(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_error(401)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "advice"),
+    [("http", "401 Unauthorized. Set MLFLOW_TRACKING_USERNAME"), ("https", "is not trusted")],
+)
+def test_a_server_that_refuses_is_not_said_to_be_down(folder, command, monkeypatch, scheme, advice):
+    with HTTPServer(("127.0.0.1", 0), Unauthorised) as server:
+        if scheme == "https":
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"{scheme}://127.0.0.1:{server.server_port}")
+        status, printed = command("report")
+        server.shutdown()
+    assert (status, advice in printed, "Start it" in printed) == (2, True, False)
+
+
+def test_a_database_is_waited_for_and_its_faults_are_named(postgres, folder, command, monkeypatch):
+    uri = f"postgresql+psycopg://mlflow@127.0.0.1:{postgres}/mlflow"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    monkeypatch.setenv("PGPASSWORD", "wrong")
+    assert "password authentication failed" in command("report")[1]
+    with monkeypatch.context() as uninstalled:
+        uninstalled.setitem(sys.modules, "psycopg", None)
+        assert "pip install 'psycopg[binary]'" in command("report")[1]
+
+    migrate = schema._initialize_tables
+    monkeypatch.setattr(schema, "_initialize_tables", lambda to: (time.sleep(4.5), migrate(to)))
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    assert command("train", *PLUGINS, *BLOBS, "method=centroids")[0] == 0

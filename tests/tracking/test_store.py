@@ -1,5 +1,7 @@
 import shutil
+import socket
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -8,9 +10,10 @@ from alembic import command as alembic
 from alembic.script import ScriptDirectory
 from mlflow.store.db import utils as schema
 from sqlalchemy import create_engine
-from tests.helpers import BLOBS, BNNOISE, PLUGINS, free_port, serving
+from tests.helpers import BLOBS, BNNOISE, PLUGINS, free_port, serving, without_privileges
 
 from bnnoise import InputError
+from bnnoise.tracking import server
 from bnnoise.tracking.store import FORMAT_TAG, Store
 
 QUICK = ["train", *PLUGINS, *BLOBS, "method=centroids"]
@@ -104,3 +107,50 @@ def test_the_ui_compares_runs_and_shows_their_artifacts(store, command, browser)
         browser.goto(f"{url}/#/experiments/1/runs/{runs[0]}/artifacts/confusion_matrix.png")
         browser.wait_for_function("[...document.images].some(image => image.naturalWidth == 500)")
     assert not Path("mlflow.db").exists()
+
+
+def test_a_damaged_page_is_named_before_any_work(store, command):
+    command(*QUICK)
+    with closing(sqlite3.connect(store.database)) as database:
+        query = "SELECT rootpage FROM sqlite_master WHERE name = 'params'"
+        (page,) = database.execute(query).fetchone()
+    with store.database.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(bytes(4096))
+    content = store.database.read_bytes()
+    for arguments in (QUICK, ["report"]):
+        status, printed = command(*arguments)
+        assert (status, "is damaged" in printed) == (2, True)
+    assert store.database.read_bytes() == content
+
+
+def test_an_emptied_store_is_not_taken_for_a_new_one(store, command):
+    store.database.write_bytes(b"")
+    assert "is an empty file" in command("report")[1]
+    status, printed = command(*QUICK)
+    assert (status, "is an empty file" in printed) == (0, True)
+
+
+def test_a_read_only_store_can_be_reported(store, command):
+    command(*QUICK)
+    for path in [*store.folder.rglob("*"), store.folder]:
+        path.chmod(0o555)
+    report, train = (
+        subprocess.run(without_privileges([*BNNOISE, *each]), capture_output=True, text=True)
+        for each in (["report"], [*QUICK, "seed=1"])
+    )
+    assert (report.returncode, "1 finished run" in report.stdout) == (0, True)
+    assert (train.returncode, "Cannot write to the store" in train.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("arguments", [["report"], ["audit", "blobs.csv", "--target", "label"]])
+def test_an_experiment_needs_a_name(store, command, arguments):
+    status, printed = command(*arguments, "--experiment", "")
+    assert (status, "name needs 1 to 250" in printed) == (2, True)
+
+
+def test_the_ui_moves_on_from_a_usual_port_that_is_taken(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        ports = [taken.getsockname()[1], free_port()]
+        monkeypatch.setattr(server, "USUAL_PORTS", ports)
+        assert server.free_port(None) == ports[1]

@@ -1,54 +1,66 @@
 """An audit's files and its page."""
 
 import json
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from bnnoise.audit.review import ANSWER, answer_columns
+from bnnoise.audit.findings import Findings
 from bnnoise.errors import InputError
-from bnnoise.output import figures, page
+from bnnoise.output import figures, folders, page
 from bnnoise.output.text import to_csv
 
-if TYPE_CHECKING:
-    from bnnoise.audit.result import Audit
-
 NAMES = ("audit.json", "rows.csv", "review.csv", "report.html")
+_STARTS = {
+    "audit.json": rb'{\n  "format": 1,\n  "table": ',
+    "rows.csv": rb"row,(id,)?given,suggested,p_wrong\n",
+    "report.html": rb"<!doctype html>.*<title>Label audit: ",
+}
 _SHOWN_ROWS = 50
 
 
-def write_files(audit: "Audit", folder: Path) -> dict[str, bytes]:
-    """A sheet that holds someone's answers is never overwritten."""
+def check_input_is_safe(source: Path | None, folder: Path) -> None:
+    """Refuses, before the work, to audit one of the files that the audit is about to write."""
+    for path in (folder / name for name in NAMES):
+        if source and source.exists() and path.exists() and path.samefile(source):
+            raise InputError(
+                f"The audit would write its own {path.name} there. Choose another --out."
+            )
+
+
+def write_files(audit: Findings, folder: Path) -> dict[str, bytes]:
+    """The files, by the names that they got."""
     files = {
         "audit.json": json.dumps(audit.to_dict(), indent=2, ensure_ascii=False).encode(),
         "rows.csv": to_csv(audit.rows.round(8)),
         "review.csv": to_csv(audit.sample),
         "report.html": _page(audit),
     }
-    for name in ("rows.csv", "review.csv"):
-        if _holds_answers(folder / name):
-            files[name.replace(".", ".new.")] = files.pop(name)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    return files
+    ours = _of_first_release(folder, files["review.csv"])
+    used = folders.write_files(folder, files, ours=ours, spared=audit.dataset.source)
+    return {used[name]: content for name, content in files.items()}
 
 
-def _holds_answers(sheet: Path) -> bool:
-    if not sheet.exists():
-        return False
-    with sheet.open("rb") as file:
-        if ANSWER.encode() not in file.read(4096).replace(b"\0", b"").lower():
-            return False
-    try:
-        return any(answer_columns(sheet)[ANSWER])
-    except InputError:
-        return True
+def _of_first_release(folder: Path, sheet: bytes) -> list[str]:
+    """Version 0.1.0 kept no list of an audit's files, so they are known by how they start.
+
+    Only a sheet that equals the new one is known to hold no answer.
+    """
+    found = []
+    for name, start in _STARTS.items():
+        if (folder / name).is_file():
+            with (folder / name).open("rb") as file:
+                found += [name] * bool(re.match(start, file.read(1000), re.DOTALL))
+    if "audit.json" not in found:
+        return []
+    sheets = (folder / name for name in ("review.csv", "review.new.csv"))
+    return found + [path.name for path in sheets if path.is_file() and path.read_bytes() == sheet]
 
 
-def _page(audit: "Audit") -> bytes:
+def _page(audit: Findings) -> bytes:
     with figures.style():
         pictures = [
             (
@@ -67,7 +79,7 @@ def _axes(x_label: str, y_label: str, height: float = 3.2) -> Any:
     return axes
 
 
-def _posterior(audit: "Audit") -> bytes:
+def _posterior(audit: Findings) -> bytes:
     axes = _axes("wrong labels (%)", "posterior probability")
     rate, low, high = (100 * value for value in audit.noise_rate)
     count = len(audit.dataset)
@@ -86,7 +98,7 @@ def _posterior(audit: "Audit") -> bytes:
     return page.png(axes.figure)
 
 
-def _review_curve(audit: "Audit") -> bytes:
+def _review_curve(audit: Findings) -> bytes:
     axes = _axes("rows checked", "wrong labels found")
     found = np.concatenate([[0], audit.rows["p_wrong"].cumsum()])
     reach = int(min(len(found) - 1, max(50, 3 * found[-1])))
@@ -99,7 +111,7 @@ def _review_curve(audit: "Audit") -> bytes:
     return page.png(axes.figure)
 
 
-def _confusion(audit: "Audit") -> bytes:
+def _confusion(audit: Findings) -> bytes:
     axes = _axes("given label", "true class", height=4)
     wrong = np.round(audit.estimate.counts * (1 - np.eye(len(audit.dataset.classes))))
     figures.draw_matrix(axes, wrong, audit.dataset.classes, wrong / max(5, wrong.max()), ",.0f")

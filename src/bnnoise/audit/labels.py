@@ -8,16 +8,16 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from bnnoise.audit.crossfit import FOLDS, cross_fit
-from bnnoise.audit.estimate import estimate
-from bnnoise.audit.flips import Observations
 from bnnoise.audit.result import Audit
 from bnnoise.audit.review import read_answers, sample_interval, sample_sheet
 from bnnoise.data.dataset import Dataset
-from bnnoise.data.encoding import Encoder
 from bnnoise.data.loading import load_table
 from bnnoise.data.reading.options import Column
 from bnnoise.errors import InputError
+from bnnoise.inference.crossfit import FOLDS, cross_fit
+from bnnoise.inference.estimate import estimate
+from bnnoise.inference.flips import Observations
+from bnnoise.methods.panel import diverse_models
 
 FEWEST_ROWS = 10
 # With the bare seed, noise injected under the same seed would line up with the folds.
@@ -50,11 +50,14 @@ def audit_labels(
     model_rng, posterior_rng, sample_rng = np.random.default_rng([seed, _OWN_STREAM]).spawn(3)
     hidden = None if progress is None else not progress
     with tqdm(total=FOLDS + 1, desc="Fitting models", disable=hidden, leave=False) as bar:
-        X = Encoder().fit_transform(dataset.features, dataset.labels)
         probabilities = cross_fit(
-            X, dataset.labels, dataset.row_hashes, model_rng, on_fold=lambda _: bar.update()
+            dataset.features,
+            dataset.labels,
+            dataset.row_hashes,
+            model_rng,
+            diverse_models,
+            lambda _: bar.update(),
         )
-        del X
         bar.set_description("Inferring the noise")
         with threadpool_limits(1):
             found = estimate(probabilities, seen, posterior_rng)

@@ -2,18 +2,19 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from bnnoise.audit.flips import Observations
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.reading.categories import Spellings, label_key
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.sources import read_source
 from bnnoise.errors import InputError, suggestion
+from bnnoise.inference.flips import Observations
 
 ANSWER = "true_label"
 _FEWEST_SAMPLED = 5
@@ -68,24 +69,28 @@ def answer_columns(source: str | Path | pd.DataFrame) -> dict[str, list[str]]:
 
 
 def _allowed(columns: dict[str, list[str]], dataset: Dataset) -> np.ndarray:
-    classes = {label_key(name): index for index, name in enumerate(dataset.classes)}
+    # Letter case counts only where it tells classes apart.
+    keep_case = len(set(map(label_key, dataset.classes))) < len(dataset.classes)
+    class_key = partial(label_key, keep_case=keep_case)
+    classes = {class_key(name): index for index, name in enumerate(dataset.classes)}
     # The apostrophe that guards a spreadsheet's cell may come back.
     classes = {f"'{key}": index for key, index in classes.items()} | classes
     allowed = np.ones((len(dataset.classes), len(dataset)), bool)
     for line, (row, answer) in enumerate(zip(columns["row"], columns[ANSWER], strict=True)):
-        if (key := label_key(answer)) in ("", "?"):
+        key = class_key(answer) if class_key(answer) in classes else label_key(answer)
+        if key in ("", "?"):
             continue
         number = int(label_key(row)) if label_key(row).isdecimal() else 0
         place = min(int(np.searchsorted(dataset.rows, number)), len(dataset) - 1)
         if dataset.rows[place] != number:
             raise InputError(f"Row {row!r} is not among the audited rows. Is it the same table?")
         label = dataset.labels[place]
-        if "given" in columns and classes.get(label_key(columns["given"][line])) != label:
+        if "given" in columns and classes.get(class_key(columns["given"][line])) != label:
             raise InputError(
                 f"Row {row} is labelled {columns['given'][line]!r} here, but "
                 f"{dataset.classes[label]!r} in the table. Audit the table that the sample is from."
             )
-        if key not in (*classes, "ok", "wrong"):
+        if class_key(answer) not in classes and key not in ("ok", "wrong"):
             hint = suggestion(answer, [*dataset.classes, "ok", "wrong"])
             raise InputError(f"Row {row} has the answer {answer!r}, which is no class. {hint}")
         named = np.arange(len(allowed)) == classes.get(key, label)

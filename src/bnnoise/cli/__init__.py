@@ -1,4 +1,4 @@
-"""The commands. The only package that imports Hydra."""
+"""The commands: arguments in, text out."""
 
 import io
 import sys

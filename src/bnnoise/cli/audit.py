@@ -2,15 +2,8 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from bnnoise.cli.options import output_folder
-from bnnoise.errors import InputError
-
-if TYPE_CHECKING:
-    from bnnoise.audit.result import Audit
-
-_MOST_LOGGED_BYTES = 20_000_000
+from bnnoise.output.folders import kept_notes, output_folder
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -33,6 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--delimiter", metavar="CHARACTER", type=lambda text: text.replace(r"\t", "\t"))
     add("--decimal", choices=["point", "comma"])
     add("--day-first", choices=["true", "false"])
+    add("--keep-case", action="store_true", help="keep labels and categories apart by letter case")
     for name, job in (
         ("drop", "columns to leave out"),
         ("keep", "columns to use although they look like ids"),
@@ -47,16 +41,15 @@ def main(arguments: list[str]) -> int:
     source, out, experiment = (options.pop(name) for name in ("file", "out", "experiment"))
     settings = {name: options.pop(name) for name in ("reviewed", "sample_size", "seed")}
 
-    from bnnoise.audit.files import NAMES
+    from bnnoise.audit.files import NAMES, check_input_is_safe
     from bnnoise.audit.labels import audit_labels
     from bnnoise.data.loading import load_table
+    from bnnoise.tracking.audits import log_audit
     from bnnoise.tracking.store import Store
 
-    for name in (*NAMES, *(name.replace(".", ".new.") for name in NAMES)):
-        if (out / name).exists() and Path(source).exists() and (out / name).samefile(source):
-            raise InputError(f"The audit would overwrite {source}. Choose another --out.")
     dataset = load_table(source, **options)
     print(dataset.describe())
+    check_input_is_safe(dataset.source, out)
     output_folder(out)
     store = Store()
     store.open()
@@ -65,25 +58,11 @@ def main(arguments: list[str]) -> int:
     audit = audit_labels(dataset, **settings)
     files = audit.save(out)
     print(f"\n{audit.summary()}\n\nWrote {', '.join(files)} in {out}.")
+    used = dict(zip(NAMES, files, strict=True))
+    for note in kept_notes(used):
+        print(note)
     if not settings["reviewed"]:
-        print(f"To be surer, answer {out / 'review.csv'} and pass it back with --reviewed.")
+        print(f"To be surer, answer {out / used['review.csv']} and pass it back with --reviewed.")
     params = {f"data.{name}": value for name, value in options.items()} | settings
-    _log(store, experiment_id, audit, files, params | {"data.path": source})
+    log_audit(store, experiment_id, audit, files, params | {"data.path": source})
     return 0
-
-
-def _log(
-    store: Any, experiment_id: str, audit: "Audit", files: dict[str, bytes], params: dict[str, Any]
-) -> None:
-    from bnnoise.study.result import RunResult
-    from bnnoise.tracking.recording import record
-    from bnnoise.tracking.store import AUDIT_TAG, DATA_TAG
-
-    dataset, (rate, low, high) = audit.dataset, audit.noise_rate
-    result = RunResult(
-        {"noise_rate": rate, "noise_rate_low": low, "noise_rate_high": high, "rows": len(dataset)},
-        artifacts={name: data for name, data in files.items() if len(data) <= _MOST_LOGGED_BYTES},
-    )
-    texts = {name: str(value) for name, value in params.items()} | {"data.name": dataset.name}
-    tags = {AUDIT_TAG: audit.verdict, DATA_TAG: dataset.content_hash}
-    record(store, experiment_id, f"audit-{dataset.name}", texts, tags, lambda: result)

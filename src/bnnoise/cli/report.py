@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bnnoise.cli.options import output_folder
+from bnnoise.output.folders import kept_notes, output_folder
 
 
 def main(arguments: list[str]) -> int:
@@ -21,18 +21,19 @@ def main(arguments: list[str]) -> int:
     add("--x", metavar="SETTING", help="the setting along columns and x axes (default: noise.rate)")
     options = parser.parse_args(arguments)
 
-    from bnnoise.report.building import build
+    from bnnoise.report.building import PARTS, build
     from bnnoise.tracking.store import Store
 
     store = Store()
     store.open(create=False)
     stored = store.runs(options.experiment)
+    output_folder(options.out, PARTS)
     report = build(
         stored, lambda run: store.series(run, "draw_accuracy"), options.spread, options.x
     )
-    output_folder(options.out)
-    report.write(options.out)
+    used = report.write(options.out)
     for section in report.overview:
         print(f"## {section.title}\n", *(table.markdown() for table in section.headline), sep="\n")
-    print(*report.notes, f"The whole report is {options.out / 'report.html'}.")
+    print(*report.notes, *kept_notes(used), end=" ")
+    print(f"The whole report is {options.out / used['report.html']}.")
     return 0

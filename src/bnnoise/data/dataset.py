@@ -3,12 +3,16 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-Kind = Literal["numeric", "categorical", "boolean", "date", "mixed"]
+from bnnoise.data.kinds import Kind, is_categorical
+from bnnoise.data.notes import Caution, abridge
+from bnnoise.data.outliers import wild_cells
+from bnnoise.data.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +20,7 @@ class Dataset:
     """Features are float64 or categorical columns, and `labels` index `classes`.
 
     `rows` are positions among the source's data rows, from 1. `notes` say what the reader set
-    aside or merged, and why.
+    aside or merged, and why. `schema` reads new rows as these were read, from the file `source`.
     """
 
     name: str
@@ -28,6 +32,8 @@ class Dataset:
     target: str = "class"
     ids: np.ndarray | None = None
     notes: tuple[str, ...] = field(default=())
+    schema: Schema | None = None
+    source: Path | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -57,7 +63,24 @@ class Dataset:
         digest = hashlib.sha256(repr((list(self.features), self.classes)).encode())
         digest.update(self.row_hashes.tobytes())
         digest.update(self.labels.astype("<i8").tobytes())
+        # These two change the encoded matrix, though no value differs.
+        for name, column in self.features.items():
+            if is_categorical(column) and column.cat.ordered:
+                digest.update(repr((name, list(column.cat.categories))).encode())
+        for rows in self.wild_rows.values():
+            digest.update(rows.astype("<i8").tobytes())
         return digest.hexdigest()
+
+    @cached_property
+    def wild_rows(self) -> dict[str, np.ndarray]:
+        """For each column that has wild numbers, their places."""
+        numeric = (item for item in self.features.items() if not is_categorical(item[1]))
+        found = ((name, np.flatnonzero(wild_cells(each.to_numpy(float)))) for name, each in numeric)
+        return {name: rows for name, rows in found if len(rows)}
+
+    @property
+    def warnings(self) -> list[str]:
+        return [note.message for note in self.notes if isinstance(note, Caution)]
 
     def describe(self) -> str:
         classes = [f"{name} {count:,}" for name, count in self.class_counts.items()]
@@ -69,11 +92,3 @@ class Dataset:
             names = [name for name, its_kind in self.kinds.items() if its_kind == kind]
             lines.append(f"  {len(names)} {kind}: {abridge(names, 8)}")
         return "\n".join(lines + [f"  {note}" for note in self.notes])
-
-
-def abridge(items: list[str], most: int) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" * (len(items) > most))
-
-
-def is_categorical(column: pd.Series) -> bool:
-    return isinstance(column.dtype, pd.CategoricalDtype)

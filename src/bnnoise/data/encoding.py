@@ -1,158 +1,150 @@
-"""Feature columns to a float32 matrix, with everything learnt from the training rows."""
+"""A table as it is to a float32 matrix, as a scikit-learn transformer."""
 
-from dataclasses import dataclass
-from typing import Literal, Protocol, Self
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api import types
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from bnnoise.data.dataset import is_categorical
-
-Encoding = Literal["scaled", "codes"]
-
-MOST_INDICATORS = 100
-_MOST_CELLS = 200_000_000
-_MOST_DEVIATIONS = 10.0
-_LARGEST_RAW = 1e12
-_PRIOR_ROWS = 5.0
-_LABEL_FOLDS = 5
-
-
-class _Part(Protocol):
-    @property
-    def width(self) -> int: ...
-    def write(self, column: pd.Series, out: np.ndarray) -> None: ...
+from bnnoise.data.coding import Coding, Encoding
+from bnnoise.data.kinds import is_categorical
+from bnnoise.data.reading.columns import Feature, read_feature, usual_decimal
+from bnnoise.data.reading.options import MOST_CLASSES, ReadOptions
+from bnnoise.data.reading.table import RawTable
+from bnnoise.data.schema import Schema
+from bnnoise.errors import InputError
+from bnnoise.settings import explained
 
 
-class _Number:
-    """The value, with the mean in missing cells and a column that marks them."""
+class Encoder(TransformerMixin, BaseEstimator):
+    """`scaled` gives indicators and standard scores; `codes`, sorted places and raw numbers.
 
-    def __init__(self, column: pd.Series, scaled: bool) -> None:
-        present = column.dropna().to_numpy(float)
-        self.width = 1 + (len(present) < len(column))
-        # Dividing first keeps the squares of huge or tiny values within range.
-        self.unit = float(np.abs(present).max(initial=0)) or 1.0
-        self.mean = (present / self.unit).mean() if len(present) else 0.0
-        self.sd = (present / self.unit).std() if len(present) else 0.0
-        self.scaled = scaled
+    It takes a `Dataset`'s features, a raw DataFrame or a matrix of numbers, and uses every column.
+    Text is read as `load_table` reads it, with the options `keep_case`, `decimal` and `day_first`.
+    After `fit`, `schema_` says how, and reads new rows in the same way.
+    """
 
-    def write(self, column: pd.Series, out: np.ndarray) -> None:
-        missing = column.isna().to_numpy()
-        values = np.where(missing, self.mean, column.to_numpy(float) / self.unit)
-        if not self.scaled:
-            out[:, 0] = np.clip(values * self.unit, -_LARGEST_RAW, _LARGEST_RAW)
-        elif self.sd > 1e-14:
-            out[:, 0] = np.clip((values - self.mean) / self.sd, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-        out[:, 1:] = missing[:, None]
+    __metadata_request__fit: ClassVar = {"features": UNUSED, "labels": UNUSED}
+    __metadata_request__transform: ClassVar = {"features": UNUSED}
 
-
-class _Levels:
-    """The categories that the training rows hold. A missing cell is a category, and sorts first."""
-
-    def __init__(self, column: pd.Series) -> None:
-        self.known = column.cat.remove_unused_categories().cat.categories
-        self.has_missing = bool(column.isna().any())
-        self.count = len(self.known) + self.has_missing
-
-    def codes(self, column: pd.Series) -> np.ndarray:
-        """Each cell's place among the levels, or -1 for one that training never met."""
-        places = self.known.get_indexer(column.cat.categories)
-        places = np.where(places < 0, -1, places + self.has_missing)
-        return np.append(places, 0 if self.has_missing else -1)[column.cat.codes.to_numpy()]
-
-
-@dataclass
-class _Code:
-    levels: _Levels
-    width: int = 1
-
-    def write(self, column: pd.Series, out: np.ndarray) -> None:
-        out[:, 0] = self.levels.codes(column)
-
-
-@dataclass
-class _Indicators:
-    levels: _Levels
-
-    @property
-    def width(self) -> int:
-        return self.levels.count
-
-    def write(self, column: pd.Series, out: np.ndarray) -> None:
-        codes = self.levels.codes(column)
-        known = np.flatnonzero(codes >= 0)
-        out[known, codes[known]] = 1
-
-
-class _LabelShares:
-    """For columns too wide for indicators: how far each category's labels lie from the table's."""
-
-    def __init__(self, levels: _Levels, column: pd.Series, labels: np.ndarray) -> None:
-        self.levels, self.labels = levels, labels
-        self.width = int(labels.max()) + 1
-        self.shares = self._shares(levels.codes(column), labels)
-
-    def _shares(self, codes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        counts = np.zeros((self.levels.count + 1, self.width), np.float32)
-        np.add.at(counts, (codes, labels), 1)
-        overall = (counts.sum(0) + 1) / (len(labels) + self.width)
-        shares = (counts + _PRIOR_ROWS * overall) / (counts.sum(1, keepdims=True) + _PRIOR_ROWS)
-        return (shares - overall) / np.sqrt(overall)
-
-    def write(self, column: pd.Series, out: np.ndarray) -> None:
-        out[:] = self.shares[self.levels.codes(column)]
-
-    def write_training(self, column: pd.Series, out: np.ndarray) -> None:
-        """Cross-fitted, so that no row's features hold its own label."""
-        codes = self.levels.codes(column)
-        folds = np.random.default_rng(0).permutation(len(codes)) % _LABEL_FOLDS
-        for fold in range(_LABEL_FOLDS):
-            held = folds == fold
-            out[held] = self._shares(codes[~held], self.labels[~held])[codes[held]]
-
-
-class Encoder:
-    """`scaled` gives indicators and standard scores; `codes`, sorted places and raw numbers."""
-
-    def __init__(self, encoding: Encoding = "scaled") -> None:
+    def __init__(
+        self,
+        encoding: Encoding = "scaled",
+        *,
+        keep_case: bool = False,
+        decimal: str | None = None,
+        day_first: bool | None = None,
+    ) -> None:
         self.encoding = encoding
+        self.keep_case = keep_case
+        self.decimal = decimal
+        self.day_first = day_first
 
-    def fit(self, features: pd.DataFrame, labels: np.ndarray) -> Self:
-        levels = {name: _Levels(col) for name, col in features.items() if is_categorical(col)}
-        affordable = _affordable_levels([each.count for each in levels.values()], len(features))
-        self.parts_: dict[str, _Part] = {}
-        for name, column in features.items():
-            if name not in levels:
-                self.parts_[name] = _Number(column, self.encoding == "scaled")
-            elif self.encoding == "codes":
-                self.parts_[name] = _Code(levels[name])
-            elif levels[name].count <= max(affordable, labels.max() + 1):
-                self.parts_[name] = _Indicators(levels[name])
-            else:
-                self.parts_[name] = _LabelShares(levels[name], column, labels)
+    def fit(self, features: pd.DataFrame, labels: ArrayLike | None = None) -> Self:
+        self._fit(features, labels)
         return self
 
-    def fit_transform(self, features: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
-        return self.fit(features, labels)._write(features, training=True)
+    def fit_transform(self, features: pd.DataFrame, labels: ArrayLike | None = None) -> np.ndarray:
+        """Unlike `transform` after `fit`, it gives no row a feature made from its own label."""
+        read = self._fit(features, labels)
+        return self.coding_.write(read, training=True)
 
     def transform(self, features: pd.DataFrame) -> np.ndarray:
-        return self._write(features, training=False)
+        check_is_fitted(self)
+        frame = self._frame(features, reset=False)
+        return self.coding_.write(self.schema_.read(frame, **self._spelling()))
 
-    def _write(self, features: pd.DataFrame, training: bool) -> np.ndarray:
-        edges = np.cumsum([0, *(part.width for part in self.parts_.values())])
-        matrix = np.zeros((len(features), edges[-1]), np.float32)
-        for (name, part), start in zip(self.parts_.items(), edges, strict=False):
-            out = matrix[:, start : start + part.width]
-            if training and isinstance(part, _LabelShares):
-                part.write_training(features[name], out)
-            else:
-                part.write(features[name], out)
-        return matrix
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """What each column of the matrix holds, by the names that `fit` met."""
+        check_is_fitted(self)
+        return np.array(self.coding_.names(), object)
+
+    def read(self, table: pd.DataFrame) -> tuple[Schema, pd.DataFrame]:
+        """How `fit` would read a table, and its features before they are encoded."""
+        with explained():
+            options = ReadOptions(keep_case=self.keep_case, **self._spelling())
+        raw = RawTable.from_frame(table)
+        decimal, readings = usual_decimal(raw), {}
+        values: dict[str, Any] = {}
+        for name, column in raw.columns.items():
+            feature = _read(column, name, options, decimal)
+            readings[name] = feature.reading(options.keep_case)
+            values |= feature.columns(name)
+        return Schema(readings), pd.DataFrame(values, copy=False)
+
+    def _fit(self, features: pd.DataFrame, labels: ArrayLike | None) -> pd.DataFrame:
+        if self.encoding not in get_args(Encoding):
+            raise InputError(f"There is no encoding {self.encoding!r}. Use 'scaled' or 'codes'.")
+        self.schema_, read = self.read(self._frame(features, reset=True))
+        codes = None if labels is None else _codes(labels)
+        check_consistent_length(read, codes)
+        self.coding_ = Coding(read, codes, self.encoding)
+        return read
+
+    def _spelling(self) -> dict[str, Any]:
+        return {"decimal": self.decimal, "day_first": self.day_first}
+
+    def _frame(self, features: Any, reset: bool) -> pd.DataFrame:
+        """A DataFrame's columns go by name, and a matrix's by position."""
+        if isinstance(features, pd.DataFrame):
+            if reset:
+                if features.empty:
+                    raise InputError("The table has no rows or no columns.")
+                validate_data(self, features.rename(columns=str), skip_check_array=True)
+                self._named = True
+            if self._named:
+                return features.rename(columns=str)
+        matrix = validate_data(self, features, reset=reset, ensure_all_finite="allow-nan")
+        if reset:
+            self._named = False
+        names = [f"x{place}" for place in range(matrix.shape[1])]
+        return pd.DataFrame(matrix, columns=getattr(self, "feature_names_in_", names))
+
+    @property
+    def parts_(self) -> dict[str, Any]:
+        return self.coding_.parts
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
 
-def _affordable_levels(counts: list[int], rows: int) -> int:
-    """The most categories a column may have and still get indicators, so that the matrix fits."""
-    for most in range(MOST_INDICATORS, 0, -1):
-        if rows * sum(count for count in counts if count <= most) <= _MOST_CELLS:
-            return most
-    return 0
+def _read(column: pd.Series, name: str, options: ReadOptions, decimal: str | None) -> Feature:
+    """Declared categories stay as they are, and booleans are numbers."""
+    if is_categorical(column):
+        return Feature("categorical", column.array)
+    if types.is_bool_dtype(column):
+        return Feature("numeric", column.to_numpy(float, na_value=np.nan))
+    return read_feature(column, name, options, decimal, categorical=False)
+
+
+def _codes(labels: ArrayLike) -> np.ndarray:
+    """Labels that already index the classes keep their places, also where one is absent."""
+    given = np.asarray(labels).ravel()
+    if given.dtype.kind in "iu" and given.min() >= 0 and given.max() < MOST_CLASSES:
+        return given
+    return pd.factorize(given, sort=True, use_na_sentinel=False)[0]
+
+
+def _by_either_name(method: Callable[..., Any]) -> Callable[..., Any]:
+    """scikit-learn calls the arguments X and y, and wraps `transform` so that only X will do."""
+
+    @wraps(method)
+    def call(self: Encoder, *arguments: Any, **named: Any) -> Any:
+        given = [named.pop(name) for name in ("features", "X", "labels", "y") if name in named]
+        return method(self, *arguments, *given, **named)
+
+    return call
+
+
+for _name in ("fit", "fit_transform", "transform"):
+    setattr(Encoder, _name, _by_either_name(getattr(Encoder, _name)))

@@ -34,8 +34,8 @@ def stratified_positions(
     return places[groups]
 
 
-def matrix_hashes(matrix: np.ndarray) -> np.ndarray:
-    """Equal for equal rows of an encoded matrix."""
+def matrix_hashes(matrix: np.ndarray | pd.DataFrame) -> np.ndarray:
+    """Equal for equal rows of an encoded matrix, or of a table."""
     return pd.util.hash_pandas_object(pd.DataFrame(matrix, copy=False), index=False).to_numpy()
 
 

@@ -1,27 +1,30 @@
 """What every method is: a scikit-learn classifier with one addition, `sample(X, draws)`."""
 
+import copy
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, ConfigDict, create_model
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bnnoise.numerics import chunks
 from bnnoise.settings import Count, explained
 
-_CHUNK_VALUES = 4_000_000
-_CHUNK_ROWS = 4096
+Weights = np.ndarray | None
 
 
-def chunks(rows: int, values_per_row: int) -> list[slice]:
-    """Runs of rows whose draws fit in a few megabytes."""
-    size = min(_CHUNK_ROWS, max(1, _CHUNK_VALUES // values_per_row))
-    return [slice(start, start + size) for start in range(0, rows, size)]
+class Listing(NamedTuple):
+    """How reports show a bundled method: where in order, in which colour, and by which name."""
+
+    place: int = 99
+    colour: str | None = None
+    label: str | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -36,8 +39,11 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
     random_state: Any = None
 
     has_posterior: ClassVar[bool] = True
+    # True for a method that cross-fits, and so must encode a table inside each of its folds.
+    encodes_tables: ClassVar[bool] = False
     # The heavy module that fitting imports, which a sweep loads ahead of its workers.
     engine: ClassVar[str] = "sklearn.ensemble"
+    listing: ClassVar[Listing] = Listing()
 
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         """`X` is float32, and `y` indexes `classes_`."""
@@ -48,19 +54,44 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def check_settings(self) -> None:
+        self.converted_settings()
+
+    def converted_settings(self) -> dict[str, Any]:
+        """The settings that validation gives another type or value, such as "no" or 1e1."""
+        given, schema = self.get_params(deep=False), self._schema()
+        plain = {
+            name: value if schema.model_fields[name].annotation is np.ndarray else _plain(value)
+            for name, value in given.items()
+            if schema.model_fields[name].annotation is not Any
+        }
         with explained("method."):
-            self._schema()(**self.get_params(deep=False))
+            valid = schema(**given | plain)
+        return {name: value for name, value in valid if not _same(value, given[name])}
 
     @classmethod
     @cache
     def _schema(cls) -> type[BaseModel]:
-        fields = cls.__dataclass_fields__
-        types: dict[str, Any] = {name: (fields[name].type, ...) for name in cls._get_param_names()}
-        return create_model(cls.__name__, **types)
+        hints = get_type_hints(cls, include_extras=True)
+        types: dict[str, Any] = {n: (hints.get(n, Any), ...) for n in cls._get_param_names()}
+        config = ConfigDict(arbitrary_types_allowed=True, protected_namespaces=())
+        return create_model(cls.__name__, __config__=config, **types)
+
+    def _validated(self) -> Self:
+        """With the validated settings: a copy if need be, since ours must stay as given."""
+        if not (converted := self.converted_settings()):
+            return self
+        twin = copy.copy(self)
+        twin.__dict__.update(converted)
+        return twin
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self.check_settings()
-        matrix, labels = validate_data(self, X, y, dtype=np.float32, order="C")
+        return self._learn(*self._training_rows(X, y))
+
+    def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[Any, np.ndarray]:
+        return validate_data(self, X, y, dtype=np.float32, order="C")
+
+    def _learn(self, X: Any, labels: np.ndarray, **weights: np.ndarray) -> Self:
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
@@ -68,24 +99,28 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         fit_seed, self.draw_seed_ = check_random_state(self.random_state).randint(2**31, size=2)
         self.history_: dict[str, list[float]] = {}
         self.extra_metrics_: dict[str, float] = {}
-        self._fit(matrix, codes, np.random.default_rng(fit_seed))
+        valid, settings = self._validated(), self._get_param_names()
+        valid._fit(X, codes, np.random.default_rng(fit_seed), **weights)
+        self.__dict__.update(
+            {name: each for name, each in vars(valid).items() if name not in settings}
+        )
         return self
 
     def sample(self, X: ArrayLike, draws: int = 100) -> np.ndarray:
         """Class probabilities by draw, row and class."""
-        return self._draw(self._checked(X), draws)
+        return self._validated()._draw(self._checked(X), draws)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        matrix = self._checked(X)
-        draws = self.draws if self.has_posterior else 1
-        parts = chunks(len(matrix), draws * len(self.classes_))
-        return np.vstack([self._draw(matrix[part], draws).mean(0, dtype=float) for part in parts])
+        rows, valid = self._checked(X), self._validated()
+        draws = valid.draws if self.has_posterior else 1
+        parts = chunks(len(rows), draws * len(self.classes_))
+        return np.vstack([valid._draw(rows[part], draws).mean(0, dtype=float) for part in parts])
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
 
-    def _checked(self, X: ArrayLike) -> np.ndarray:
+    def _checked(self, X: ArrayLike) -> Any:
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float32, order="C", reset=False)
 
@@ -95,6 +130,49 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         return self._sample(X, draws, np.random.default_rng(self.draw_seed_))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
+class WeightedClassifier(BayesianClassifier):
+    """A method that can weigh its rows: one of weight 2 counts as two in the likelihood."""
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
+        """`weights` are above 0. They are passed only if the user gave some."""
+        raise NotImplementedError
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        if sample_weight is None:
+            return super().fit(X, y)
+        self.check_settings()
+        matrix, labels = self._training_rows(X, y)
+        weights = check_array(sample_weight, ensure_2d=False, dtype=float, ensure_non_negative=True)
+        if weights.shape != labels.shape:
+            raise ValueError(f"sample_weight has shape {weights.shape}, for {len(labels)} rows.")
+        if not (kept := weights > 0).any():
+            raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
+        return self._learn(matrix[kept], labels[kept], weights=weights[kept])
+
+
 def cycle(members: np.ndarray, draws: int) -> np.ndarray:
     """`draws` draws from a finite set of predictions, each used in turn."""
     return members[np.arange(draws) % len(members)]
+
+
+def _plain(value: Any) -> Any:
+    """numpy's values, which a grid search hands over, as Python's."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return type(value)(map(_plain, value)) if type(value) in (list, tuple) else value
+
+
+def _same(valid: Any, given: Any) -> bool:
+    """A whole number does for a float."""
+    if valid is given or (type(valid), type(given)) == (float, int):
+        return True
+    if type(valid) is not type(given):
+        return False
+    if isinstance(valid, dict):
+        return _same(list(valid.items()), list(given.items()))
+    if isinstance(valid, list | tuple):
+        return len(valid) == len(given) and all(map(_same, valid, given))
+    return bool(valid == given)

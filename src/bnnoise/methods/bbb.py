@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from bnnoise.methods.base import Listing, Weights
 from bnnoise.methods.neural.classifier import NetworkClassifier
 from bnnoise.settings import Positive
 
@@ -24,18 +25,21 @@ class BayesByBackprop(NetworkClassifier):
     kl_weight: Positive = 1.0
     kl_per: Literal["row", "weight"] = "row"
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+    listing = Listing(2, "#D55E00", "BBB")
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
         from bnnoise.methods.neural.gaussian import GaussianNetwork
         from bnnoise.methods.neural.training import Trainer
 
-        trainer = Trainer(self, X, y, rng)
+        trainer = Trainer(self, X, y, rng, weights)
         network = GaussianNetwork(
             self._sizes(X), rng, self.device, self.prior_sigma, self.initial_sigma
         )
         network.data_weight = self.data_weight
-        network.kl_weight = self.kl_weight / len(
-            trainer.rows if self.kl_per == "row" else network.mean
-        )
+        count = trainer.counted_rows if self.kl_per == "row" else len(network.mean)
+        network.kl_weight = self.kl_weight / count
         self.history_ = trainer.train(network)
         self.model_ = network.to_torchbnn()
 

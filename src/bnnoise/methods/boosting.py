@@ -7,12 +7,12 @@ import numpy as np
 from pydantic import Field
 
 from bnnoise.data.splitting import matrix_hashes, stratified_positions
-from bnnoise.methods.base import BayesianClassifier, cycle
+from bnnoise.methods.base import Listing, WeightedClassifier, Weights, cycle
 from bnnoise.settings import BelowOne, Count, Positive
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Boosting(BayesianClassifier):
+class Boosting(WeightedClassifier):
     """It has one prediction, so no spread over draws."""
 
     learning_rate: Positive = 0.1
@@ -23,7 +23,11 @@ class Boosting(BayesianClassifier):
 
     has_posterior: ClassVar[bool] = False
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+    listing = Listing(10, "#882255")
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         # scikit-learn's own hold-out parts duplicate rows, and refuses a class of one row.
@@ -40,13 +44,16 @@ class Boosting(BayesianClassifier):
             random_state=int(rng.integers(2**31)),
         )
         if held.any():
-            self.model_.fit(X[~held], y[~held], X_val=X[held], y_val=y[held])
+            kept, of_held = (None, None) if weights is None else (weights[~held], weights[held])
+            self.model_.fit(
+                X[~held], y[~held], kept, X_val=X[held], y_val=y[held], sample_weight_val=of_held
+            )
             self.history_ = {
                 "training loss": (-self.model_.train_score_).tolist(),
                 "held-out loss": (-self.model_.validation_score_).tolist(),
             }
         else:
-            self.model_.fit(X, y)
+            self.model_.fit(X, y, weights)
 
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
         return cycle(self.model_.predict_proba(X).astype(np.float32)[None], draws)

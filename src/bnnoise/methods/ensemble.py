@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnnoise.methods.base import cycle
+from bnnoise.methods.base import Listing, Weights, cycle
 from bnnoise.methods.neural.classifier import NetworkClassifier
 from bnnoise.settings import Count
 
@@ -15,12 +15,16 @@ class DeepEnsemble(NetworkClassifier):
 
     members: Count = 5
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+    listing = Listing(7, "#E69F00")
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
         from bnnoise.methods.neural.network import Network
         from bnnoise.methods.neural.training import Trainer
 
         self.network_ = Network(self._sizes(X), rng, self.device, self.members)
-        self.history_ = Trainer(self, X, y, rng).train(self.network_)
+        self.history_ = Trainer(self, X, y, rng, weights).train(self.network_)
 
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
         return cycle(self.network_.probabilities(self.network_.tensor(X)).cpu().numpy(), draws)

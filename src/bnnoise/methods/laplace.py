@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from bnnoise.methods.base import Listing, Weights
 from bnnoise.methods.neural.classifier import NetworkClassifier
 from bnnoise.methods.regression import Likelihood, predict
 from bnnoise.settings import Positive
@@ -27,24 +28,29 @@ class LastLayerLaplace(NetworkClassifier):
 
     prior_sigma: Positive | None = None
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+    listing = Listing(6, "#CC79A7")
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
         from bnnoise.methods.neural.network import Network
         from bnnoise.methods.neural.training import Trainer
 
         network = self.network_ = Network(self._sizes(X), rng, self.device)
-        trainer = Trainer(self, X, y, rng)
+        trainer = Trainer(self, X, y, rng, weights)
 
         def backpropagate(x: "Tensor", targets: "Tensor") -> "Tensor":
             probabilities = network.backpropagate(x, targets)
             if self.prior_sigma:
-                pull = 1 / (self.prior_sigma**2 * len(trainer.rows))
+                pull = 1 / (self.prior_sigma**2 * trainer.counted_rows)
                 network.gradient.add_(network.parameters, alpha=pull)
             return probabilities
 
         self.history_ = trainer.train(network, backpropagate)
         self.mean_ = np.vstack([part[0].cpu().numpy() for part in network.layers[-1]]).astype(float)
         rows = rng.permutation(trainer.rows)[:_MOST_CURVATURE_ROWS]
-        likelihood = Likelihood.of(self._features(X[rows]), y[rows], rng)
+        of_rows = None if weights is None else weights[rows]
+        likelihood = Likelihood.of(self._features(X[rows]), y[rows], rng, of_rows)
         likelihood.weight *= len(trainer.rows) / len(rows)
         curvatures = self._diagonalise(likelihood).clip(0)
         self.prior_sigma_ = self.prior_sigma or _most_evident_sigma(self.mean_, curvatures)
@@ -57,8 +63,9 @@ class LastLayerLaplace(NetworkClassifier):
             self.right_ = np.ones((1, 1))
             return values[:, None]
         p = likelihood.probabilities(self.mean_)
-        of_inputs, self.left_ = np.linalg.eigh(likelihood.X.T @ likelihood.X)
-        of_outputs, self.right_ = np.linalg.eigh(np.diag(p.mean(0)) - p.T @ p / len(p))
+        of_inputs, self.left_ = np.linalg.eigh(likelihood.weighted(likelihood.X).T @ likelihood.X)
+        shares = likelihood.weighted(p) / likelihood.weighted(np.ones((len(p), 1))).sum()
+        of_outputs, self.right_ = np.linalg.eigh(np.diag(shares.sum(0)) - shares.T @ p)
         return likelihood.weight * np.outer(of_inputs, of_outputs)
 
     def _features(self, X: np.ndarray) -> np.ndarray:

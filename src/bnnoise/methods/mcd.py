@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bnnoise.methods.base import Listing, Weights
 from bnnoise.methods.neural.classifier import NetworkClassifier
 from bnnoise.settings import BelowOne
 
@@ -23,7 +24,11 @@ class MCDropout(NetworkClassifier):
     dropout: BelowOne = 0.2
     shared_masks: bool = True
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+    listing = Listing(0, "#0072B2", "MC-D")
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
         from bnnoise.methods.neural.network import Network
         from bnnoise.methods.neural.training import Trainer
 
@@ -33,7 +38,7 @@ class MCDropout(NetworkClassifier):
             masks = self._masks(len(x), rng)
             return self.network_.backpropagate(x, targets, masks, 1 / (1 - self.dropout))
 
-        self.history_ = Trainer(self, X, y, rng).train(self.network_, backpropagate)
+        self.history_ = Trainer(self, X, y, rng, weights).train(self.network_, backpropagate)
 
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
         from bnnoise.methods.neural.network import softmax

@@ -1,8 +1,9 @@
-"""A baseline: the same network as the Bayesian methods', with one set of weights."""
+"""A baseline: the Bayesian methods' network and training loop, with one set of weights."""
 
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from bnnoise.methods.base import Listing
 from bnnoise.methods.ensemble import DeepEnsemble
 
 
@@ -13,3 +14,4 @@ class MLP(DeepEnsemble):
     members: int = field(default=1, init=False)
 
     has_posterior: ClassVar[bool] = False
+    listing = Listing(9, "#999999")

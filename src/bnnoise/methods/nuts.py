@@ -1,10 +1,13 @@
 """The No-U-Turn Sampler (Hoffman and Gelman, 2014): the linear model's exact posterior."""
 
 from dataclasses import dataclass
-from math import prod
+from math import ceil, prod
+from typing import ClassVar
 
 import numpy as np
 
+from bnnoise.inference.diagnostics import Diagnostics
+from bnnoise.methods.base import Listing, Weights
 from bnnoise.methods.linear.classifier import LinearClassifier
 from bnnoise.methods.regression import Likelihood
 from bnnoise.settings import Count
@@ -14,42 +17,39 @@ _MOST_CORRELATED = 2000
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class NUTS(LinearClassifier):
-    """One chain of `tune` warm-up steps and `samples` kept ones, each over all training rows.
+    """`chains` chains of `tune` warm-up steps each, and `samples` kept steps between them.
 
-    It runs in coordinates whitened by the Laplace approximation, where trajectories are short.
+    Every step reads all training rows. It runs in coordinates whitened by the Laplace
+    approximation, where trajectories are short. After `fit`, `diagnostics_` says how well the
+    chains agree; a `SamplerWarning` says if they do not.
     """
 
     tune: Count = 150
     samples: Count = 300
+    chains: Count = 2
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
-        from bnnoise.methods.linear.model import Shape, build, compile_mode, pm
+    engine: ClassVar[str] = "bnnoise.methods.linear.chains"
+    listing = Listing(5, "#332288")
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
+        from bnnoise.methods.linear.chains import Sampler, Shape
 
         correlated = prod(self.weight_shape_) <= _MOST_CORRELATED
-        centre, scale = self._start(Likelihood.of(X, y, rng), correlated)
+        centre, scale = self._start(Likelihood.of(X, y, rng, weights), correlated)
         data = {"prior_sigma": self.prior_sigma, "centre": centre, "scale": scale}
-        with build(Shape(*self.weight_shape_, correlated)) as model:
-            for name, value in (data | self._model_data(X, y)).items():
-                model[name].set_value(np.asarray(value, float, order="C"))
-            # A fixed unit mass: so short a warm-up would only blur the whitening.
-            step = pm.NUTS(
-                scaling=np.ones(len(centre)),
-                step_scale=1.0,
-                rng=rng,
-                compile_kwargs={"mode": compile_mode()},
-            )
-        point, kept, losses, divergences = {"z": rng.standard_normal(len(centre))}, [], [], 0
-        for index in range(self.tune + self.samples):
-            if index == self.tune:
-                step.stop_tuning()
-            point, (statistics,) = step.step(point)
-            losses.append(-float(statistics["model_logp"]) / len(y))
-            if index >= self.tune:
-                kept.append(point["z"])
-                divergences += statistics["diverging"]
-        self.weights_ = centre + (np.array(kept) @ scale.T if correlated else kept * scale)
-        self.history_ = {"negative log posterior per row": losses}
-        self.extra_metrics_["divergences"] = float(divergences)
+        sampler = Sampler.of(Shape(*self.weight_shape_, correlated, weighted=weights is not None))
+        with sampler.given(data | self._model_data(X, y, weights)):
+            kept = ceil(self.samples / self.chains)
+            chains = [sampler.chain(self.tune, kept, each) for each in rng.spawn(self.chains)]
+        whitened = np.array([chain.draws for chain in chains])
+        draws = centre + (whitened @ scale.T if correlated else whitened * scale)
+        self.weights_ = np.concatenate(draws)[: self.samples]
+        self.history_ = {"negative log posterior per row": [v / len(y) for v in chains[0].losses]}
+        self.diagnostics_ = Diagnostics.of(draws, sum(chain.divergences for chain in chains))
+        self.extra_metrics_ |= self.diagnostics_.metrics()
+        self.diagnostics_.warn_if_poor("Raise method.tune and method.samples.")
 
     def weight_draws(self, draws: int, rng: np.random.Generator) -> np.ndarray:
         return self.weights_[np.linspace(0, len(self.weights_) - 1, draws).round().astype(int)]

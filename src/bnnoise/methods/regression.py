@@ -10,22 +10,14 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
+from bnnoise.numerics import class_probabilities
+
 _MOST_ROWS = 50_000
 _MOST_WHITENED = 1000
 
 
 def with_bias(X: np.ndarray) -> np.ndarray:
     return np.hstack([X, np.ones((len(X), 1), X.dtype)])
-
-
-def class_probabilities(logits: np.ndarray) -> np.ndarray:
-    """Softmax over the second last axis, where numpy reduces quickly. Overwrites its input."""
-    if logits.shape[-2] == 1:
-        logits = np.concatenate([np.zeros_like(logits), logits], axis=-2)
-    logits -= logits.max(-2, keepdims=True)
-    np.exp(logits, out=logits)
-    logits /= logits.sum(-2, keepdims=True)
-    return logits
 
 
 def predict(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -41,48 +33,73 @@ def one_hot(y: np.ndarray, outputs: int) -> np.ndarray:
 
 
 def log_likelihood(
-    weights: np.ndarray, x: np.ndarray, targets: np.ndarray, scored: bool = True
+    weights: np.ndarray,
+    x: np.ndarray,
+    targets: np.ndarray,
+    scored: bool = True,
+    counts: np.ndarray | None = None,
 ) -> tuple[float, np.ndarray]:
     """Its value, if `scored`, and its gradient. Both stay finite however large the logits are.
 
-    `x` is by input and row, and `targets` by output and row.
+    `x` is by input and row, and `targets` by output and row. `counts` weigh the rows.
     """
     logits, value = weights.T @ x, 0.0
     if len(logits) == 1:
         if scored:
             softplus = np.maximum(logits, 0) + np.log(1 + np.exp(-np.minimum(np.abs(logits), 50)))
-            value = (targets * logits - softplus).sum()
+            by_row = targets * logits - softplus
+            value = (by_row if counts is None else counts * by_row).sum()
         probabilities = 0.5 + 0.5 * np.tanh(0.5 * logits)
     else:
         logits -= logits.max(0)
         # The floor keeps denormal numbers, which are slow, out of the last product.
         probabilities = np.exp(np.maximum(logits, -50))
         totals = probabilities.sum(0)
-        if scored:
+        if scored and counts is None:
             value = np.vdot(targets, logits) - np.log(totals).sum()
+        elif scored:
+            value = ((targets * logits).sum(0) - np.log(totals)) @ counts
         probabilities /= totals
-    return value, x @ (targets - probabilities).T
+    errors = targets - probabilities
+    return value, x @ (errors if counts is None else counts * errors).T
 
 
 @dataclass
 class Likelihood:
-    """The likelihood of a table, from a bounded sample of rows that each count `weight` times."""
+    """The likelihood of a table, from a bounded sample of rows that each count `weight` times.
+
+    `counts` weigh single rows besides.
+    """
 
     X: np.ndarray
     y: np.ndarray
     weight: float
+    counts: np.ndarray | None = None
 
     @classmethod
-    def of(cls, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Self:
+    def of(
+        cls,
+        X: np.ndarray,
+        y: np.ndarray,
+        rng: np.random.Generator,
+        counts: np.ndarray | None = None,
+    ) -> Self:
         rows = np.sort(rng.permutation(len(y))[:_MOST_ROWS])
-        return cls(with_bias(X[rows]).astype(float), y[rows], len(y) / len(rows))
+        counts = None if counts is None else counts[rows]
+        return cls(with_bias(X[rows]).astype(float), y[rows], len(y) / len(rows), counts)
+
+    def weighted(self, by_row: np.ndarray) -> np.ndarray:
+        return by_row if self.counts is None else self.counts[:, None] * by_row
 
     def mode(self, start: np.ndarray, prior_sigma: float, steps: int = 200) -> np.ndarray:
         """The most probable weights under N(0, prior_sigma²), by L-BFGS on whitened inputs."""
-        lengths = np.sqrt(self.weight * (self.X**2).sum(0) / 10 + prior_sigma**-2)[:, None]
+        lengths = np.sqrt(self.weight * self.weighted(self.X**2).sum(0) / 10 + prior_sigma**-2)[
+            :, None
+        ]
         whiten = np.ones(())
         if len(lengths) <= _MOST_WHITENED:
-            gram = self.weight * self.X.T @ self.X / 10 + np.eye(len(lengths)) / prior_sigma**2
+            gram = self.weight * self.weighted(self.X).T @ self.X / 10
+            gram += np.eye(len(lengths)) / prior_sigma**2
             values, vectors = np.linalg.eigh(gram / lengths / lengths.T)
             whiten = vectors / np.sqrt(np.maximum(values, 1e-10))
         targets = one_hot(self.y, start.shape[1]).astype(float)
@@ -92,7 +109,7 @@ class Likelihood:
 
         def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
             weights = weights_at(point)
-            fit, slope = log_likelihood(weights, self.X.T, targets)
+            fit, slope = log_likelihood(weights, self.X.T, targets, counts=self.counts)
             loss = (weights**2).sum() / (2 * prior_sigma**2) - self.weight * fit
             gradient = weights / prior_sigma**2 - self.weight * slope
             return loss, np.dot(whiten.T, gradient / lengths).ravel()
@@ -108,15 +125,16 @@ class Likelihood:
 
     def curvature_diagonal(self, weights: np.ndarray) -> np.ndarray:
         p = self.probabilities(weights)
-        return self.weight * (self.X**2).T @ (p * (1 - p))
+        return self.weight * (self.X**2).T @ self.weighted(p * (1 - p))
 
     def curvature(self, weights: np.ndarray) -> np.ndarray:
         """`Σ xxᵀ ⊗ (diag p − ppᵀ)`: the negative log likelihood's Hessian in the flat weights."""
         inputs, outputs = weights.shape
         p = self.probabilities(weights)
         hessian = np.zeros((weights.size, weights.size))
+        X = self.X if self.counts is None else np.sqrt(self.counts)[:, None] * self.X
         for start in range(0, len(p), 2048):
-            x, shares = self.X[start : start + 2048], p[start : start + 2048]
+            x, shares = X[start : start + 2048], p[start : start + 2048]
             spread = (x[:, :, None] * shares[:, None, :]).reshape(len(x), -1)
             hessian -= spread.T @ spread
             same_output = (x.T @ spread).reshape(inputs, inputs, outputs)

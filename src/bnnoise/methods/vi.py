@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bnnoise.methods.base import Listing, Weights
 from bnnoise.methods.linear.classifier import VariationalClassifier
 from bnnoise.methods.regression import Likelihood, predict
 
@@ -21,19 +22,27 @@ class MeanFieldVI(VariationalClassifier):
 
     converge: bool = True
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
-        if self.converge:
-            self._converge(X, y, rng, self._start(Likelihood.of(X, y, rng), correlated=False))
-        else:
-            self._take_fixed_steps(X, y, rng)
+    listing = Listing(1, "#009E73", "VI")
 
-    def _take_fixed_steps(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
+        if self.converge:
+            start = self._start(Likelihood.of(X, y, rng, weights), correlated=False)
+            self._converge(X, y, rng, start, weights=weights)
+        else:
+            self._take_fixed_steps(X, y, rng, weights)
+
+    def _take_fixed_steps(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights
+    ) -> None:
         from bnnoise.methods.linear.advi import Advi, Shape
 
         watched, losses = rng.permutation(len(y))[:_CURVE_ROWS], []
         stretches = np.diff(np.linspace(0, self.steps, _CURVE_POINTS + 1).astype(int))
-        with Advi.as_pm_fit(Shape(*self.weight_shape_)).started(rng) as advi:
-            advi.set(prior_sigma=self.prior_sigma, **self._model_data(X, y))
+        shape = Shape(*self.weight_shape_, weighted=weights is not None)
+        with Advi.as_pm_fit(shape).started(rng) as advi:
+            advi.set(prior_sigma=self.prior_sigma, **self._model_data(X, y, weights))
             for steps in stretches:
                 advi.run(steps, self.learning_rate)
                 self.mean_, self.scale_ = advi.gaussian()

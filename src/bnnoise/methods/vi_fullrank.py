@@ -6,6 +6,7 @@ from math import prod
 import numpy as np
 
 from bnnoise.errors import InputError
+from bnnoise.methods.base import Listing, Weights
 from bnnoise.methods.linear.classifier import VariationalClassifier
 from bnnoise.methods.regression import Likelihood
 
@@ -16,10 +17,15 @@ MOST_WEIGHTS = 4000
 class FullRankVI(VariationalClassifier):
     """It starts at the Laplace approximation. Its cost grows with the square of the weights."""
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
-        if (weights := prod(self.weight_shape_)) > MOST_WEIGHTS:
+    listing = Listing(3, "#56B4E9")
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
+        if (count := prod(self.weight_shape_)) > MOST_WEIGHTS:
             raise InputError(
-                f"This table needs {weights:,} weights, and a full covariance is limited to "
+                f"This table needs {count:,} weights, and a full covariance is limited to "
                 f"{MOST_WEIGHTS:,}. Drop columns, or use method=vi."
             )
-        self._converge(X, y, rng, self._start(Likelihood.of(X, y, rng), correlated=True))
+        start = self._start(Likelihood.of(X, y, rng, weights), correlated=True)
+        self._converge(X, y, rng, start, weights=weights)

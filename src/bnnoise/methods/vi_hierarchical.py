@@ -1,13 +1,13 @@
 """Mean-field ADVI that learns its prior's scale, with an annealed objective."""
 
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
+from bnnoise.methods.base import Listing, Weights
 from bnnoise.methods.linear.classifier import VariationalClassifier
 from bnnoise.methods.regression import Likelihood
+from bnnoise.settings import Whole
 
 _STARTING_ROUNDS = 6
 
@@ -20,11 +20,15 @@ class HierarchicalVI(VariationalClassifier):
     weights have settled. After `fit`, `prior_sigma_` is the posterior median of σ.
     """
 
-    annealing_steps: Annotated[int, Field(ge=0)] = 300
+    annealing_steps: Whole = 300
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
-        start = self._start_with_scale(Likelihood.of(X, y, rng))
-        self._converge(X, y, rng, start, self.annealing_steps)
+    listing = Listing(4, "#999933")
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
+        start = self._start_with_scale(Likelihood.of(X, y, rng, weights))
+        self._converge(X, y, rng, start, self.annealing_steps, weights)
         self.prior_sigma_ = self.prior_sigma * float(np.exp(self.mean_[-1]))
         self.mean_, self.scale_ = self.mean_[:-1], self.scale_[:-1]
         self.extra_metrics_["learned_prior_sigma"] = self.prior_sigma_

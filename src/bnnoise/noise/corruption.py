@@ -1,11 +1,12 @@
 """Noise settings, and their application to a dataset."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 import pydantic
+from pydantic import WrapValidator
 
 from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError, suggestion
@@ -14,12 +15,20 @@ from bnnoise.noise import labels as label_noise
 from bnnoise.settings import CLOSED, Share
 
 
+class _NoRate(float):
+    """The rate of 0 that stands where the user gave none."""
+
+
+def _keep_no_rate(value: Any, validate: Any) -> float:
+    return value if isinstance(value, _NoRate) else validate(value)
+
+
 @pydantic.dataclasses.dataclass(frozen=True, config=CLOSED)
 class Noise:
     """What to corrupt, and how. See docs/tables.md for the models."""
 
     type: Literal["both", "features", "labels"] = "both"
-    rate: Share = 0.0
+    rate: Annotated[Share, WrapValidator(_keep_no_rate)] = _NoRate()
     labels: Literal["uniform", "pair", "class", "instance"] = "uniform"
     features: Literal["cells", "rows", "gaussian", "missing"] = "cells"
     label_rate: Share | None = None
@@ -32,6 +41,21 @@ class Noise:
     def rate_for_labels(self) -> float:
         by_type = 0.0 if self.type == "features" else self.rate
         return by_type if self.label_rate is None else self.label_rate
+
+    @property
+    def flips_labels(self) -> bool:
+        """Whether labels are among the things to corrupt, at whatever rate."""
+        return self.type != "features" if self.label_rate is None else self.label_rate > 0
+
+    @property
+    def only_class_rates(self) -> bool:
+        """With class rates and no overall rate, the user means the class rates as they stand."""
+        no_rate = isinstance(self.rate, _NoRate) and self.label_rate is None
+        has_rates = self.labels == "class" and bool(self.matrix or self.class_rates)
+        return has_rates and no_rate and self.flips_labels
+
+    def without_rate(self) -> Self:
+        return replace(self, rate=_NoRate())
 
     @property
     def rate_for_features(self) -> float:
@@ -71,7 +95,7 @@ def corrupt(clean: Dataset, noise: Noise, rng: np.random.Generator) -> Corruptio
 def class_flips(noise: Noise, data: Dataset) -> np.ndarray:
     """The share of each class that moves to each other, scaled to the rate unless `as_given`."""
     flips = _given_flips(noise, data.classes)
-    if noise.as_given:
+    if noise.flips_labels and (noise.as_given or noise.only_class_rates):
         return flips
     if not noise.rate_for_labels:
         return 0 * flips

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bnnoise.data.dataset import is_categorical
+from bnnoise.data.kinds import is_categorical
 
 
 def cells(features: pd.DataFrame, rate: float, rng: np.random.Generator) -> Iterator[pd.Series]:

@@ -1,7 +1,6 @@
 """Puts the report together, and writes its files."""
 
 import io
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from bnnoise.output import figures, page
+from bnnoise.output.folders import write_files
 from bnnoise.output.text import markdown, to_csv
 from bnnoise.report import accuracy, winners
 from bnnoise.report.claims import claims
@@ -20,7 +20,7 @@ from bnnoise.report.runs import NOISE_TYPES, RATE, Runs, Study, collect, studies
 from bnnoise.report.table import Table
 from bnnoise.study.result import StoredRun
 
-_MANIFEST = ".files.json"
+PARTS = ("tables", "figures")
 
 
 @dataclass
@@ -63,18 +63,9 @@ class Report:
             self.files[f"figures/{section.slug}-{name}.pdf"] = pdf.getvalue()
             section.pictures.append((caption, image, figure.get_figwidth()))
 
-    def write(self, folder: Path) -> None:
-        """Also removes what an earlier report left there, and nothing else."""
-        manifest = folder / _MANIFEST
-        earlier = set(json.loads(manifest.read_text())) if manifest.exists() else set()
-        for part in ("tables", "figures"):
-            (folder / part).mkdir(parents=True, exist_ok=True)
-            for path in (folder / part).iterdir():
-                if f"{part}/{path.name}" in earlier:
-                    path.unlink()
-        for name, content in self.files.items():
-            (folder / name).write_bytes(content)
-        manifest.write_text(json.dumps(list(self.files)))
+    def write(self, folder: Path) -> dict[str, str]:
+        """Also removes what an earlier report left there. Returns the name that each file got."""
+        return write_files(folder, self.files, tidied=PARTS)
 
 
 def build(

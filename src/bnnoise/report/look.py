@@ -8,22 +8,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bnnoise.output.figures import BLUE, GREEN, VERMILION, short
+from bnnoise.methods.registry import listings
+from bnnoise.output.figures import short
 
-# From Okabe and Ito's palette and Tol's. Markers repeat the distinction for print.
-_COLOURS = {
-    "mcd": BLUE,
-    "vi": GREEN,
-    "bbb": VERMILION,
-    "vi_fullrank": "#56B4E9",
-    "vi_hierarchical": "#999933",
-    "nuts": "#332288",
-    "laplace": "#CC79A7",
-    "ensemble": "#E69F00",
-    "noise_aware": "#000000",
-    "mlp": "#999999",
-    "boosting": "#882255",
-}
+# From Tol's palette. Markers repeat the distinction for print.
 _SPARE_COLOURS = ["#117733", "#CC6677", "#44AA99", "#AA4499", "#DDCC77"]
 _MARKERS = "os^vD<>P*Xd"
 
@@ -32,8 +20,9 @@ Look = dict[str, dict[str, Any]]
 
 def looks(series: pd.DataFrame) -> Look:
     """Line settings for each `series`. A method's variants share its colour."""
-    own = sorted(set(series["method"]) - set(_COLOURS))
-    colours = _COLOURS | dict(zip(own, cycle(_SPARE_COLOURS), strict=False))
+    listed = {name: each.colour for name, each in listings().items() if each.colour}
+    own = sorted(set(series["method"]) - set(listed))
+    colours = listed | dict(zip(own, cycle(_SPARE_COLOURS), strict=False))
     found = {}
     for method, names in series.groupby("method")["series"]:
         for variant, name in enumerate(sorted(set(names))):

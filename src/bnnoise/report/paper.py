@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from bnnoise.methods.registry import label
 from bnnoise.report.runs import Study
 from bnnoise.report.table import Table, number
 
-SERIES = {"mcd": "MC-D", "vi": "VI", "bbb": "BBB"}
+SERIES = {method: label(method) for method in ("mcd", "vi", "bbb")}
 # With two classes, flipping half of the labels leaves no information.
 CHANCE_RATE = 0.5
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.errors import InputError, suggestion
-from bnnoise.study.result import INCIDENTAL, StoredRun
+from bnnoise.methods import registry
+from bnnoise.report.versions import version_notes
+from bnnoise.study.question import INCIDENTAL, question_key
+from bnnoise.study.result import StoredRun
 
 NOISE_TYPES = {"both": "features and labels", "features": "features", "labels": "labels"}
 RATE = "noise_rate"
 _RENAMED = {"data.name": "data", "noise.type": "noise_type", "noise.rate": RATE}
 _LEADING = ["run_id", "data", "protocol", "method", "noise_type", RATE, "seed"]
-# The paper's order, and then that of the docs.
-_ORDER = "mcd vi bbb vi_fullrank vi_hierarchical nuts laplace ensemble noise_aware mlp boosting"
-_PAPER_NAMES = {"mcd": "MC-D", "vi": "VI", "bbb": "BBB"}
 _SPLITTING = ("data.test_size", "data.train_size", "data.stratify")
 
 
@@ -45,7 +45,7 @@ class Runs:
 
 def collect(stored: list[StoredRun]) -> Runs:
     newest = {
-        (run.data_hash, *sorted(i for i in run.params.items() if i[0] not in INCIDENTAL)): run
+        question_key(run.params, run.data_hash): run
         for run in sorted(stored, key=lambda run: run.started)
         if run.status == "FINISHED"
     }
@@ -67,9 +67,12 @@ def collect(stored: list[StoredRun]) -> Runs:
     )
     settings = sorted(set(params) - {*_LEADING, "data_hash"})
     metrics = pd.DataFrame([run.metrics for run in runs])
-    metrics = metrics[sorted(set(metrics) - {"draw_accuracy", *params})]
+    metrics = metrics[sorted(set(metrics) - {"draw_accuracy", "code", *params})]
     frame = pd.concat([params[[*_LEADING, "data_hash", *settings]], metrics], axis=1)
-    frame = frame.sort_values(_LEADING[1:], ignore_index=True)
+    frame = frame.assign(code=[run.code for run in runs]).sort_values(
+        _LEADING[1:], ignore_index=True
+    )
+    notes += version_notes(runs)
     return Runs(frame, settings, {run.run_id: run.curves for run in runs}, notes)
 
 
@@ -77,8 +80,8 @@ def collect(stored: list[StoredRun]) -> Runs:
 class Study:
     """Runs on one table that differ only in method, noise type, seed and the setting `axis`.
 
-    The frame's `series` names a method with any settings that tell its variants apart, and `x`
-    is the value of `axis`. `context` holds the settings that studies of other tables can share.
+    The frame's `series` names a method with any settings or code that tell its variants apart, and
+    `x` is the value of `axis`. `context` holds the settings that studies of other tables can share.
     """
 
     frame: pd.DataFrame
@@ -94,8 +97,7 @@ class Study:
     @cached_property
     def series(self) -> list[str]:
         pairs = self.frame[["method", "series"]].drop_duplicates().itertuples(index=False)
-        order = _ORDER.split()
-        ranked = sorted(pairs, key=lambda p: (order.index(p[0]) if p[0] in order else 99, p[1]))
+        ranked = sorted(pairs, key=lambda pair: (registry.place(pair[0]), pair[1]))
         return [series for _, series in ranked]
 
     @property
@@ -140,7 +142,7 @@ def studies(runs: Runs, axis: str) -> list[Study]:
     others = [key for key in [RATE, *runs.settings] if key not in (axis, *INCIDENTAL)]
     of_methods = [key for key in others if key.startswith("method.")]
     shared = [key for key in others if key not in of_methods]
-    frame["series"] = _series_names(frame, of_methods)
+    frame["series"] = _series_names(frame, [*of_methods, "code"])
     # A method that lacks the setting has no place on its axis.
     frame = frame[frame["x"].notna()]
     telling = [
@@ -171,7 +173,7 @@ def slugify(text: str, used: Counter[str]) -> str:
 
 
 def _series_names(frame: pd.DataFrame, keys: list[str]) -> pd.Series:
-    names = frame["method"].map(lambda method: _PAPER_NAMES.get(method, method))
+    names = frame["method"].map(registry.label)
     for _, runs in frame.groupby(["protocol", "method"]):
         values = runs[keys].fillna("unset")
         if varying := [key for key in keys if values[key].nunique() > 1]:

@@ -1,5 +1,7 @@
 """Intervals and tests. Seeds are the units on one table, and tables the units over many."""
 
+from itertools import combinations, count
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +29,15 @@ class Mean(NamedTuple):
         return f"{self.value:{form}}{margin}".replace("-", "−")
 
 
-def mean(values: ArrayLike) -> Mean:
+def mean(values: ArrayLike, among: int = 1) -> Mean:
+    """With `among`, the interval holds together with those of that many means (Bonferroni)."""
     present = np.asarray(values, float)
     present = present[~np.isnan(present)]
     if len(present) < 2:
         return Mean(present[0] if len(present) else np.nan, np.nan, len(present))
     error = present.std(ddof=1) / np.sqrt(len(present))
-    return Mean(present.mean(), stats.t.isf(LEVEL / 2, len(present) - 1) * error, len(present))
+    quantile = stats.t.isf(LEVEL / 2 / among, len(present) - 1)
+    return Mean(present.mean(), quantile * error, len(present))
 
 
 def correlation(x: ArrayLike, y: ArrayLike) -> float:
@@ -53,19 +57,44 @@ def holm(p_values: ArrayLike) -> np.ndarray:
     return adjusted.clip(max=1)
 
 
+def signed_rank(differences: ArrayLike) -> float:
+    """Wilcoxon's two-sided p, exact under ties. Differences of 0 say nothing, and are dropped."""
+    values = np.asarray(differences, float)
+    values = values[values != 0]
+    # Doubled, so that tied ranks are whole numbers too.
+    ranks = np.round(2 * stats.rankdata(np.abs(values))).astype(int)
+    # The chance of each sum of ranks, when each rank joins it on the toss of a coin.
+    chances = np.zeros(ranks.sum() + 1)
+    chances[0] = 1
+    for rank in ranks:
+        chances = (chances + np.roll(chances, rank)) / 2
+    lesser = min(ranks[values > 0].sum(), ranks[values < 0].sum())
+    return min(1.0, 2 * float(chances[: lesser + 1].sum()))
+
+
+def fewest_tables(methods: int) -> int:
+    """With fewer, even a method that wins on every table gets no p below the level."""
+    return next(n for n in count(1) if comb(methods, 2) * 2 / 2**n < LEVEL)
+
+
 def compare_over_tables(accuracy: pd.DataFrame) -> pd.DataFrame:
-    """From a row a table and a column a method: mean ranks, best first, and tests against it."""
+    """From a row a table and a column a method: mean ranks, best first, and tests against it.
+
+    The data pick the best, so any pair could have been shown. The correction is over all pairs.
+    """
     accuracy = accuracy.round(10)
     ranks = accuracy.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
     best, *others = ranks.index
     gaps = accuracy.rsub(accuracy[best], axis=0).round(10)
-    p_values = [stats.wilcoxon(gaps[name]).pvalue if gaps[name].any() else 1.0 for name in others]
+    # The best's own pairs come first.
+    pairs = combinations(accuracy[ranks.index].to_numpy().T, 2)
+    p_values = holm([signed_rank((first - second).round(10)) for first, second in pairs])
     return pd.DataFrame(
         {
             "mean_rank": ranks,
             "accuracy": accuracy.mean()[ranks.index],
             "behind_best": gaps.mean()[ranks.index],
-            "p_holm": pd.Series([np.nan, *holm(p_values)], ranks.index),
+            "p_holm": pd.Series([np.nan, *p_values[: len(others)]], ranks.index),
         }
     )
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from math import comb
 
 import pandas as pd
 
@@ -29,18 +30,27 @@ def _on_common_seeds(wide: pd.DataFrame) -> pd.DataFrame:
     return wide.dropna() if len(wide.dropna()) else wide
 
 
+def leads_of_best(wide: pd.DataFrame) -> tuple[str, float, dict[str, statistics.Mean]]:
+    """From a row a seed and a column a method: the best, its mean, and its lead over each other.
+
+    The data pick the best, so the intervals hold for all pairs of methods at once.
+    """
+    means = _on_common_seeds(wide).mean().sort_values(ascending=False, kind="stable")
+    best, *others = means.index
+    pairs = comb(len(means), 2)
+    return best, means[best], {o: statistics.mean(wide[best] - wide[o], pairs) for o in others}
+
+
 def on_one_table(study: Study) -> tuple[list[Table], list[str]]:
     sentences, rows, numbers = [], [], []
     for condition, wide in _conditions(study):
-        means = _on_common_seeds(wide).mean().sort_values(ascending=False, kind="stable")
-        best, *others = means.index
-        leads = {other: statistics.mean(wide[best] - wide[other]) for other in others}
-        sentences.append(_sentence(condition, best, means[best], leads))
+        best, accuracy, leads = leads_of_best(wide)
+        sentences.append(_sentence(condition, best, accuracy, leads))
         if leads:
-            lead = leads[others[0]]
+            second, lead = next(iter(leads.items()))
             close = [other for other, its_lead in leads.items() if its_lead.sign <= 0]
             rows.append(
-                {"Condition": condition, "Best": best, "Next": others[0]}
+                {"Condition": condition, "Best": best, "Next": second}
                 | {"Not clearly behind": ", ".join(close) or "none"}
                 | {"Lead": lead.text() if lead.size else "no common seed"}
             )
@@ -50,8 +60,8 @@ def on_one_table(study: Study) -> tuple[list[Table], list[str]]:
     table = Table(
         f"{study.slug}-paired",
         "The best method, and its lead in points",
-        "Differences are paired by seed, and the ± is their 95% interval, with no correction for "
-        "picking the best.",
+        "Differences are paired by seed, and the ± is their 95% interval. Since the data pick "
+        "the best, it is widened to hold for all pairs of methods at once (Bonferroni).",
         pd.DataFrame(rows),
         pd.DataFrame(numbers, columns=["condition", "best", "other", "lead", "margin", "seeds"]),
         4,
@@ -117,7 +127,10 @@ def over_tables(studies: list[Study], slug: str) -> tuple[list[Table], list[str]
         data = numbers[["condition", "method", column, "tables"]]
         return Table(f"{slug}-{column.replace('_', '-')}", title, note + left_out, cells, data)
 
-    tests = "Wilcoxon's signed-rank test over tables, with Holm's correction within each column."
+    tests = (
+        "Wilcoxon's exact signed-rank test over tables. Since the data pick the best, Holm's "
+        "correction is over all pairs of methods in a column."
+    )
     tables = [
         table("mean_rank", ".2f", "Mean rank", "By accuracy over seeds on each table; 1 is best."),
         table("accuracy", ".2f", "Mean accuracy (%)", "Each table counts once."),
@@ -129,9 +142,13 @@ def over_tables(studies: list[Study], slug: str) -> tuple[list[Table], list[str]
 def _rank_sentence(condition: str, result: pd.DataFrame) -> str:
     best, second = result.iloc[0], result.iloc[1]
     beaten = int((result["p_holm"] < statistics.LEVEL).sum())
+    needed = statistics.fewest_tables(len(result))
+    verdict = f"It clearly beats {beaten} of {len(result) - 1} others."
+    if best["tables"] < needed:
+        verdict = f"Among {len(result)} methods, no lead can be clear on under {needed} tables."
     chance = "more than" if second["p_holm"] < statistics.LEVEL else "within"
     return (
         f"With {condition}, {best.name} has the best mean rank, {best['mean_rank']:.2f}. Its mean "
         f"lead over {second.name} is {number(second['behind_best'])} points: {chance} chance "
-        f"(p = {second['p_holm']:.3f}). It clearly beats {beaten} of {len(result) - 1} others."
+        f"(p = {second['p_holm']:.3f}). {verdict}"
     )

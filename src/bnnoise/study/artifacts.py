@@ -28,7 +28,7 @@ def make_artifacts(
     has_posterior: bool,
 ) -> dict[str, bytes]:
     files = {
-        "config.yaml": OmegaConf.to_yaml(settings.model_dump(mode="json")).encode(),
+        "config.yaml": OmegaConf.to_yaml(settings.model_dump()).encode(),
         "draws.npz": _draws(test, predictive),
         "test_rows.csv": _test_rows(test, predictive, has_posterior),
     }

@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass, field
 
-# Settings that cannot change a result.
-INCIDENTAL = ("rerun", "tracking.experiment", "data.path")
-
 
 @dataclass(frozen=True)
 class RunResult:
@@ -18,6 +15,11 @@ class RunResult:
 
 @dataclass(frozen=True)
 class StoredRun:
+    """`key` stands for the question that it asked, and `code` for the code that answered.
+
+    `code_parts` are that code's modules, where they are known. `versions` are the libraries'.
+    """
+
     run_id: str
     status: str
     started: int
@@ -25,3 +27,7 @@ class StoredRun:
     params: dict[str, str]
     metrics: dict[str, float]
     curves: dict[str, list[float]] = field(default_factory=dict)
+    key: str = ""
+    code: str = ""
+    code_parts: dict[str, str] | None = None
+    versions: dict[str, str] = field(default_factory=dict)

@@ -57,8 +57,11 @@ def run(settings: Settings, dataset: Dataset, method: Any) -> RunResult:
     # Each copy of the rows goes once the next exists, which bounds the memory of large tables.
     features, y = corruption.dataset.features, corruption.dataset.labels
     del train, corruption
-    encoder = Encoder(settings.method.encoding)
-    X = encoder.fit_transform(features, y)
+    if getattr(method, "encodes_tables", False) and settings.method.encoding == "scaled":
+        X, X_test = features, test.features
+    else:
+        encoder = Encoder(settings.method.encoding)
+        X, X_test = encoder.fit_transform(features, y), encoder.transform(test.features)
     del features
 
     model = _configured(method, settings, int(model_rng.integers(2**31)))
@@ -67,7 +70,7 @@ def run(settings: Settings, dataset: Dataset, method: Any) -> RunResult:
     fitted = time.perf_counter()
     has_posterior = getattr(model, "has_posterior", hasattr(model, "sample"))
     draws = settings.draws if has_posterior else 1
-    X_test, classes = encoder.transform(test.features), len(dataset.classes)
+    classes = len(dataset.classes)
     parts = chunks(len(test), draws * classes)
     predictive = Predictive.from_chunks(
         (_sample(model, X_test[part], draws, classes) for part in parts), test.labels

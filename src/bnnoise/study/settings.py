@@ -1,24 +1,22 @@
-"""The typed schema of a run's settings, and the identity that follows from them."""
+"""The typed schema of a run's settings."""
 
-import hashlib
 import json
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
-from functools import cache
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
 from pydantic import BaseModel, ConfigDict, Field
 
-import bnnoise
-from bnnoise.data.encoding import Encoding
+from bnnoise.data.coding import Encoding
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.methods.neural.classifier import Device
 from bnnoise.noise.corruption import Noise
-from bnnoise.settings import CLOSED, Count
-from bnnoise.study.result import INCIDENTAL
+from bnnoise.released import forwarding
+from bnnoise.settings import CLOSED, Count, Whole
+from bnnoise.study.question import digest, question_key
+
+__getattr__ = forwarding(__name__, "bnnoise.study.code")
 
 Name = Annotated[str, Field(min_length=1, max_length=250)]
 _LONGEST_PARAM = 5000
@@ -55,7 +53,7 @@ class Settings(BaseModel):
     protocol: Literal["paper", "fair"]
     data: DataSettings
     noise: Noise
-    seed: Annotated[int, Field(ge=0)]
+    seed: Whole
     draws: Annotated[Count, Field(le=100_000)]
     device: Device
     rerun: bool
@@ -75,22 +73,7 @@ class Settings(BaseModel):
         return {key: _text(value) for key, value in flat.items()}
 
     def key(self, data_hash: str) -> str:
-        """Equal for runs that ask the same question of the same data."""
-        asked = {key: value for key, value in self.params().items() if key not in INCIDENTAL}
-        return _digest(json.dumps([asked, data_hash], sort_keys=True).encode())
-
-
-def code_hash(method: object) -> str:
-    """Of the package's source, and of the file that defines a user's own method."""
-    return _source_hash(type(method).__module__)
-
-
-@cache
-def _source_hash(module: str) -> str:
-    files = sorted(Path(bnnoise.__file__).parent.rglob("*.py"))
-    if own := getattr(sys.modules[module], "__file__", None):
-        files.append(Path(own))
-    return _digest(b"".join(file.read_bytes() for file in files))
+        return question_key(self.params(), data_hash)
 
 
 def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -104,8 +87,4 @@ def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 def _text(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
     # MLflow cuts long values, which could make different settings look the same.
-    return text if len(text) <= _LONGEST_PARAM else f"{text[:200]}… {_digest(text.encode())}"
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+    return text if len(text) <= _LONGEST_PARAM else f"{text[:200]}… {digest(text.encode())}"

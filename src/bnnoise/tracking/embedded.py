@@ -1,8 +1,11 @@
 """The SQLite store: created, upgraded and re-pointed safely. Callers hold the store's lock."""
 
+import atexit
 import os
+import shutil
 import sqlite3
 import sys
+import tempfile
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
@@ -25,13 +28,44 @@ def artifact_uri(database: Path, folder: str = "") -> str:
     return (database.parent / "artifacts" / folder).as_uri()
 
 
-def prepare(database: Path) -> None:
+def is_writable(database: Path) -> bool:
+    """The file, its folder and the locks, as far as they exist."""
+    locks = database.parent / "locks"
+    paths = database, database.parent, locks, locks / "store"
+    return all(os.access(path, os.W_OK) for path in paths if path.exists())
+
+
+def readable_copy(database: Path) -> Path:
+    """Of a store that cannot be locked or upgraded where it is. It lasts as long as the process."""
+    folder = tempfile.mkdtemp(prefix="bnnoise")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    copy = Path(shutil.copyfile(database, Path(folder, database.name)))
+    if (artifacts := database.parent / "artifacts").exists():
+        copy.with_name("artifacts").symlink_to(artifacts)
+    try:
+        prepare(copy, create=False)
+    except InputError as error:
+        raise InputError(str(error).replace(str(copy), str(database))) from None
+    return copy
+
+
+def prepare(database: Path, create: bool = True) -> None:
+    if database.exists() and not database.stat().st_size:
+        emptied = f"The store {database} is an empty file: if it held runs, restore a backup."
+        if not create:
+            raise InputError(emptied)
+        print(f"Warning: {emptied} Starting a new store.", file=sys.stderr)
     try:
         revision = _revision(database)
         if revision != schema._get_latest_schema_revision():
             _migrate(database, revision)
         _follow_move(database)
     except sqlite3.Error as error:
+        if type(error) is sqlite3.DatabaseError:
+            raise InputError(
+                f"The store {database} is damaged ({error}), and was left as it is. Restore a "
+                "backup, try the sqlite3 program's .recover, or move it away to start a new store."
+            ) from None
         raise InputError(
             f"Cannot open the store {database}: {error}. Check the disk's free space and the "
             "file's permissions, or move the file away to start a new store."
@@ -42,6 +76,10 @@ def _revision(database: Path) -> str | None:
     if not database.exists() or not database.stat().st_size:
         return None
     with closing(sqlite3.connect(database, timeout=60)) as connection:
+        # Damage that no query has met yet would otherwise end a sweep halfway.
+        (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
         (revision,) = connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()
     return revision
 

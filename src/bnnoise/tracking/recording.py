@@ -17,6 +17,7 @@ import bnnoise
 from bnnoise.study.result import RunResult
 from bnnoise.tracking.store import CURVES_TAG, FORMAT, FORMAT_TAG, KEY_TAG, Store
 
+_LONGEST_NAME = 250
 _LIBRARIES = "torch torchbnn pymc pytensor numpy pandas scikit-learn mlflow hydra-core"
 
 
@@ -31,7 +32,7 @@ def record(
     """Logs what `work` returns. If it raises, the run keeps the traceback."""
     client = store.client
     tags = {FORMAT_TAG: str(FORMAT), **_versions(), **tags}
-    run_id = client.create_run(experiment_id, tags=tags, run_name=name).info.run_id
+    run_id = client.create_run(experiment_id, tags=tags, run_name=_shortened(name)).info.run_id
     try:
         client.log_batch(run_id, params=[Param(*item) for item in params.items()])
         if KEY_TAG in tags:
@@ -52,6 +53,11 @@ def record(
         raise
     client.set_terminated(run_id, "FINISHED")
     return result
+
+
+def _shortened(name: str) -> str:
+    """MLflow's limit. The middle goes, since both ends tell runs apart."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[:100]}…{name[-100:]}"
 
 
 def close_abandoned(store: Store, experiment_id: str, key: str, spare: str = "") -> None:

@@ -8,37 +8,40 @@ import uuid
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 from filelock import BaseFileLock, FileLock
 from mlflow import MlflowClient
+from mlflow.entities import RunTag
 from mlflow.exceptions import MlflowException
-from mlflow.utils.credentials import get_default_host_creds
-from mlflow.utils.rest_utils import http_request
 from sqlalchemy import make_url
 
 from bnnoise.errors import InputError, suggestion
+from bnnoise.study.code import FIRST_RELEASE, Code, stored_code
+from bnnoise.study.question import up_to_date
 from bnnoise.study.result import StoredRun
 from bnnoise.tracking import embedded
+from bnnoise.tracking.reaching import why_unreachable
 
 FORMAT = 1
 FORMAT_TAG = "bnnoise.store_format"
 KEY_TAG = "bnnoise.settings_hash"
 CODE_TAG = "bnnoise.code_hash"
+PARTS_TAG = "bnnoise.code_parts"
+ADOPTED_TAG = "bnnoise.same_as_code"
 DATA_TAG = "bnnoise.data_hash"
 CURVES_TAG = "bnnoise.curves"
 AUDIT_TAG = "verdict"
 
-_SERVER_PATIENCE = 4
+_LONGEST_TAG, _LONGEST_NAME = 5000, 250
 
 # It logs the traceback of each database error that it goes on to raise.
 logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
 class Store:
-    def __init__(self, uri: str | None = None) -> None:
-        self.folder = Path.cwd() / "mlruns"
+    def __init__(self, uri: str | None = None, folder: Path | None = None) -> None:
+        self.folder = folder or Path.cwd() / "mlruns"
         self.uri = uri or os.environ.get("MLFLOW_TRACKING_URI", "")
         self.database: Path | None = None
         if not self.uri or self.uri.startswith("sqlite:"):
@@ -60,44 +63,30 @@ class Store:
         return MlflowClient(self.uri)
 
     def open(self, create: bool = True) -> None:
-        """Makes the store ready, or says why it is not. Workers rely on their command for this."""
+        """Makes the store ready, or says why it is not. Workers rely on their command for this.
+
+        Without `create`, the caller only reads, and a store that cannot be written will do.
+        """
         if self.database is None:
-            return self._check_reachable()
-        if not create and not self.database.exists():
+            if problem := why_unreachable(self.uri):
+                raise InputError(f"Cannot reach the tracking server {self}: {problem}")
+            if self.uri.startswith("http"):
+                return
+        elif not create and not self.database.exists():
             raise InputError(f"There are no runs yet in {self}. Make some with `bnnoise train`.")
+        elif not embedded.is_writable(self.database):
+            if create:
+                raise InputError(
+                    f"Cannot write to the store {self}. Check its permissions, or start in "
+                    "another folder."
+                )
+            self.uri = embedded.sqlite_uri(embedded.readable_copy(self.database))
+            return
         with self.lock("store"):
-            embedded.prepare(self.database)
-            # The first client adds MLflow's default experiment, and that races too.
-            self.client.get_experiment("0")
-
-    def _check_reachable(self) -> None:
-        """In a thread, because no timeout covers a slow name lookup or a database's retries."""
-        problems = [f"no answer in {_SERVER_PATIENCE} s"]
-
-        def ask() -> None:
-            try:
-                if self.uri.startswith("http"):
-                    path = "/api/2.0/mlflow/experiments/search"
-                    host = get_default_host_creds(self.uri)
-                    reply = http_request(
-                        host, path, "GET", max_retries=0, params={"max_results": 1}
-                    )
-                    if not reply.ok:
-                        raise ConnectionError(f"it answered {reply.status_code} {reply.reason}")
-                else:
-                    self.client.search_experiments(max_results=1)
-                problems.clear()
-            except Exception as error:
-                problems[0] = str(error) if type(error) is ConnectionError else "no connection"
-
-        thread = Thread(target=ask, daemon=True)
-        thread.start()
-        thread.join(_SERVER_PATIENCE)
-        if problems:
-            raise InputError(
-                f"Cannot reach the tracking server {self}: {problems[0]}. "
-                "Start it, or unset MLFLOW_TRACKING_URI to use mlruns/."
-            )
+            if self.database:
+                embedded.prepare(self.database, create)
+            # The first client migrates a database and adds the default experiment. Both race.
+            self.client.search_experiments(max_results=1)
 
     def lock(self, name: str) -> BaseFileLock:
         """The system releases it when its holder dies, however that happens."""
@@ -105,6 +94,8 @@ class Store:
         return FileLock(self.folder / "locks" / name)
 
     def experiment_id(self, name: str, create: bool = True) -> str:
+        if not name.strip() or len(name) > _LONGEST_NAME:
+            raise InputError(f"An experiment's name needs 1 to {_LONGEST_NAME} characters.")
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None and create:
             self._create_experiment(name)
@@ -145,33 +136,59 @@ class Store:
             if not (token := page.token):
                 return
 
-    def finished(self, experiment_id: str, key: str | None = None) -> set[tuple[str, str]]:
-        """The settings hash and code hash of each finished run."""
+    def finished_runs(self, experiment_id: str, key: str | None = None) -> list[StoredRun]:
+        """Oldest first."""
         condition = "status = 'FINISHED'" + (f" AND tags.`{KEY_TAG}` = '{key}'" if key else "")
-        tags = (run.data.tags for run in self.search(experiment_id, condition))
-        return {(each.get(KEY_TAG, ""), each.get(CODE_TAG, "")) for each in tags}
+        return self._study_runs(experiment_id, condition)
+
+    def finished(self, experiment_id: str, key: str | None = None) -> set[tuple[str, str]]:
+        """The key and the code of each question's newest finished run."""
+        return set({run.key: run.code for run in self.finished_runs(experiment_id, key)}.items())
 
     def runs(self, experiment: str) -> list[StoredRun]:
         """The study's runs, of any status. Those that other programs logged are passed over."""
+        return self._study_runs(self.experiment_id(experiment, create=False))
+
+    def _study_runs(self, experiment_id: str, condition: str = "") -> list[StoredRun]:
         found = []
-        for run in self.search(self.experiment_id(experiment, create=False)):
+        for run in self.search(experiment_id, condition):
             tags = run.data.tags
             if int(tags.get(FORMAT_TAG, 0)) > FORMAT:
                 raise InputError(f"A newer bnnoise wrote runs in {self}. Upgrade to read them.")
             if FORMAT_TAG in tags and AUDIT_TAG not in tags:
-                found.append(
-                    StoredRun(
-                        run.info.run_id,
-                        run.info.status,
-                        run.info.start_time,
-                        tags.get(DATA_TAG, ""),
-                        run.data.params,
-                        run.data.metrics,
-                        json.loads(tags.get(CURVES_TAG, "{}")),
-                    )
-                )
+                found.append(_stored(run))
         return found
+
+    def adopt(self, run_id: str, code: Code) -> None:
+        """Notes which code a run of version 0.1.0 had. Its own hash stays."""
+        tags = code_tags(code)
+        tags[ADOPTED_TAG] = tags.pop(CODE_TAG)
+        self.client.log_batch(run_id, tags=[RunTag(*item) for item in tags.items()])
 
     def series(self, run_id: str, name: str) -> list[float]:
         points = {point.step: point.value for point in self.client.get_metric_history(run_id, name)}
         return [points[step] for step in sorted(points)]
+
+
+def code_tags(code: Code) -> dict[str, str]:
+    """The parts only explain why a run repeats, so past the size of a tag they can go."""
+    parts = json.dumps(code.parts, separators=(",", ":"))
+    return {CODE_TAG: str(code), PARTS_TAG: parts if len(parts) <= _LONGEST_TAG else "{}"}
+
+
+def _stored(run: Any) -> StoredRun:
+    tags = run.data.tags
+    code = tags.get(ADOPTED_TAG) or stored_code(tags.get(CODE_TAG, ""))
+    return StoredRun(
+        run_id=run.info.run_id,
+        status=run.info.status,
+        started=run.info.start_time,
+        data_hash=tags.get(DATA_TAG, ""),
+        params=up_to_date(run.data.params),
+        metrics=run.data.metrics,
+        curves=json.loads(tags.get(CURVES_TAG, "{}")),
+        key=tags.get(KEY_TAG, ""),
+        code=code,
+        code_parts=json.loads(tags.get(PARTS_TAG, "{}" if code == FIRST_RELEASE else "null")),
+        versions={k.partition(".")[2]: v for k, v in tags.items() if k.startswith("version.")},
+    )

@@ -1,34 +1,49 @@
-"""Categories and class labels: different spellings of one thing become one."""
+"""Categories: different spellings of one thing become one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from bnnoise.data.dataset import abridge
-from bnnoise.data.reading.options import MOST_CLASSES
+from bnnoise.data.kinds import is_categorical
+from bnnoise.data.notes import abridge
 from bnnoise.data.reading.table import folded, tidy
-from bnnoise.errors import InputError
+from bnnoise.released import forwarding
+
+__getattr__ = forwarding(__name__, "bnnoise.data.reading.labels")
 
 _ABSENT = ("", "?")
-_MOST_FRACTIONAL_CLASSES = 20
+
+
+class Merge(NamedTuple):
+    spelling: str
+    category: str
+
+    def __str__(self) -> str:
+        return f"{self.spelling!r} into {self.category!r}"
 
 
 @dataclass
 class Spellings:
-    """A column as codes into its distinct texts, with -1 for an empty cell."""
+    """A column as codes into its distinct texts, with -1 for an empty cell.
+
+    If `ordered`, the texts stand in the order that the column declares.
+    """
 
     codes: np.ndarray
     texts: list[str]
+    ordered: bool = False
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Spellings":
+    def of(cls, column: pd.Series) -> Self:
         if column.dtype == object:
-            column = column.map(str, na_action="ignore")
-        codes, distinct = pd.factorize(column)
+            column = column.map(_cell_text, na_action="ignore")
+        ordered = is_categorical(column) and bool(column.cat.ordered)
+        codes, distinct = pd.factorize(column, sort=ordered)
         texts = [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in distinct]
-        return cls(codes, texts)
+        return cls(codes, texts, ordered)
 
     @property
     def counts(self) -> np.ndarray:
@@ -42,7 +57,10 @@ class Spellings:
         """Each cell's text, without padding."""
         return np.array([*map(str.strip, self.texts), ""], object)[self.codes]
 
-    def merged(self, key: Callable[[str], str]) -> tuple[pd.Categorical, list[str]]:
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        return replace(self, texts=[names.get(text, text) for text in self.texts])
+
+    def merged(self, key: Callable[[str], str]) -> tuple[pd.Categorical, list[Merge]]:
         """One category for each key, named by its commonest spelling; and what was merged."""
         groups: dict[str, dict[str, int]] = {}
         keys = [key(text) for text in self.texts]
@@ -50,63 +68,44 @@ class Spellings:
             if its_key not in _ABSENT:
                 group = groups.setdefault(its_key, {})
                 group[tidy(text)] = group.get(tidy(text), 0) + count
-        places = {its_key: place for place, its_key in enumerate(sorted(groups, key=_in_order))}
-        names = [max(sorted(groups[each]), key=groups[each].__getitem__) for each in places]
+        order = list(groups) if self.ordered else sorted(groups, key=_in_order)
+        places = {its_key: place for place, its_key in enumerate(order)}
+        names = [max(sorted(groups[each]), key=groups[each].__getitem__) for each in order]
         merges = [
-            f"{other!r} into {name!r}"
-            for its_key, name in zip(places, names, strict=True)
+            Merge(other, name)
+            for its_key, name in zip(order, names, strict=True)
             for other in groups[its_key]
             if other != name
         ]
         codes = self.spread(np.array([places.get(each, -1) for each in keys], int), -1)
-        return pd.Categorical.from_codes(codes, pd.Index(names, dtype=str)), merges
+        return pd.Categorical.from_codes(codes, pd.Index(names, dtype=str), self.ordered), merges
 
 
-def category_key(text: str) -> str:
+def _cell_text(value: object) -> str:
+    return str(value.tolist() if isinstance(value, np.ndarray) else value)
+
+
+def merge_note(merges: list[Merge], most: int) -> str:
+    """The end of a sentence that lists merges, and then the way out of those by letter case."""
+    by_case = any(label_key(a, keep_case=True) != label_key(b, keep_case=True) for a, b in merges)
+    remedy = " If letter case tells them apart, use data.keep_case=true (audit: --keep-case)."
+    return f"{abridge(list(map(str, merges)), most)}.{remedy * by_case}"
+
+
+def category_key(text: str, keep_case: bool = False) -> str:
     """One-letter codes keep their case: a and A are often different things."""
-    return tidy(text) if len(text.strip()) == 1 else label_key(text)
+    return tidy(text) if len(text.strip()) == 1 else label_key(text, keep_case)
 
 
-def label_key(text: str) -> str:
-    key = folded(text)
+def label_key(text: str, keep_case: bool = False) -> str:
+    key = folded(text, keep_case)
     whole, point, decimals = key.partition(".")
     if point and whole.lstrip("-").isdecimal() and not decimals.strip("0"):
         return whole
     return key.rstrip(".") or key
 
 
-def read_labels(column: pd.Series, name: str, notes: list[str]) -> pd.Categorical:
-    spellings = Spellings.of(column)
-    labels, merges = spellings.merged(label_key)
-    classes, rows = list(labels.categories), int(labels.notna().sum())
-    if not rows:
-        raise InputError(f"No rows have a label in column {name!r}. Check the target.")
-    if len(classes) == 1:
-        raise InputError(f"Column {name!r} has one class, {classes[0]!r}. Check the target.")
-    numbers = [number for text in classes if (number := _number(text)) is not None]
-    many = len(classes) > _MOST_FRACTIONAL_CLASSES
-    if len(numbers) > 0.9 * len(classes):
-        fractional = not all(number.is_integer() for number in numbers)
-        if (many and (fractional or len(classes) > rows / 5)) or (
-            fractional and len(classes) > rows / 2
-        ):
-            raise InputError(
-                f"The target {name!r} is continuous, with {len(classes):,} different numbers in "
-                f"{rows:,} rows. Choose a column of classes, or group the numbers into classes."
-            )
-    if len(classes) > MOST_CLASSES or (many and len(classes) > rows / 2):
-        raise InputError(
-            f"The target {name!r} has {len(classes):,} classes in {rows:,} rows. The limit is "
-            f"{MOST_CLASSES:,} classes, with two rows a class on average. Check the target."
-        )
-    if merges:
-        notes.append(f"Merged labels that differ only in spelling: {abridge(merges, 6)}.")
-    elif len(set(spellings.texts) - set(_ABSENT)) > len(classes):
-        notes.append("Merged labels that differ only in padding.")
-    return labels
-
-
-def _number(text: str) -> float | None:
+def as_number(text: str) -> float | None:
     try:
         number = float(text.replace(",", "."))
     except ValueError:
@@ -115,5 +114,5 @@ def _number(text: str) -> float | None:
 
 
 def _in_order(key: str) -> tuple[bool, float, str]:
-    number = _number(key) if key[-1].isdigit() else None
+    number = as_number(key) if key[-1].isdigit() else None
     return number is None, number or 0.0, key

@@ -1,8 +1,8 @@
-"""Decides what each feature column holds, and converts it."""
+"""Decides what each feature column holds, converts it, and remembers how."""
 
-import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,20 +10,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
-from bnnoise.data.dataset import Kind, abridge, is_categorical
-from bnnoise.data.reading.categories import Spellings, category_key
-from bnnoise.data.reading.dates import days, parse_dates
-from bnnoise.data.reading.numbers import NO_NUMBER, evident_decimal, parse_numbers
-from bnnoise.data.reading.options import ReadOptions
+from bnnoise.data.kinds import Kind, is_categorical
+from bnnoise.data.notes import Caution, abridge
+from bnnoise.data.reading.categories import Spellings, category_key, merge_note
+from bnnoise.data.reading.dates import date_format, days, days_in_format
+from bnnoise.data.reading.numbers import NO_NUMBER, evident_decimal, parse_numbers, unclear_numbers
+from bnnoise.data.reading.options import ReadOptions, option
 from bnnoise.data.reading.table import RawTable, folded
+from bnnoise.errors import InputError
+from bnnoise.released import forwarding
+
+__getattr__ = forwarding(__name__, "bnnoise.data.reading.identifiers")
 
 _BOOLEANS = ({"true", "false"}, {"yes", "no"})
 _MOST_CODES = 12
 _MOST_STRAY = 0.02
-_ID_NAME = re.compile(r"(.*[\W_])?(id|uuid|guid|idx|index|row|key|no|nr|number)\.?|#")
-_ONLY_ID_NAME = re.compile(r"_?id|row[\W_]?(id|names?|num(ber)?)|unnamed: \d+|__index_level_\d+__")
-_ALMOST_ALL = 0.95
-_FEWEST_COUNTED = 20
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that was decided about a column. `categories` are a mixed column's words."""
+
+    kind: Kind
+    categories: pd.CategoricalDtype | None = None
+    keep_case: bool = False
+    decimal: str | None = None
+    date_format: str | None = None
 
 
 @dataclass
@@ -34,11 +46,25 @@ class Feature:
     values: np.ndarray | pd.Categorical
     words: pd.Categorical | None = None
     notes: list[str] = field(default_factory=list)
+    decimal: str | None = None
+    date_format: str | None = None
+
+    def reading(self, keep_case: bool) -> Reading:
+        named = self.values if isinstance(self.values, pd.Categorical) else self.words
+        categories = None if named is None else named.dtype
+        keep_case = keep_case and self.kind != "boolean"
+        return Reading(self.kind, categories, keep_case, self.decimal, self.date_format)
+
+    def columns(self, name: str) -> dict[str, np.ndarray | pd.Categorical]:
+        return {name: self.values} | ({} if self.words is None else {f"{name} (words)": self.words})
 
 
 def usual_decimal(table: RawTable) -> str | None:
     """The decimal mark that the file's first rows show, else its format's own."""
-    heads = [c.head(100).dropna() for c in table.columns.values() if types.is_string_dtype(c)]
+    plain = (column for column in table.columns.values() if not is_categorical(column))
+    heads = [column.head(100).dropna() for column in plain if types.is_string_dtype(column)]
+    if not heads:
+        return table.decimal
     texts = pd.Series([folded(text) for head in heads[:500] for text in head], dtype=str)
     return evident_decimal(texts) or table.decimal
 
@@ -46,54 +72,161 @@ def usual_decimal(table: RawTable) -> str | None:
 def read_feature(
     column: pd.Series, name: str, options: ReadOptions, decimal: str | None, categorical: bool
 ) -> Feature:
+    """A training column. `decimal` is the file's usual mark."""
     if categorical or is_categorical(column) or types.is_bool_dtype(column):
-        return _categories(Spellings.of(column), name)
+        return _categories(Spellings.of(column), name, options.keep_case)
+    typed = _typed(column, name, options.decimal or decimal)
+    return typed or _from_text(Spellings.of(column), name, options, decimal)
+
+
+def read_again(
+    column: pd.Series, name: str, reading: Reading, options: ReadOptions, decimal: str | None
+) -> Feature:
+    """New rows of a column, by the decisions that its training rows led to."""
+    if reading.kind in ("categorical", "boolean"):
+        if reading.categories == column.dtype:
+            return Feature(reading.kind, column.array)
+        values, notes = _known_categories(Spellings.of(column), name, reading)
+        return Feature(reading.kind, values, notes=notes)
+    mark = options.decimal or reading.decimal or decimal
+    if reading.kind != "mixed" and (typed := _typed(column, name, mark)):
+        # Dates that were read before are numbers by now.
+        read_before = reading.kind == "date" and types.is_float_dtype(column)
+        if typed.kind == reading.kind or read_before or np.isnan(typed.values).all():
+            return typed
+    cells = _Cells.of(Spellings.of(column))
+    if reading.kind == "date" or reading.date_format:
+        present = cells.keys[~cells.absent]
+        form = date_format(present, name, options.day_first, reading.date_format)
+        values = days_in_format(cells.keys, form or "ISO8601")
+    else:
+        # Text made from floats has a point, whatever the file had.
+        mark = "point" if types.is_numeric_dtype(column) else mark
+        if not options.decimal:
+            _check_same_mark(cells.keys, name, mark, reading.decimal and decimal)
+        values = parse_numbers(cells.keys, name, mark, None)
+    feature = cells.feature(reading.kind, values, name)
+    if reading.kind == "mixed":
+        feature.words, notes = _known_categories(cells.words(values), name, reading)
+        feature.notes += notes
+    elif len(words := cells.keys[np.isnan(values) & ~cells.absent]):
+        sort = "dates" if reading.kind == "date" else "numbers"
+        examples = abridge(list(map(repr, words)), 4)
+        feature.notes = [
+            Caution.of(f"Column {name!r} held {sort}, so these are missing: {examples}.")
+        ]
+    return feature
+
+
+def _check_same_mark(keys: pd.Series, name: str, mark: str | None, of_file: str | None) -> None:
+    evident = evident_decimal(keys) or of_file
+    if mark and evident not in (None, mark) and len(unclear := unclear_numbers(keys)):
+        raise InputError(
+            f"Column {name!r} had a decimal {mark}, but these rows suggest a {evident}, so "
+            f"{unclear.iloc[0]!r} is unclear. Name the mark with {option('decimal', str(evident))}."
+        )
+
+
+def _known_categories(
+    cells: Spellings, name: str, reading: Reading
+) -> tuple[pd.Categorical, list[str]]:
+    """Under the training rows' names. Those that they lacked come after them."""
+    assert reading.categories is not None
+    key, known = partial(category_key, keep_case=reading.keep_case), reading.categories.categories
+    names = Spellings.of(pd.Series(known)).texts
+    exact = {text: place for place, text in enumerate(names)}
+    by_key = {key(text): place for text, place in reversed(exact.items())}
+    unseen: list[str] = []
+    places = []
+    for text in cells.texts:
+        if text not in exact and key(text) not in ("", "?") and key(text) not in by_key:
+            by_key[key(text)] = len(known) + len(unseen)
+            unseen.append(text.strip())
+        places.append(exact.get(text, by_key.get(key(text), -1)))
+    codes = cells.spread(np.array(places, int), -1)
+    if not unseen:
+        return pd.Categorical.from_codes(codes, dtype=reading.categories), []
+    note = (
+        f"In column {name!r}, {(codes >= len(known)).sum():,} cell(s) hold a category that the "
+        f"training rows lack: {abridge(list(map(repr, unseen)), 4)}."
+    )
+    return pd.Categorical.from_codes(codes, [*known, *unseen]), [Caution.of(note)]
+
+
+def _typed(column: pd.Series, name: str, decimal: str | None) -> Feature | None:
+    """The column's numbers or dates, if no cell needs a closer look."""
     if types.is_datetime64_any_dtype(column):
         return Feature("date", days(column))
     if types.is_timedelta64_dtype(column):
         return _numbers(column.dt.total_seconds().to_numpy(float), name)
     if types.is_numeric_dtype(column):
         return _numbers(column.to_numpy(float, na_value=np.nan), name)
-    if column.dtype != object and (options.decimal or decimal) == "point":
+    if column.dtype != object and not is_categorical(column) and decimal == "point":
         # Most numeric columns are plain, and Arrow reads those a hundred times as fast.
         with suppress(pa.ArrowException):
             text = pc.utf8_trim_whitespace(pa.array(column))
             blank = pc.is_in(text, pa.array(["", "?", "NA"], text.type))
             plain = pc.if_else(blank, None, text).cast(pa.float64())
-            return _numbers(plain.to_numpy(zero_copy_only=False).copy(), name)
-    return _from_text(Spellings.of(column), name, options, decimal)
+            values = plain.to_numpy(zero_copy_only=False).copy()
+            return replace(_numbers(values, name), decimal=decimal)
+    return None
 
 
-def _from_text(cells: Spellings, name: str, options: ReadOptions, decimal: str | None) -> Feature:
-    keys = [folded(text) for text in cells.texts]
-    texts, counts = pd.Series(keys, dtype=str), cells.counts
-    absent = np.array([bool(NO_NUMBER.fullmatch(key)) for key in keys], bool)
-    values = parse_numbers(texts, name, options.decimal, decimal)
-    kind: Kind = "numeric"
-    if counts[np.isfinite(values)].sum() <= counts[~absent].sum() / 2:
-        dates = parse_dates(texts[~absent], name, options.day_first)
-        if dates is None:
-            return _categories(cells, name)
-        kind, values = "date", np.full(len(texts), np.nan)
-        values[~absent] = dates
-    words = np.isnan(values) & ~absent
-    stray = counts[words].sum() <= max(1, _MOST_STRAY * counts.sum())
-    if not stray and kind == "numeric" and np.isfinite(values).sum() <= _MOST_CODES:
-        return _categories(cells, name)
-    feature = Feature(kind, cells.spread(np.where(np.isfinite(values), values, np.nan), np.nan))
-    unread = np.isnan(values) & ~texts.isin(["", "?"]).to_numpy()
-    if not stray:
-        only_words = np.where(words, np.array(cells.texts, object), "").tolist()
-        feature.kind = "mixed"
-        feature.words = Spellings(cells.codes, only_words).merged(category_key)[0]
-        feature.notes.append(f"Column {name!r} is mixed, so its words form a feature of their own.")
-        unread &= ~words
-    if unread.any():
-        examples = abridge([repr(cells.texts[place]) for place in np.flatnonzero(unread)], 4)
-        feature.notes.append(
-            f"In column {name!r}, {counts[unread].sum():,} cell(s) count as missing: {examples}."
-        )
-    return feature
+@dataclass
+class _Cells:
+    """A column of text. For each distinct text: its folded key, and whether it means no value."""
+
+    spellings: Spellings
+    keys: pd.Series
+    absent: np.ndarray
+
+    @classmethod
+    def of(cls, spellings: Spellings) -> "_Cells":
+        keys = [folded(text) for text in spellings.texts]
+        absent = np.array([bool(NO_NUMBER.fullmatch(key)) for key in keys], bool)
+        return cls(spellings, pd.Series(keys, dtype=str), absent)
+
+    def words(self, values: np.ndarray) -> Spellings:
+        is_word = np.isnan(values) & ~self.absent
+        texts = np.where(is_word, np.array(self.spellings.texts, object), "")
+        return Spellings(self.spellings.codes, texts.tolist())
+
+    def feature(self, kind: Kind, values: np.ndarray, name: str) -> Feature:
+        """From a value for each text."""
+        finite = np.where(np.isfinite(values), values, np.nan)
+        feature = Feature(kind, self.spellings.spread(finite, np.nan))
+        unread = np.isnan(values) & ~self.keys.isin(["", "?"]).to_numpy()
+        if kind == "mixed":
+            unread &= self.absent
+        if unread.any():
+            texts, count = self.spellings.texts, self.spellings.counts[unread].sum()
+            examples = abridge([repr(texts[place]) for place in np.flatnonzero(unread)], 4)
+            feature.notes.append(
+                f"In column {name!r}, {count:,} cell(s) count as missing: {examples}."
+            )
+        return feature
+
+
+def _from_text(spellings: Spellings, name: str, options: ReadOptions, usual: str | None) -> Feature:
+    cells, counts = _Cells.of(spellings), spellings.counts
+    decimal = options.decimal or evident_decimal(cells.keys) or usual
+    values, form = parse_numbers(cells.keys, name, decimal, None), None
+    if counts[np.isfinite(values)].sum() <= counts[~cells.absent].sum() / 2:
+        if not (form := date_format(cells.keys[~cells.absent], name, options.day_first)):
+            return _categories(spellings, name, options.keep_case)
+        values = days_in_format(cells.keys, form)
+    words = counts[np.isnan(values) & ~cells.absent].sum()
+    if words <= max(1, _MOST_STRAY * counts.sum()):
+        feature = cells.feature("date" if form else "numeric", values, name)
+    elif not form and np.isfinite(values).sum() <= _MOST_CODES:
+        return _categories(spellings, name, options.keep_case)
+    else:
+        feature = cells.feature("mixed", values, name)
+        key = partial(category_key, keep_case=options.keep_case)
+        feature.words = cells.words(values).merged(key)[0]
+        note = f"Column {name!r} is mixed, so its words form a feature of their own."
+        feature.notes.insert(0, note)
+    return replace(feature, decimal=decimal, date_format=form)
 
 
 def _numbers(values: np.ndarray, name: str) -> Feature:
@@ -103,37 +236,10 @@ def _numbers(values: np.ndarray, name: str) -> Feature:
     return Feature("numeric", np.where(infinite, np.nan, values), notes=[note])
 
 
-def _categories(cells: Spellings, name: str) -> Feature:
-    values, merges = cells.merged(category_key)
-    notes = [f"In column {name!r}, merged {abridge(merges, 4)}."] if merges else []
-    if 0 < len(values.categories) <= 2:
-        lower = [category.casefold() for category in values.categories]
-        if any(set(lower) <= pair for pair in _BOOLEANS):
-            return Feature("boolean", values.rename_categories(lower), notes=notes)
+def _categories(cells: Spellings, name: str, keep_case: bool) -> Feature:
+    values, merges = cells.merged(partial(category_key, keep_case=keep_case))
+    notes = [f"In column {name!r}, merged {merge_note(merges, 4)}"] if merges else []
+    lower = [category.casefold() for category in values.categories[:3]]
+    if lower and len(set(lower)) == len(lower) and any(set(lower) <= pair for pair in _BOOLEANS):
+        return Feature("boolean", values.rename_categories(lower), notes=notes)
     return Feature("categorical", values, notes=notes)
-
-
-def why_no_feature(feature: Feature, name: str, first: bool, unnamed: bool) -> str | None:
-    """Why a column must not be learnt from, if it must not: ids can give sorted labels away."""
-    present = pd.Series(feature.values, copy=False).dropna()
-    if not len(present):
-        return "it is empty"
-    if feature.kind in ("date", "boolean"):
-        return None
-    if _ONLY_ID_NAME.fullmatch(folded(name)):
-        return "it is a row id"
-    if not is_categorical(present) and (present != present.round()).any():
-        return None
-    unique = present.nunique() >= _ALMOST_ALL * len(present)
-    if (first and unnamed and (unique or not is_categorical(present))) or (
-        unique and (_ID_NAME.fullmatch(folded(name)) or re.search("[a-z]I[Dd]$", name))
-    ):
-        return "it is a row id or a saved index"
-    if not unique or len(present) < _FEWEST_COUNTED:
-        return None
-    if is_categorical(present):
-        return "its text differs in almost every row, like an id"
-    dense = present.max() - present.min() < len(present) / 0.9
-    if dense or (first and present.is_monotonic_increasing and present.is_unique):
-        return "it numbers the rows"
-    return None

@@ -7,6 +7,7 @@ import gzip
 import lzma
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
@@ -14,7 +15,7 @@ from typing import IO
 import clevercsv
 
 from bnnoise.data.reading.layout import Row, find_table
-from bnnoise.data.reading.options import ReadOptions, check_size, option
+from bnnoise.data.reading.options import PastLimit, ReadOptions, check_size, option
 from bnnoise.data.reading.table import RawTable
 from bnnoise.errors import InputError
 
@@ -26,7 +27,9 @@ _SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 20_000
 def text_lines(path: Path, encoding: str) -> Iterator[str]:
     try:
         codec = codecs.lookup(encoding).name
-    except LookupError:
+        # Codecs such as hex exist too, and refuse text.
+        "".encode(codec)
+    except (LookupError, ValueError):
         raise InputError(
             f"{encoding!r} is no text encoding. Try utf-8, utf-16 or cp1252."
         ) from None
@@ -35,7 +38,7 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
         with opener(path, "rt", encoding="utf-8-sig" if codec == "utf-8" else codec) as file:
             while line := file.readline(_LONGEST_LINE):
                 if len(line) == _LONGEST_LINE:
-                    raise InputError(f"A line is past the limit of {_LONGEST_LINE:,} characters.")
+                    raise PastLimit(f"A line is past the limit of {_LONGEST_LINE:,} characters.")
                 # Checked now and then, because it costs as much as reading a short line.
                 if (size := size + len(line)) % _LONGEST_LINE < len(line):
                     check_size(unpacked_bytes=size)
@@ -48,6 +51,21 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def read_delimited(path: Path, options: ReadOptions) -> RawTable:
+    """Backslashes are text, as in a Windows path, unless only as escapes they give a table."""
+    limit = csv.field_size_limit(_LONGEST_LINE)
+    try:
+        return _read(path, options, escaped=False)
+    except PastLimit:
+        raise
+    except InputError:
+        with suppress(InputError):
+            return _read(path, options, escaped=True)
+        raise
+    finally:
+        csv.field_size_limit(limit)
+
+
+def _read(path: Path, options: ReadOptions, escaped: bool) -> RawTable:
     lines = text_lines(path, options.encoding)
     head = list(islice(lines, _SNIFFED_LINES))
     delimiter, quote = options.delimiter, '"'
@@ -58,7 +76,9 @@ def read_delimited(path: Path, options: ReadOptions) -> RawTable:
     lines = chain(head, lines)
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    table = find_table(_rows(lines, delimiter, quote), options)
+    if escaped:
+        lines = _with_escapes(lines, delimiter + quote)
+    table = find_table(_rows(lines, delimiter, quote, "\\" if escaped else None), options)
     table.decimal = "point" if delimiter == "," else None
     return table
 
@@ -69,7 +89,7 @@ def _sniff(head: list[str]) -> tuple[str, str]:
     # From the end, so that titles and long comments weigh least.
     for line in reversed(head):
         if size < _SNIFFED_CHARACTERS and line.strip():
-            sample.append(line)
+            sample.append(line[:_SNIFFED_CHARACTERS].rstrip("\n") + "\n")
             size += len(line)
     text = "".join(reversed(sample))
     common = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in sample) >= len(sample)]
@@ -85,9 +105,20 @@ def _sniff(head: list[str]) -> tuple[str, str]:
     return dialect.delimiter, "'" if dialect.quotechar == "'" and '"' not in text else '"'
 
 
-def _rows(lines: Iterator[str], delimiter: str, quote: str) -> Iterator[Row]:
+def _with_escapes(lines: Iterator[str], marks: str) -> Iterator[str]:
+    """Doubles each backslash that escapes nothing, which `csv` would drop."""
+    escape = re.compile(rf"(\\[\\\n{re.escape(marks)}])|\\")
+    return (escape.sub(lambda found: found[1] or "\\\\", line) for line in lines)
+
+
+def _rows(lines: Iterator[str], delimiter: str, quote: str, escape: str | None) -> Iterator[Row]:
     reader = csv.reader(
-        lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True
+        lines,
+        delimiter=delimiter,
+        quotechar=quote,
+        escapechar=escape,
+        skipinitialspace=True,
+        strict=True,
     )
     line = 1
     try:

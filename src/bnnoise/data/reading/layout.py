@@ -57,7 +57,7 @@ def find_table(source: Iterable[Row], options: ReadOptions) -> RawTable:
             notes.append(f"Line {body.pop(0).line} holds units, not values, and is set aside.")
         names, width = _names(header, body, width)
     kept = _without_totals(_data_rows(chain(body, rows), header, width, notes), notes)
-    table = RawTable.of(names, _columns(kept, width))
+    table = RawTable.of(names, text_columns(kept, width))
     table.notes[:0] = notes
     return table
 
@@ -201,7 +201,7 @@ def _without_totals(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
         yield last
 
 
-def _columns(rows: Iterator[Row], width: int) -> list[pd.Series]:
+def text_columns(rows: Iterator[Row], width: int) -> list[pd.Series]:
     """Goes through Arrow in batches, because Python's strings take six times the memory."""
     pieces: list[list[pa.Array]] = [[] for _ in range(width)]
     count, batch_rows = 0, max(1, _BATCH_CELLS // width)

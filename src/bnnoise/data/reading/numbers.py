@@ -8,8 +8,10 @@ import pandas as pd
 from bnnoise.data.reading.options import option
 from bnnoise.errors import InputError
 
-# Among numbers these mean "no value". Among categories and labels they are names like any other.
-NO_NUMBER = re.compile(r"[\W_]*|n[./]?a\.?|nan|null|none|missing|[-+]?inf(inity)?|#[\w/]+[!?]?")
+# Among numbers these mean "no value". Among other text they are names like any other.
+NO_NUMBER = re.compile(
+    r"[\W_]*|n[./]?a\.?|<na>|\\n|nan|null|none|missing|[-+]?inf(inity)?|#[\w/]+[!?]?"
+)
 
 _TAIL = r"(e[-+]?\d+)?"
 _STYLES = {
@@ -35,6 +37,13 @@ def evident_decimal(texts: pd.Series) -> str | None:
     return None if lead == 0 else "point" if lead > 0 else "comma"
 
 
+def unclear_numbers(texts: pd.Series) -> pd.Series:
+    """Those such as 1,234, whose mark could part decimals or thousands."""
+    bare = _bare(texts)
+    point, comma = _styles(bare)
+    return texts[point & comma & bare.str.contains("[.,]")]
+
+
 def parse_numbers(texts: pd.Series, name: str, chosen: str | None, usual: str | None) -> np.ndarray:
     """Folded texts as floats, and NaN where they are none.
 
@@ -42,11 +51,10 @@ def parse_numbers(texts: pd.Series, name: str, chosen: str | None, usual: str | 
     """
     bare = _bare(texts)
     point, comma = _styles(bare)
-    unclear = point & comma & bare.str.contains("[.,]")
     decimal = chosen or evident_decimal(texts) or usual
-    if decimal is None and unclear.any():
+    if decimal is None and len(unclear := unclear_numbers(texts)):
         raise InputError(
-            f"In column {name!r}, the mark in {texts[unclear].iloc[0]!r} could part decimals or "
+            f"In column {name!r}, the mark in {unclear.iloc[0]!r} could part decimals or "
             f"thousands. Name the decimal mark with {option('decimal', 'point')} or comma."
         )
     as_comma = comma & (~point | (decimal == "comma"))

@@ -1,5 +1,6 @@
 """How to read a table, and how large it may be."""
 
+import shlex
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -13,6 +14,10 @@ MOST_COLUMNS = 20_000
 MOST_CELLS = 1_000_000_000
 MOST_CLASSES = 1000
 MOST_BYTES = 16 * 2**30
+
+
+class PastLimit(InputError):
+    """No other way of reading the file would help."""
 
 
 def _listed(value: Any) -> Any:
@@ -38,10 +43,12 @@ class ReadOptions:
     drop: Columns = ()
     keep: Columns = ()
     categorical: Columns = ()
+    keep_case: bool = False
 
 
 def option(name: str, value: str) -> str:
     """An option as both commands spell it."""
+    value = shlex.quote(value)
     return f"data.{name}={value} (audit: --{name.replace('_', '-')} {value})"
 
 
@@ -53,4 +60,4 @@ def check_size(rows: int = 0, columns: int = 0, unpacked_bytes: int = 0) -> None
         (unpacked_bytes, MOST_BYTES, "unpacked bytes"),
     ):
         if found > most:
-            raise InputError(f"The table is past the limit of {most:,} {what}. Use a part of it.")
+            raise PastLimit(f"The table is past the limit of {most:,} {what}. Use a part of it.")

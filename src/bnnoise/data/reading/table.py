@@ -16,20 +16,25 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def folded(text: str) -> str:
+def folded(text: str, keep_case: bool = False) -> str:
     """Equal for texts that differ only in letter case, width or padding."""
-    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+    plain = tidy(unicodedata.normalize("NFKC", text))
+    return plain if keep_case else plain.casefold()
 
 
 @dataclass
 class RawTable:
-    """`unnamed` holds the columns that a header leaves blank. `decimal` is the format's own."""
+    """`unnamed` holds the columns that a header leaves blank. `decimal` is the format's own.
+
+    A source may name its usual `target`, and all its `targets`, which are never features.
+    """
 
     columns: dict[str, pd.Series]
     unnamed: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     target: str | None = None
     decimal: str | None = None
+    targets: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, names: list[str] | None, columns: list[pd.Series]) -> Self:

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from bnnoise.methods.linear.model import Shape, build, compile_mode, pm, pt, pytensor
+from bnnoise.methods.linear.backend import compile_mode, compiling, pm, pt, pytensor, quiet
+from bnnoise.methods.linear.model import Shape, build
 
 __all__ = ["Advi", "Shape"]
 
@@ -24,7 +25,11 @@ class Advi:
         self.shape, self._lock = shape, threading.Lock()
         self._rng = np.random.default_rng(0)
         # Only the stopping rule needs the loss, which doubles the cost of a step.
-        with pytensor.config.change_flags(floatX="float32"), build(shape, adam) as self.model:
+        with (
+            compiling(),
+            pytensor.config.change_flags(floatX="float32"),
+            build(shape, adam) as self.model,
+        ):
             self.learning_rate = pytensor.shared(np.float32(0))
             inference = pm.FullRankADVI() if shape.correlated else pm.ADVI()
             self.parameters = inference.approx.groups[0].shared_params
@@ -67,7 +72,8 @@ class Advi:
     @contextmanager
     def started(self, rng: np.random.Generator) -> Iterator[Self]:
         """Afterwards, resets the optimiser and lets go of the data."""
-        with self._lock:
+        # numba compiles at the first step.
+        with self._lock, quiet():
             self._rng = rng
             try:
                 yield self

@@ -5,13 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from bnnoise.methods.base import BayesianClassifier
+from bnnoise.methods.base import WeightedClassifier, Weights
 from bnnoise.methods.regression import Likelihood, one_hot, predict, with_bias
 from bnnoise.settings import Count, Positive
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class LinearClassifier(BayesianClassifier):
+class LinearClassifier(WeightedClassifier):
     """Softmax regression (logistic for two classes) with N(0, prior_sigma²) priors."""
 
     prior_sigma: Positive = 1.0
@@ -30,8 +30,11 @@ class LinearClassifier(BayesianClassifier):
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
         return predict(X, self.weight_draws(draws, rng).reshape(draws, *self.weight_shape_))
 
-    def _model_data(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-        return {"x": with_bias(X).T, "targets": one_hot(y, self.weight_shape_[1])}
+    def _model_data(
+        self, X: np.ndarray, y: np.ndarray, weights: Weights = None
+    ) -> dict[str, np.ndarray]:
+        data = {"x": with_bias(X).T, "targets": one_hot(y, self.weight_shape_[1])}
+        return data if weights is None else data | {"counts": weights}
 
     def _start(self, likelihood: Likelihood, correlated: bool) -> tuple[np.ndarray, np.ndarray]:
         """The posterior's mode, and its scale there: a vector, or a matrix if `correlated`."""
@@ -60,18 +63,20 @@ class VariationalClassifier(LinearClassifier):
         rng: np.random.Generator,
         start: tuple[np.ndarray, np.ndarray],
         annealing_steps: int = 0,
+        weights: Weights = None,
     ) -> None:
         from bnnoise.methods.linear.advi import Advi, Shape
 
         centre, scale = start
         inputs, outputs = self.weight_shape_
-        shape = Shape(inputs, outputs, scale.ndim == 2, len(centre) > inputs * outputs)
+        learned_scale = len(centre) > inputs * outputs
+        shape = Shape(inputs, outputs, scale.ndim == 2, learned_scale, weights is not None)
         # Larger tables have narrower posteriors, which need steadier gradients.
         size = min(len(y), max(self.batch_size, len(y) // 200))
 
         def next_batch() -> dict[str, np.ndarray]:
             rows = rng.choice(len(y), size, replace=False)
-            return self._model_data(X[rows], y[rows])
+            return self._model_data(X[rows], y[rows], None if weights is None else weights[rows])
 
         with Advi.with_adam(shape).started(rng) as advi:
             advi.set(prior_sigma=self.prior_sigma, centre=centre, scale=scale, **next_batch())

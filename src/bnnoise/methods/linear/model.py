@@ -1,28 +1,15 @@
 """Bayesian softmax regression in PyMC."""
 
-import logging
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from bnnoise.methods.linear.backend import pm, pt, pytensor
 from bnnoise.methods.regression import log_likelihood
+from bnnoise.released import forwarding
 
-with warnings.catch_warnings():
-    # ArviZ announces its next version, and PyTensor a missing compiler; neither is a fault here.
-    warnings.simplefilter("ignore", FutureWarning)
-    logging.getLogger("pytensor.configdefaults").setLevel(logging.ERROR)
-    import pymc as pm
-    import pytensor
-    import pytensor.tensor as pt
-
-warnings.filterwarnings("ignore", message="PyTensor could not link to a BLAS")
-warnings.filterwarnings("ignore", message="Numba will use object mode to run _LogLikelihood")
-logging.getLogger("pytensor.tensor.blas").setLevel(logging.ERROR)
-logging.getLogger("pymc").setLevel(logging.ERROR)
-
-__all__ = ["Shape", "build", "compile_mode", "pm", "pt", "pytensor"]
+__getattr__ = forwarding(__name__, "bnnoise.methods.linear.backend")
 
 
 @dataclass(frozen=True)
@@ -33,15 +20,11 @@ class Shape:
     outputs: int
     correlated: bool = False
     learned_scale: bool = False
+    weighted: bool = False
 
     @property
     def size(self) -> int:
         return self.inputs * self.outputs + self.learned_scale
-
-
-def compile_mode() -> str | None:
-    """Without a C++ compiler PyTensor falls back on Python, hundreds of times slower than numba."""
-    return None if pytensor.config.cxx else "NUMBA"
 
 
 class _LogLikelihood(pytensor.graph.Op):
@@ -52,17 +35,19 @@ class _LogLikelihood(pytensor.graph.Op):
     def __init__(self, scored: bool) -> None:
         self.scored = scored
 
-    def make_node(self, weights: Any, x: Any, targets: Any) -> Any:
+    def make_node(self, weights: Any, *data: Any) -> Any:
         outputs = [pt.scalar(dtype=weights.dtype), weights.type()]
-        return pytensor.graph.Apply(self, [weights, x, targets], outputs)
+        return pytensor.graph.Apply(self, [weights, *data], outputs)
 
     def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
-        weights, x, targets = inputs
-        value, gradient = log_likelihood(weights.reshape(len(x), -1), x, targets, self.scored)
+        weights, x, targets, *counts = inputs
+        matrix = weights.reshape(len(x), -1)
+        value, gradient = log_likelihood(matrix, x, targets, self.scored, *counts)
         outputs[0][0], outputs[1][0] = np.asarray(value, weights.dtype), gradient.ravel()
 
     def L_op(self, inputs: Any, outputs: Any, upstream: Any) -> list[Any]:
-        of_data = [pytensor.gradient.grad_undefined(self, at, inputs[at]) for at in (1, 2)]
+        undefined = pytensor.gradient.grad_undefined
+        of_data = [undefined(self, at, inputs[at]) for at in range(1, len(inputs))]
         return [upstream[0] * outputs[1], *of_data]
 
 
@@ -72,12 +57,14 @@ def build(shape: Shape, scored: bool = True) -> pm.Model:
     Inference runs on `z`, where `weights = centre + scale · z`. That changes no posterior, but
     with a good centre and scale, one step size suits every table. `x` is by input and row, and
     `targets` by output and row. With `learned_scale`, the last `z` gives `log(σ / prior_sigma)`,
-    whose prior is N(0, 1). Unless `scored`, only the model's gradient is right.
+    whose prior is N(0, 1). If `weighted`, `counts` weigh the rows. Unless `scored`, only the
+    model's gradient is right.
     """
     count, size = shape.inputs * shape.outputs, shape.size
     with pm.Model() as model:
         x = pm.Data("x", np.zeros((shape.inputs, 2)))
         targets = pm.Data("targets", np.zeros((shape.outputs, 2)))
+        counts = [pm.Data("counts", np.ones(2))] if shape.weighted else []
         row_weight = pm.Data("row_weight", 1.0)
         sigma = pm.Data("prior_sigma", 1.0)
         centre = pm.Data("centre", np.zeros(size))
@@ -91,6 +78,6 @@ def build(shape: Shape, scored: bool = True) -> pm.Model:
             sigma = sigma * pt.exp(values[-1])
         pm.Potential("prior", -pt.sum(weights**2) / (2 * sigma**2) - count * pt.log(sigma))
 
-        fit, _ = _LogLikelihood(scored)(weights, x, targets)
+        fit, _ = _LogLikelihood(scored)(weights, x, targets, *counts)
         pm.Potential("likelihood", row_weight * fit)
     return model

@@ -2,20 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from bnnoise.errors import InputError
-from bnnoise.methods.base import BayesianClassifier
+from bnnoise.methods.base import WeightedClassifier
 from bnnoise.settings import BelowOne, Count, Positive
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from bnnoise.methods.neural.losses import Loss
+    from bnnoise.methods.neural.optimisers import Optimiser
 
 Device = Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")]
 
 
+class NoSuchDevice(InputError):
+    """This machine lacks the device, though a cluster's workers may have it."""
+
+
+def check_device(device: str) -> None:
+    if device != "cpu":
+        import torch
+
+        if (torch.device(device).index or 0) >= torch.cuda.device_count():
+            raise NoSuchDevice(
+                f"device={device}, but torch {torch.__version__} finds no such GPU. "
+                "Use device=cpu, or a machine with a GPU and a CUDA build of torch."
+            )
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
-class NetworkClassifier(BayesianClassifier):
+class NetworkClassifier(WeightedClassifier):
     """A ReLU network trained with Adam.
 
     With `validation` above 0, that share of the training rows is held out, and training ends
@@ -32,16 +53,21 @@ class NetworkClassifier(BayesianClassifier):
 
     engine: ClassVar[str] = "bnnoise.methods.neural.training"
 
+    def make_loss(self) -> "Loss":
+        """Override it to train on another loss."""
+        from bnnoise.methods.neural.losses import CrossEntropy
+
+        return CrossEntropy()
+
+    def make_optimiser(self, parameters: "Tensor", gradient: "Tensor") -> "Optimiser":
+        """Override it to step in another way. Each `step()` finds `gradient` filled."""
+        from bnnoise.methods.neural.optimisers import adam
+
+        return adam(parameters, gradient, self.learning_rate)
+
     def check_settings(self) -> None:
         super().check_settings()
-        if self.device != "cpu":
-            import torch
-
-            if (torch.device(self.device).index or 0) >= torch.cuda.device_count():
-                raise InputError(
-                    f"device={self.device}, but torch {torch.__version__} finds no such GPU. "
-                    "Use device=cpu, or a machine with a GPU and a CUDA build of torch."
-                )
+        check_device(self.device)
 
     def _sizes(self, X: np.ndarray) -> list[int]:
         return [X.shape[1], *self.hidden, len(self.classes_)]

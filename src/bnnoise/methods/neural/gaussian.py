@@ -8,13 +8,14 @@ import torch
 import torchbnn
 from torch import Tensor, nn
 
+from bnnoise.methods.neural.losses import Loss
 from bnnoise.methods.neural.network import Network, softmax
 
 
 class GaussianNetwork:
-    """Minimises `data_weight · cross-entropy + kl_weight · Σ KL(q(w) ‖ N(0, prior_sigma²))`.
+    """Minimises `data_weight · loss + kl_weight · Σ KL(q(w) ‖ N(0, prior_sigma²))`.
 
-    With `w = μ + σ·ε` and `g` the cross-entropy's gradient in `w`, the gradient is
+    With `w = μ + σ·ε` and `g` the loss's gradient in `w`, the gradient is
     `data_weight · g + kl_weight · μ / prior_sigma²` in `μ`, and
     `data_weight · g·σ·ε + kl_weight · (σ² / prior_sigma² − 1)` in `log σ`.
     """
@@ -36,6 +37,14 @@ class GaussianNetwork:
         self._mean_gradient, self._log_sigma_gradient = self.gradient.chunk(2)
         self.noise = torch.zeros_like(self.mean)
         self.generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
+
+    @property
+    def loss(self) -> Loss:
+        return self.drawn.loss
+
+    @loss.setter
+    def loss(self, loss: Loss) -> None:
+        self.drawn.loss = loss
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return self.drawn.tensor(array)

@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bnnoise.methods.neural.losses import CrossEntropy, Loss
+
 Layers = list[tuple[Tensor, Tensor]]
 
 
@@ -21,6 +23,7 @@ class Network:
         self, sizes: Sequence[int], rng: np.random.Generator, device: str, members: int = 1
     ) -> None:
         self.sizes, self.members = list(sizes), members
+        self.loss: Loss = CrossEntropy()
         blocks = [
             rng.uniform(-1, 1, members * (inputs + 1) * outputs) / np.sqrt(inputs)
             for inputs, outputs in pairwise(sizes)
@@ -62,13 +65,13 @@ class Network:
     def backpropagate(
         self, x: Tensor, targets: Tensor, masks: Sequence[Tensor] = (), kept_scale: float = 1.0
     ) -> Tensor:
-        """Fills `gradient` for each member's mean cross-entropy, and returns the probabilities.
+        """Fills `gradient` for each member's mean `loss`, and returns the probabilities.
 
         `targets` are one-hot. Each mask holds only 0 and `kept_scale`.
         """
         *inputs, logits = self.activations(x, masks=masks)
         probabilities = softmax(logits)
-        error = (probabilities - targets).mul_(1 / len(x))
+        error = self.loss.gradient(logits, probabilities, targets).mul_(1 / len(x))
         for depth in reversed(range(len(inputs))):
             weight_gradient, bias_gradient = self._gradient_layers[depth]
             if self.members == 1:

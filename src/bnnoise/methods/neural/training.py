@@ -1,4 +1,4 @@
-"""Adam over shuffled batches, for a fixed number of epochs or until held-out rows say stop."""
+"""Steps over shuffled batches, for a fixed number of epochs or until held-out rows say stop."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +9,11 @@ import torch
 from torch import Tensor
 
 from bnnoise.data.splitting import matrix_hashes, stratified_positions
-from bnnoise.methods.neural.classifier import NetworkClassifier
+from bnnoise.methods.neural.losses import Loss, Weighted
+from bnnoise.methods.neural.optimisers import Optimiser
+from bnnoise.released import forwarding
+
+__getattr__ = forwarding(__name__, "bnnoise.methods.neural.optimisers")
 
 # Bounding a stopped run's epochs lets one patience serve 300 rows and a million.
 _FEWEST_BATCHES, _MOST_BATCHES = 25, 400
@@ -21,40 +25,38 @@ _AVERAGED_STEPS = 40
 class Learner(Protocol):
     parameters: Tensor
     gradient: Tensor
+    loss: Loss
 
     def tensor(self, array: np.ndarray) -> Tensor: ...
     def probabilities(self, x: Tensor, parameters: Tensor | None = None) -> Tensor: ...
     def backpropagate(self, x: Tensor, targets: Tensor) -> Tensor: ...
 
 
-class Adam:
-    """torch's fused kernel, without `torch.optim`'s second of imports and cost per step."""
+class Settings(Protocol):
+    """What the loop asks of a classifier. `make_loss` and `make_optimiser` give it its parts."""
 
-    def __init__(self, parameters: Tensor, gradient: Tensor, learning_rate: float) -> None:
-        self.steps = torch.zeros((), device=parameters.device)
-        moments = [torch.zeros_like(parameters)], [torch.zeros_like(parameters)]
-        self.state: tuple[list[Tensor], ...] = [parameters], [gradient], *moments, [], [self.steps]
-        self.learning_rate = learning_rate
+    batch_size: int
+    epochs: int
+    validation: float
+    patience: int
 
-    def step(self) -> None:
-        self.steps.add_(1)
-        torch._fused_adam_(
-            *self.state,
-            lr=self.learning_rate,
-            beta1=0.9,
-            beta2=0.999,
-            weight_decay=0.0,
-            eps=1e-8,
-            amsgrad=False,
-            maximize=False,
-        )
+    def make_loss(self) -> Loss: ...
+    def make_optimiser(self, parameters: Tensor, gradient: Tensor) -> Optimiser: ...
 
 
 class Trainer:
-    """Holds rows out, if the settings ask for it, and trains a learner on the rest."""
+    """Holds rows out, if the settings ask for it, and trains a learner on the rest.
+
+    `counted_rows` is the summed weight of the rows that it trains on.
+    """
 
     def __init__(
-        self, settings: NetworkClassifier, X: np.ndarray, y: np.ndarray, rng: np.random.Generator
+        self,
+        settings: Settings,
+        X: np.ndarray,
+        y: np.ndarray,
+        rng: np.random.Generator,
+        weights: np.ndarray | None = None,
     ) -> None:
         self.settings, self.X, self.y, self.rng = settings, X, y, rng
         self.one_hot = np.eye(y.max() + 1, dtype=np.float32)
@@ -64,11 +66,16 @@ class Trainer:
             held = stratified_positions(y, rng, matrix_hashes(X)) >= 1 - share
             held &= not held.all()
         self.rows, self.held_out = np.flatnonzero(~held), np.flatnonzero(held)
+        self.loss, self.counted_rows, self.weights = settings.make_loss(), len(self.rows), weights
+        if weights is not None:
+            self.loss, self.counted_rows = Weighted(self.loss), weights[self.rows].sum()
+            self.weights = weights / weights[self.rows].mean()
 
     def train(
         self, learner: Learner, backpropagate: Callable[[Tensor, Tensor], Tensor] | None = None
     ) -> dict[str, list[float]]:
         """Leaves the result in `learner.parameters`, and returns the loss curves."""
+        learner.loss = self.loss
         with _small_batch_cpu(), torch.no_grad():
             average = learner.parameters.clone() if len(self.held_out) else None
             epochs = self._epochs(learner, backpropagate or learner.backpropagate, average)
@@ -78,7 +85,7 @@ class Trainer:
             losses, held_losses = [], []
             best, best_loss, last_progress = average.clone(), np.inf, 0
             for epoch, loss in enumerate(epochs):
-                held_loss = _cross_entropy(learner.probabilities(x, average), targets)
+                held_loss = self._score(learner.probabilities(x, average), targets)
                 losses.append(loss)
                 held_losses.append(held_loss)
                 if held_loss < best_loss - _LEAST_PROGRESS:
@@ -95,7 +102,7 @@ class Trainer:
         average: Tensor | None,
     ) -> Iterator[float]:
         """Trains, keeps `average` near the recent weights, and yields each epoch's loss."""
-        adam = Adam(learner.parameters, learner.gradient, self.settings.learning_rate)
+        optimiser = self.settings.make_optimiser(learner.parameters, learner.gradient)
         size = self.settings.batch_size
         steps = 0
         for _ in range(self.settings.epochs):
@@ -105,11 +112,11 @@ class Trainer:
                 outputs = []
                 for batch in zip(x.split(size), targets.split(size), strict=True):
                     outputs.append(backpropagate(*batch))
-                    adam.step()
+                    optimiser.step()
                     steps += 1
                     if average is not None:
                         average.lerp_(learner.parameters, 1 / min(steps, _AVERAGED_STEPS))
-                loss += _cross_entropy(torch.cat(outputs, 1), targets) * len(block) / len(order)
+                loss += self._score(torch.cat(outputs, 1), targets) * len(block) / len(order)
             if not np.isfinite(loss):
                 raise FloatingPointError("Training diverged. Lower method.learning_rate.")
             yield loss
@@ -122,12 +129,14 @@ class Trainer:
         return np.concatenate(passes)[:wanted]
 
     def _tensors(self, learner: Learner, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        return learner.tensor(self.X[rows]), learner.tensor(self.one_hot[self.y[rows]])
+        targets = self.one_hot[self.y[rows]]
+        if self.weights is not None:
+            targets = targets * self.weights[rows, None]
+        return learner.tensor(self.X[rows]), learner.tensor(targets)
 
-
-def _cross_entropy(probabilities: Tensor, targets: Tensor) -> float:
-    """Of the members' mean prediction."""
-    return -(probabilities.mean(0) * targets).sum(-1).clamp_min(1e-7).log().mean().item()
+    def _score(self, probabilities: Tensor, targets: Tensor) -> float:
+        """The loss of the members' mean prediction."""
+        return self.loss.by_row(probabilities.mean(0), targets).mean().item()
 
 
 @contextmanager

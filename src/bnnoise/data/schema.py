@@ -1,0 +1,90 @@
+"""How each column of a table was read, so that new rows can be read in the same way."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+import pyarrow as pa
+
+from bnnoise.data.kinds import Kind
+from bnnoise.data.notes import Caution
+from bnnoise.data.reading.columns import Reading, read_again, read_feature, usual_decimal
+from bnnoise.data.reading.identifiers import why_no_feature
+from bnnoise.data.reading.options import ReadOptions, option
+from bnnoise.data.reading.sources import Source, read_source
+from bnnoise.data.reading.table import RawTable, folded
+from bnnoise.errors import InputError, ReadingWarning, suggestion
+from bnnoise.settings import explained
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A `Reading` for each feature column. `load_table` leaves one in `Dataset.schema`."""
+
+    readings: dict[str, Reading]
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: reading.kind for name, reading in self.readings.items()}
+
+    @classmethod
+    def fit(
+        cls, table: RawTable, excluded: set[str], options: ReadOptions
+    ) -> tuple[Self, pd.DataFrame]:
+        """The schema and the features. It empties the table, and adds to its notes."""
+        categorical = set(map(table.find, options.categorical))
+        kept = categorical | set(map(table.find, options.keep))
+        decimal = usual_decimal(table)
+        values: dict[str, Any] = {}
+        readings = {}
+        for position, name in enumerate(list(table.columns)):
+            # Each column's text goes as soon as it is converted, which halves the peak memory.
+            column = table.columns.pop(name)
+            if name in excluded:
+                continue
+            feature = read_feature(column, name, options, decimal, name in categorical)
+            pa.default_memory_pool().release_unused()
+            reason = why_no_feature(feature, name, position == 0, name in table.unnamed)
+            if reason and name not in kept:
+                table.notes.append(f"Set aside column {name!r}: {reason}.")
+                continue
+            values |= feature.columns(name)
+            readings[name] = feature.reading(options.keep_case)
+            table.notes += feature.notes
+        if not values:
+            raise InputError(
+                " ".join(["No feature columns are left.", *table.notes])
+                + f" Check {option('delimiter', ';')}, or use {option('keep', 'NAME')}."
+            )
+        return cls(readings), pd.DataFrame(values, copy=False)
+
+    def read(self, source: Source, **options: Any) -> pd.DataFrame:
+        """The features of new rows, from anything that `load_table` takes.
+
+        Columns may come in any order and letter case, beside others. `options` say how this file
+        was saved. Unseen categories and unreadable cells give a `ReadingWarning`.
+        """
+        # A known name helps to find the header and the sheet.
+        options.setdefault("target", next(iter(self.readings)))
+        with explained():
+            chosen = ReadOptions(**options)
+        table = read_source(source, chosen)
+        decimal = usual_decimal(table)
+        values: dict[str, Any] = {}
+        for name, reading in self.readings.items():
+            feature = read_again(_column(table, name), name, reading, chosen, decimal)
+            values |= feature.columns(name)
+            for note in feature.notes:
+                if isinstance(note, Caution):
+                    warnings.warn(note.message, ReadingWarning, stacklevel=2)
+        return pd.DataFrame(values, copy=False)
+
+
+def _column(table: RawTable, name: str) -> pd.Series:
+    """By name alone: a column called 2 must not be found by its position."""
+    if name in table.columns:
+        return table.columns[name]
+    if folded(name) not in map(folded, table.columns):
+        raise InputError(f"The column {name!r} is missing. {suggestion(name, table.columns)}")
+    return table.columns[table.find(name)]

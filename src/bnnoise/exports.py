@@ -1,0 +1,27 @@
+"""The names that `import bnnoise` offers."""
+
+from bnnoise.configs import method_targets
+
+_HOMES = {
+    "Audit": "audit.result",
+    "Dataset": "data.dataset",
+    "Encoder": "data.encoding",
+    "InputError": "errors",
+    "Noise": "noise.corruption",
+    "Predictive": "evaluation.predictive",
+    "RunsFailed": "sweep.api",
+    "Schema": "data.schema",
+    "audit_labels": "audit.labels",
+    "corrupt": "noise.corruption",
+    "load_runs": "sweep.results",
+    "load_table": "data.loading",
+    "run_sweep": "sweep.api",
+    "split": "data.splitting",
+}
+
+
+def homes() -> dict[str, str]:
+    """The module of each name. The methods' classes come from their config files."""
+    methods = (target.rpartition(".") for target in method_targets().values())
+    bundled = {name: module for module, _, name in methods if module.startswith("bnnoise.")}
+    return bundled | {name: f"bnnoise.{module}" for name, module in _HOMES.items()}

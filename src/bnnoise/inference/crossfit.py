@@ -1,0 +1,85 @@
+"""Step 1: probabilities for each row from models that never saw it, nor a duplicate of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from bnnoise.data.encoding import Encoder
+from bnnoise.data.splitting import stratified_positions
+from bnnoise.numerics import chunks
+
+FOLDS = 5
+_MOST_TRAINING_ROWS = 100_000
+
+# From the training rows' count, the classes' count and a seed, to classifiers by name.
+Models = Callable[[int, int, int], dict[str, Any]]
+Rows: TypeAlias = np.ndarray | pd.DataFrame
+
+
+@dataclass
+class Fold:
+    """Models fitted without `rows`, and for a table the encoder that was fitted without them."""
+
+    rows: np.ndarray
+    models: dict[str, Any]
+    classes: int
+    encoder: Encoder | None = None
+
+    def probabilities(self, X: Rows) -> np.ndarray:
+        matrix = X if self.encoder is None else self.encoder.transform(X)
+        result = np.zeros((len(self.models), self.classes, len(X)), np.float32)
+        for out, model in zip(result, self.models.values(), strict=True):
+            out[model.classes_] = model.predict_proba(matrix).T
+        return result
+
+
+class _Constant:
+    """For a fold whose other rows hold one class."""
+
+    def __init__(self, label: int) -> None:
+        self.classes_ = np.array([label])
+
+    def predict_proba(self, X: Rows) -> np.ndarray:
+        return np.ones((len(X), 1))
+
+
+def cross_fit(
+    X: Rows,
+    y: np.ndarray,
+    hashes: np.ndarray,
+    rng: np.random.Generator,
+    make_models: Models,
+    on_fold: Callable[[Fold], object] = lambda fold: None,
+) -> np.ndarray:
+    """Out-of-fold probabilities. Rows with equal hashes share a fold.
+
+    A DataFrame is encoded inside each fold, because an encoder learns from labels too.
+    """
+    classes = int(y.max()) + 1
+    folds = (stratified_positions(y, rng, hashes) * FOLDS).astype(int)
+    result = np.zeros((len(make_models(len(y), classes, 0)), classes, len(y)), np.float32)
+    # One thread gives the same figures on every machine, and a busy one slows it least.
+    with threadpool_limits(1):
+        for number in np.unique(folds):
+            others = rng.permutation(np.flatnonzero(folds != number))[:_MOST_TRAINING_ROWS]
+            models = make_models(len(others), classes, int(rng.integers(2**31)))
+            fold = Fold(np.flatnonzero(folds == number), models, classes)
+            _fit(fold, X.take(others, axis=0), y[others])
+            for rows in (fold.rows[part] for part in chunks(len(fold.rows), classes)):
+                result[:, :, rows] = fold.probabilities(X.take(rows, axis=0))
+            on_fold(fold)
+    return result
+
+
+def _fit(fold: Fold, X: Rows, y: np.ndarray) -> None:
+    if len(np.unique(y)) < 2:
+        fold.models = dict.fromkeys(fold.models, _Constant(y.max(initial=0)))
+        return
+    if isinstance(X, pd.DataFrame):
+        fold.encoder = Encoder()
+        X = fold.encoder.fit_transform(X, y)
+    fold.models = {name: model.fit(X, y) for name, model in fold.models.items()}

@@ -1,0 +1,125 @@
+"""Laplace's approximation and Hamiltonian Monte Carlo (Neal, 2011), for a few parameters.
+
+PyMC would take longer to import and compile than a small audit takes to run.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bnnoise.inference.diagnostics import Diagnostics
+
+# From a point to the log density and its gradient.
+LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+CHAINS = 2
+_WARM_UP, _FEWEST_DRAWS, _MOST_DOUBLINGS = 40, 60, 2
+_WANTED_ACCEPTANCE = 0.8
+_DIFFERENCE = 0.01
+# A trajectory that gains this much energy has left the posterior.
+_DIVERGENT_ENERGY = 50
+
+
+def covariance_root(density: LogDensity, mode: np.ndarray, least_precision: float) -> np.ndarray:
+    """`R` with `RRᵀ` the inverse of the curvature at the mode, from differences of gradients."""
+    steps = _DIFFERENCE * np.eye(len(mode))
+    differences = np.array([density(mode - step)[1] - density(mode + step)[1] for step in steps])
+    curvature = (differences + differences.T) / (4 * _DIFFERENCE)
+    values, vectors = np.linalg.eigh(curvature)
+    return vectors / np.sqrt(np.maximum(values, least_precision))
+
+
+@dataclass(frozen=True)
+class Peak:
+    """Laplace's approximation N(mode, root · rootᵀ), and the evidence that it implies."""
+
+    mode: np.ndarray
+    root: np.ndarray
+    log_evidence: float
+
+    @classmethod
+    def at(cls, density: LogDensity, mode: np.ndarray, prior_precision: np.ndarray) -> Self:
+        """`density` lacks the constant of its normal prior, which this adds."""
+        precisions = np.linalg.eigvalsh(prior_precision)
+        root = covariance_root(density, mode, precisions.min())
+        log_volume_ratio = np.linalg.slogdet(root)[1] + np.log(precisions).sum() / 2
+        return cls(mode, root, density(mode)[0] + log_volume_ratio)
+
+
+class Chain:
+    """It moves in the coordinates that `root` whitens, and tunes its step while warming up."""
+
+    def __init__(
+        self, density: LogDensity, start: np.ndarray, root: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self._density, self._root, self._rng = density, root, rng
+        self._point, (self._value, self._gradient) = start, density(start)
+        self._step = 0.5
+        self.draws: list[np.ndarray] = []
+        self.divergences = 0
+        for index in range(_WARM_UP):
+            error = _acceptance(self._move()) - _WANTED_ACCEPTANCE
+            self._step *= np.exp(error / np.sqrt(1 + index / 4))
+
+    def extend(self, length: int) -> Self:
+        while len(self.draws) < length:
+            self.divergences += self._move() == np.inf
+            self.draws.append(self._point)
+        return self
+
+    def _move(self) -> float:
+        """One leapfrog trajectory and Metropolis' test. Returns the energy that it gained."""
+        momentum = self._rng.standard_normal(len(self._point))
+        energy = momentum @ momentum / 2 - self._value
+        # Varied steps get the chain through the narrow parts of a curved posterior.
+        size = self._step * self._rng.uniform(0.3, 1.4)
+        point, gradient = self._point, self._gradient
+        for _ in range(int(np.clip(2 / self._step, 3, 10))):
+            momentum = momentum + size / 2 * (gradient @ self._root)
+            point = point + size * (self._root @ momentum)
+            value, gradient = self._density(point)
+            momentum = momentum + size / 2 * (gradient @ self._root)
+            gained = momentum @ momentum / 2 - value - energy
+            if not gained < _DIVERGENT_ENERGY:
+                return np.inf
+        if self._rng.random() < _acceptance(gained):
+            self._point, self._value, self._gradient = point, value, gradient
+        return gained
+
+
+def _acceptance(gained_energy: float) -> float:
+    return float(np.exp(min(0, -gained_energy)))
+
+
+def sample(
+    density: LogDensity,
+    peak: Peak,
+    draws: int,
+    watched: Callable[[np.ndarray], float],
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, Diagnostics]:
+    """Draws from chains that start apart. While they disagree on `watched`, they run on."""
+    chains = [
+        Chain(density, _dispersed(density, peak, each), peak.root, each)
+        for each in rng.spawn(CHAINS)
+    ]
+    for doublings in range(_MOST_DOUBLINGS + 1):
+        length = max(_FEWEST_DRAWS, -(-draws // CHAINS)) * 2**doublings
+        values = [list(map(watched, chain.extend(length).draws)) for chain in chains]
+        diagnostics = Diagnostics.of(np.array(values), sum(each.divergences for each in chains))
+        if not diagnostics.poor:
+            break
+    pooled = np.concatenate([chain.draws for chain in chains])
+    return pooled[np.linspace(0, len(pooled) - 1, draws).round().astype(int)], diagnostics
+
+
+def _dispersed(density: LogDensity, peak: Peak, rng: np.random.Generator) -> np.ndarray:
+    """A draw from Laplace's approximation, drawn in where the density falls far faster than it."""
+    whitened, top = rng.standard_normal(len(peak.mode)), density(peak.mode)[0]
+    most_drop, offset = whitened @ whitened, peak.root @ whitened
+    for shrunk in (offset / 2**halvings for halvings in range(10)):
+        if top - density(peak.mode + shrunk)[0] <= most_drop:
+            return peak.mode + shrunk
+    return peak.mode

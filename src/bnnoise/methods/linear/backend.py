@@ -1,0 +1,91 @@
+"""PyMC and PyTensor, imported quietly, and the way that they compile on this machine."""
+
+import hashlib
+import io
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
+from pathlib import Path
+
+from bnnoise.errors import CompilerWarning
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Without notices of ArviZ's next version, or of a BLAS and a compiler that are not needed."""
+    loggers = [logging.getLogger(n) for n in ("pytensor.configdefaults", "pytensor.tensor.blas")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
+        warnings.filterwarnings("ignore", "Numba will use object mode to run _LogLikelihood")
+        for logger in loggers:
+            logger.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
+
+
+with quiet():
+    import pymc as pm
+    import pytensor
+    import pytensor.tensor as pt
+
+__all__ = ["compile_mode", "compiling", "pm", "pt", "pytensor", "quiet"]
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """For building a graph as well, which compiles its constants."""
+    with quiet():
+        if fault := _compiler_fault(pytensor.config.cxx):
+            warnings.warn(
+                f"The C++ compiler does not work ({fault}), so PyMC compiles through numba.",
+                CompilerWarning,
+                stacklevel=1,
+            )
+        with pytensor.config.change_flags(cxx="" if fault else pytensor.config.cxx):
+            yield
+
+
+def compile_mode() -> str | None:
+    """Without a C++ compiler PyTensor falls back on Python, hundreds of times slower than numba."""
+    compiler = pytensor.config.cxx
+    return None if compiler and not _compiler_fault(compiler) else "NUMBA"
+
+
+@cache
+def _compiler_fault(compiler: str) -> str | None:
+    """Builds an empty extension as PyTensor would. Success is noted until the compiler changes."""
+    from pytensor.link.c.cmodule import GCC_compiler
+
+    if not compiler:
+        return None
+    if not (program := shutil.which(compiler)):
+        return f"there is no {compiler}"
+    setup = program, os.stat(program).st_mtime, sys.executable, pytensor.config.gcc__cxxflags
+    note = Path(
+        pytensor.config.compiledir, f"works-{hashlib.sha256(repr(setup).encode()).hexdigest()}"
+    )
+    if note.exists():
+        return None
+    noise = io.StringIO()
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(noise), redirect_stderr(noise):
+        try:
+            flags = GCC_compiler.compile_args()
+            source = "#include <Python.h>\n#include <iostream>\n"
+            GCC_compiler.compile_str("trial", source, folder, preargs=flags, py_module=False)
+        except Exception as error:
+            # After the status and the command line come the compiler's own words.
+            lines = str(error).replace(folder + os.sep, "").strip().splitlines()
+            return (lines[2:] or lines or [type(error).__name__])[0][:200]
+    note.touch()
+    return None

@@ -1,0 +1,53 @@
+"""How a gradient moves the weights. Both are flat vectors, which are changed in place."""
+
+from functools import cache
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+
+class Optimiser(Protocol):
+    def step(self) -> object: ...
+
+
+def adam(parameters: Tensor, gradient: Tensor, learning_rate: float) -> Optimiser:
+    """Through torch's private kernel where this release still has it, else its public class."""
+    if _fused_kernel_works():
+        return Adam(parameters, gradient, learning_rate)
+    parameters.grad = gradient
+    return torch.optim.Adam([parameters], learning_rate)
+
+
+class Adam:
+    """torch's fused kernel, without `torch.optim`'s second of imports and cost per step."""
+
+    def __init__(self, parameters: Tensor, gradient: Tensor, learning_rate: float) -> None:
+        self.steps = torch.zeros((), device=parameters.device)
+        moments = [torch.zeros_like(parameters)], [torch.zeros_like(parameters)]
+        self.state: tuple[list[Tensor], ...] = [parameters], [gradient], *moments, [], [self.steps]
+        self.learning_rate = learning_rate
+
+    def step(self) -> None:
+        self.steps.add_(1)
+        torch._fused_adam_(
+            *self.state,
+            lr=self.learning_rate,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0.0,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+
+@cache
+def _fused_kernel_works() -> bool:
+    """Adam's first step is the learning rate, against the gradient's sign."""
+    weights = torch.zeros(2)
+    try:
+        Adam(weights, torch.tensor([3.0, -0.5]), 0.1).step()
+    except (AttributeError, TypeError, RuntimeError):
+        return False
+    return torch.allclose(weights, torch.tensor([-0.1, 0.1]))

@@ -1,0 +1,100 @@
+"""The audit's machinery as a classifier, which predicts the true class and not the given label."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from bnnoise.data.encoding import Encoder
+from bnnoise.data.splitting import matrix_hashes
+from bnnoise.inference.crossfit import Fold, Rows, cross_fit
+from bnnoise.inference.flips import Observations
+from bnnoise.inference.posterior import NoisePosterior
+from bnnoise.methods.base import BayesianClassifier, Listing
+from bnnoise.methods.mcd import MCDropout
+from bnnoise.methods.panel import diverse_models, regularised_models
+from bnnoise.settings import Count
+
+_DRAWS_A_BOOTSTRAP = 5
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NoiseAware(BayesianClassifier):
+    """Stacks cross-fitted models, from lightly to heavily regularised, under a flip matrix.
+
+    The noisy labels alone set the stack's weights, and so the regularisation. A draw is one of
+    `samples` posterior draws of the link. After `fit`, `noise_rate_` is the estimated share of
+    wrong training labels, and `flips_` the mean flip matrix.
+
+    It takes a raw DataFrame too, and encodes it inside each fold. It takes no `sample_weight`:
+    the folds, the ranks and the noise model all count rows.
+    """
+
+    samples: Count = 50
+
+    encodes_tables: ClassVar[bool] = True
+    engine: ClassVar[str] = MCDropout.engine
+    listing = Listing(8, "#000000")
+
+    def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[Rows, np.ndarray]:
+        self.schema_ = None
+        if not isinstance(X, pd.DataFrame):
+            return super()._training_rows(X, y)
+        check_consistent_length(X, y)
+        validate_data(self, X, skip_check_array=True)
+        # What each column holds is decided once, with no label in sight.
+        self.schema_, features = Encoder().read(X)
+        return features, column_or_1d(y, warn=True)
+
+    def _checked(self, X: ArrayLike) -> Rows:
+        check_is_fitted(self)
+        if self.schema_ is None:
+            return super()._checked(X)
+        if not isinstance(X, pd.DataFrame):
+            X = pd.DataFrame(super()._checked(X), columns=list(self.schema_.readings))
+        return self.schema_.read(X)
+
+    def _fit(self, X: Rows, y: np.ndarray, rng: np.random.Generator) -> None:
+        self.folds_: list[Fold] = []
+        probabilities = cross_fit(X, y, matrix_hashes(X), rng, _models, self.folds_.append)
+        regularised = np.isin(list(self.folds_[0].models), list(regularised_models(len(y), 0)))
+        self.posterior_ = NoisePosterior.fit(
+            probabilities, Observations(y), rng, self.samples, regularised
+        )
+        self.flips_ = np.mean([draw.flips for draw in self.posterior_.draws], axis=0)
+        self.noise_rate_ = self._wrong_share(probabilities, y)
+        self.extra_metrics_["estimated_noise_rate"] = self.noise_rate_
+        if diagnostics := self.posterior_.diagnostics:
+            self.extra_metrics_ |= diagnostics.metrics()
+            diagnostics.warn_if_poor("The estimated noise rate is rough. Raise method.samples.")
+
+    def _wrong_share(self, probabilities: np.ndarray, y: np.ndarray) -> float:
+        rows = self.posterior_.rows
+        true_class = self.posterior_.true_class(probabilities[:, :, rows], Observations(y[rows]))
+        return float(1 - true_class[y[rows], np.arange(len(rows))].mean())
+
+    def _sample(self, X: Rows, draws: int, rng: np.random.Generator) -> np.ndarray:
+        by_fold = np.array([fold.probabilities(X) for fold in self.folds_])
+        links = self.posterior_.draws
+        result = np.empty((draws, len(X), len(self.classes_)), np.float32)
+        for draw in range(draws):
+            # The Bayesian bootstrap over folds carries the models' own uncertainty.
+            if draw % _DRAWS_A_BOOTSTRAP == 0:
+                weights = rng.dirichlet(np.ones(len(by_fold))).astype(np.float32)
+                features = self.posterior_.ranking.features(np.tensordot(weights, by_fold, 1))
+            result[draw] = links[draw % len(links)].true_class(features).T
+        return result
+
+
+def _models(rows: int, classes: int, seed: int) -> dict[str, Any]:
+    """The audit's models, with a network that trains longer, and the heavily regularised ones."""
+    network = MCDropout(patience=5, draws=10, learning_rate=0.004, epochs=60, random_state=seed)
+    return diverse_models(rows, classes, seed) | {"mcd": network} | regularised_models(rows, seed)

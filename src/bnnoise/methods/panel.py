@@ -1,0 +1,79 @@
+"""The models that the audit and `noise_aware` cross-fit."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
+
+from bnnoise.methods.boosting import Boosting
+from bnnoise.methods.mcd import MCDropout
+from bnnoise.methods.regression import Likelihood, predict
+
+MOST_ROWS_A_TREE = 8000
+_MOST_BOOSTED_CLASSES = 15
+
+
+class Logistic:
+    """The mode of the linear model's posterior."""
+
+    def __init__(self, prior_sigma: float) -> None:
+        self.prior_sigma = prior_sigma
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        start = np.zeros((X.shape[1] + 1, len(self.classes_) if len(self.classes_) > 2 else 1))
+        likelihood = Likelihood.of(X, codes, np.random.default_rng(0))
+        self.weights_ = likelihood.mode(start, self.prior_sigma, steps=40)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return predict(X, self.weights_[None])[0]
+
+
+def diverse_models(rows: int, classes: int, seed: int) -> dict[str, Any]:
+    """Quick models that err in different ways. Boosting grows a tree for each class, so with many
+    classes it costs more than all the others together.
+    """
+    models = {
+        "logistic": Logistic(0.3),
+        "trees": extra_trees(rows, 4, seed),
+        "mcd": MCDropout(
+            hidden=(96, 96),
+            dropout=0.1,
+            learning_rate=0.005,
+            batch_size=256 if rows > MOST_ROWS_A_TREE else 128,
+            epochs=30,
+            patience=3,
+            draws=6,
+            random_state=seed,
+        ),
+    }
+    if classes <= _MOST_BOOSTED_CLASSES:
+        models["boosting"] = Boosting(
+            learning_rate=0.2, leaves=12, rounds=80, patience=5, random_state=seed
+        )
+    return models
+
+
+def extra_trees(rows: int, leaf_rows: int, seed: int) -> ExtraTreesClassifier:
+    sampled = rows > MOST_ROWS_A_TREE
+    return ExtraTreesClassifier(
+        40,
+        min_samples_leaf=leaf_rows,
+        bootstrap=sampled,
+        max_samples=MOST_ROWS_A_TREE if sampled else None,
+        random_state=seed,
+    )
+
+
+def regularised_models(rows: int, seed: int) -> dict[str, Any]:
+    """Models too stiff to learn many wrong labels."""
+    tree_rows = min(rows, MOST_ROWS_A_TREE)
+    return {
+        "shrunk logistic": Logistic(0.08),
+        "coarse trees": extra_trees(rows, max(10, tree_rows // 120), seed),
+        # A split must gain more than it would by chance, which on noisy labels few do.
+        "pruned trees": extra_trees(rows, 12, seed).set_params(
+            min_impurity_decrease=2.5 / max(1, tree_rows), max_features=0.3
+        ),
+    }

@@ -1,0 +1,102 @@
+"""Output folders, in which only what bnnoise wrote, and nobody has edited since, is replaced."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Collection, Iterable
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from bnnoise.errors import InputError
+
+# The digest of each file as it was written. Version 0.1.0's report listed only their names.
+MANIFEST = ".files.json"
+
+
+def output_folder(folder: Path, parts: Iterable[str] = ()) -> None:
+    """Makes the folder and tries it before the work starts, so that a bad one wastes none."""
+    try:
+        for each in (folder, *(folder / part for part in parts)):
+            each.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=each).close()
+    except OSError as error:
+        raise InputError(f"Cannot use {folder}: {error.strerror}. Choose another --out.") from None
+    _manifest(folder)
+
+
+def write_files(
+    folder: Path,
+    files: dict[str, bytes],
+    *,
+    ours: Collection[str] = (),
+    spared: Path | None = None,
+    tidied: Collection[str] = (),
+) -> dict[str, str]:
+    """Writes each file, or beside one that is someone else's, and returns the names it used.
+
+    `ours` are bnnoise's although the manifest lacks them, and `spared` is kept whoever wrote it.
+    In the subfolders `tidied`, bnnoise's files that are not written again are removed.
+    """
+    output_folder(folder, tidied)
+    manifest = dict.fromkeys(ours) | _manifest(folder)
+
+    def replaceable(name: str) -> bool:
+        path = folder / name
+        if not os.path.lexists(path):
+            return True
+        if path.is_symlink() or not path.is_file() or name not in manifest:
+            return False
+        if spared and spared.exists() and path.samefile(spared):
+            return False
+        return manifest[name] in (None, _digest(path.read_bytes()))
+
+    used = {name: next(filter(replaceable, _names_for(name))) for name in files}
+    for part in tidied:
+        for name in [f"{part}/{path.name}" for path in (folder / part).iterdir()]:
+            if name not in used.values() and replaceable(name):
+                (folder / name).unlink()
+                del manifest[name]
+    try:
+        for name, content in files.items():
+            _replace(folder / used[name], content)
+            manifest[used[name]] = _digest(content)
+    finally:
+        _replace(folder / MANIFEST, json.dumps(manifest).encode())
+    return used
+
+
+def kept_notes(used: dict[str, str]) -> list[str]:
+    return [
+        f"Kept {name}, which is yours or has your edits. The new one is {other}."
+        for name, other in used.items()
+        if other != name
+    ]
+
+
+def _names_for(name: str) -> Iterable[str]:
+    yield name
+    path = PurePosixPath(name)
+    for number in count(1):
+        yield str(path.with_stem(f"{path.stem}.new{number if number > 1 else ''}"))
+
+
+def _manifest(folder: Path) -> dict[str, str | None]:
+    if not (path := folder / MANIFEST).exists():
+        return {}
+    try:
+        listed = json.loads(path.read_bytes())
+        return dict.fromkeys(listed) if isinstance(listed, list) else dict(listed)
+    except (ValueError, TypeError):
+        raise InputError(f"{path} is damaged, or not bnnoise's. Choose another --out.") from None
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Whole or not at all, so that a full disk leaves the earlier file."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft") as drafts:
+        Path(drafts, "file").write_bytes(content)
+        Path(drafts, "file").replace(path)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

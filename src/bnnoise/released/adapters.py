@@ -1,0 +1,26 @@
+"""Functions of version 0.1.0 whose successors take other arguments."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bnnoise.inference import crossfit
+from bnnoise.inference.sampling import Chain, LogDensity
+from bnnoise.methods.panel import diverse_models
+
+
+def cross_fit(
+    X: np.ndarray,
+    y: np.ndarray,
+    hashes: np.ndarray,
+    rng: np.random.Generator,
+    make_models: crossfit.Models = diverse_models,
+    on_fold: Callable[[crossfit.Fold], object] = lambda fold: None,
+) -> np.ndarray:
+    return crossfit.cross_fit(X, y, hashes, rng, make_models, on_fold)
+
+
+def hamiltonian(
+    density: LogDensity, start: np.ndarray, root: np.ndarray, draws: int, rng: np.random.Generator
+) -> np.ndarray:
+    return np.array(Chain(density, start, root, rng).extend(draws).draws)

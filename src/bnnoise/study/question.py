@@ -1,0 +1,30 @@
+"""The question that a run asks: its settings, less those that cannot change a result."""
+
+import hashlib
+import json
+
+INCIDENTAL = ("rerun", "tracking.experiment", "data.path")
+# Each key that version 0.1.0 lacked, with the value that does what that version did.
+ADDED_LATER = {"data.keep_case": "False"}
+# Values that are written in another way now.
+RENAMED = {"bnnoise.audit.classifier.NoiseAware": "bnnoise.methods.noise_aware.NoiseAware"}
+_AS_RELEASED = {now: released for released, now in RENAMED.items()}
+
+
+def up_to_date(params: dict[str, str]) -> dict[str, str]:
+    """A stored run's settings, as this version would write them."""
+    return ADDED_LATER | {key: RENAMED.get(value, value) for key, value in params.items()}
+
+
+def question_key(params: dict[str, str], data_hash: str) -> str:
+    """Equal for runs that ask the same of the same data, whichever version made them."""
+    asked = {
+        key: _AS_RELEASED.get(value, value)
+        for key, value in params.items()
+        if key not in INCIDENTAL and ADDED_LATER.get(key) != value
+    }
+    return digest(json.dumps([asked, data_hash], sort_keys=True).encode())
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]

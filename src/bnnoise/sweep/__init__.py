@@ -1,0 +1,1 @@
+"""Plans, runs and resumes sweeps. The only package that imports Hydra."""

@@ -1,0 +1,248 @@
+"""From a command line to one config for each run, as Hydra's sweeper would, but all up front."""
+
+import copy
+import importlib
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, OverrideType, Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from bnnoise.configs import CONF
+from bnnoise.errors import InputError, suggestion
+
+_TEXT_KEYS = ("data.target", "data.id", "data.sheet", "data.name", "tracking.experiment")
+_NEEDED = "(method|noise|tracking)"
+_NO_INTERPOLATION = re.compile(
+    r"\$\{(?![\w.]+:|(method|data|noise|tracking|protocol|seed|draws|device)[.}])"
+)
+
+
+def _paper_or_fair(paper: Any, fair: Any, *, _root_: DictConfig) -> Any:
+    return paper if _root_.protocol == "paper" else fair
+
+
+def _default_protocol(*, _root_: DictConfig) -> str:
+    return "paper" if _root_.data.path is None else "fair"
+
+
+OmegaConf.register_new_resolver("paper_or_fair", _paper_or_fair, replace=True)
+OmegaConf.register_new_resolver("default_protocol", _default_protocol, replace=True)
+
+
+def quoted(key: str, text: str) -> str:
+    """An override whose value Hydra and OmegaConf take literally."""
+    return f"{key}={_in_quotes(text.replace('${', chr(92) + '${'))}"
+
+
+def quoted_text(key: str, text: str) -> str:
+    """Text as one value. Only a resolver or one of the config's own keys is interpolated in it."""
+    if key == "data.path" and os.path.exists(os.path.expanduser(text)):
+        return quoted(key, text).partition("=")[2]
+    return _in_quotes(_NO_INTERPOLATION.sub(r"\\${", text))
+
+
+def _in_quotes(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _literal(argument: str, multirun: bool) -> str:
+    """Quotes paths and names for the user, wherever they can mean only one thing."""
+    key, _, value = argument.partition("=")
+    if key == "data.path" and value and os.path.exists(os.path.expanduser(value)):
+        return quoted(key, value)
+    if key == "data.delimiter" and (len(value) == 1 or value == r"\t"):
+        return quoted(key, value.replace(r"\t", "\t"))
+    if key not in _TEXT_KEYS or re.fullmatch(r"""\d+|null|['"].*""", value):
+        return argument
+    # A comma parts a sweep's values, unless it is followed by a space, as in prose.
+    swept = re.search(",(?! )", re.sub(r"\$\{.*\}", "", value))
+    if multirun and not swept and ", " in value:
+        raise InputError(
+            f'{argument} could be one name or a sweep. For one, write "{quoted(key, value)}"; '
+            "for a sweep, leave out the space."
+        )
+    return argument if swept else f"{key}={quoted_text(key, value)}"
+
+
+def is_multirun(config: DictConfig) -> bool:
+    return config.hydra.mode == RunMode.MULTIRUN
+
+
+def on_cluster(config: DictConfig) -> bool:
+    return "submitit" in config.hydra.launcher._target_
+
+
+@contextmanager
+def composing(
+    overrides: list[str], config_dir: str | Path | None, multirun: bool
+) -> Iterator["Composer"]:
+    """A `Composer`, with errors in plain words. Afterwards the caller's own Hydra is as it was."""
+    folder = Path(config_dir).expanduser().absolute() if config_dir else None
+    if folder and not folder.is_dir():
+        raise InputError(f"There is no folder {folder}. Check --config-dir.")
+    before = GlobalHydra.instance().hydra, HydraConfig.instance().cfg, list(sys.path)
+    try:
+        with plain_errors():
+            composer = Composer(overrides, folder, multirun)
+            sys.path += composer.import_paths
+            importlib.invalidate_caches()
+            yield composer
+    finally:
+        GlobalHydra.instance().hydra, HydraConfig.instance().cfg, sys.path[:] = before
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        hint = suggestion(name, error.options) if error.options else "Check its spelling."
+        raise InputError(f"There is no {group or 'config'} {name!r}. {hint}") from None
+    except MissingMandatoryValue as error:
+        raise InputError(f"{error.full_key} has no value. Give it one.") from None
+    except (HydraException, OmegaConfBaseException) as error:
+        raise InputError(" ".join(str(error).splitlines()[:2])) from None
+
+
+class Composer:
+    def __init__(
+        self, arguments: list[str], config_dir: Path | None = None, multirun: bool = True
+    ) -> None:
+        # A user's own method may be a module in the config folder, or beside it.
+        self.import_paths = [str(config_dir), str(config_dir.parent)] if config_dir else []
+        search_path = create_config_search_path(str(CONF))
+        if config_dir:
+            search_path.prepend("command-line", f"file://{config_dir}", SearchPathQuery("schema"))
+        version.setbase("1.3")
+        GlobalHydra.instance().clear()
+        self.hydra = Hydra.create_main_hydra2("bnnoise", search_path)
+        self._parser = OverridesParser.create(self.hydra.config_loader)
+        self._parsed: dict[str, Override] = {}
+        self._is_group: dict[str, bool] = {}
+        self._composed: dict[tuple[str, ...], tuple[DictConfig, Any]] = {}
+        # Shared by all runs, so that ${now:…} is one moment.
+        self._resolver_cache: dict[str, Any] = {}
+        self.arguments = [_literal(argument, multirun) for argument in arguments]
+        for argument in self.arguments:
+            if re.fullmatch(f"~{_NEEDED}(=.*)?|{_NEEDED}=null", argument):
+                raise InputError(f"{argument} removes settings that every run needs. Omit it.")
+
+    def sweep(self, multirun: bool) -> tuple[DictConfig, list[list[str]]]:
+        """Hydra's own config for the command, and the overrides of each run."""
+        overrides = [self._parse(argument) for argument in self.arguments]
+        # Plain values are left for `config`, which explains a wrong key better than Hydra does.
+        shaping = [each.input_line or "" for each in overrides if not self._is_value(each)]
+        master = self.hydra.compose_config("config", shaping, RunMode.MULTIRUN)
+        if not master.hydra.sweeper._target_.endswith("BasicSweeper"):
+            raise InputError("Only Hydra's basic sweeper is supported. Remove hydra/sweeper=….")
+        swept = [each.input_line for each in overrides if each.is_sweep_override()]
+        if master.hydra.mode == RunMode.MULTIRUN or multirun:
+            master.hydra.mode = RunMode.MULTIRUN
+            params = master.hydra.sweeper.params or {}
+            overrides[:0] = [self._parse(f"{key}={value}") for key, value in params.items()]
+        elif swept:
+            raise InputError(f"{swept[0]} lists several values. Add -m to sweep over them.")
+        of_runs = [each for each in overrides if not each.is_hydra_override()]
+        for each in of_runs:
+            if each.is_sweep_override() and not each.is_discrete_sweep():
+                raise InputError(f"{each.input_line} is no list of values. Write a,b or range(n).")
+            if each.is_sweep_override() and not list(each.sweep_string_iterator()):
+                raise InputError(f"{each.input_line} lists no value, so there is nothing to run.")
+        return master, list(BasicSweeper.split_arguments(of_runs, None)[0])
+
+    def whole_config(self, overrides: list[str]) -> DictConfig:
+        """One run's config with Hydra's own part, as Hydra would hand it to callbacks."""
+        own = [each for each in self.arguments if self._parse(each).is_hydra_override()]
+        return self.hydra.compose_config("config", [*own, *overrides], RunMode.RUN)
+
+    def method_targets(self, runs: list[list[str]]) -> set[str]:
+        return {self._composition(run).method.get("_target_", "") for run in runs}
+
+    def _composition(self, overrides: list[str]) -> DictConfig:
+        """Composing is slow, so runs that differ only in plain values share one composition."""
+        shaping = tuple(each for each in overrides if not self._is_value(self._parse(each)))
+        if shaping not in self._composed:
+            composed = self.whole_config(list(shaping))
+            if not isinstance(composed.get("method"), DictConfig):
+                raise InputError("The config has no method. Choose one, as in method=mcd.")
+            HydraConfig.instance().set_config(composed)
+            named = _named(composed, composed.hydra.runtime.choices.method)
+            self._composed[shaping] = named, HydraConfig.instance().cfg
+        # ${hydra:…} reads the second.
+        config, HydraConfig.instance().cfg = self._composed[shaping]
+        return config
+
+    def config(self, overrides: list[str]) -> dict[str, Any]:
+        config = copy.deepcopy(self._composition(overrides))
+        for override in filter(self._is_value, map(self._parse, overrides)):
+            key = override.key_or_group
+            try:
+                OmegaConf.update(config, key, override.value(), merge=True)
+            except OmegaConfBaseException:
+                hint = suggestion(key, _keys(OmegaConf.to_container(config)))
+                of = f" of {config.method.name}" * key.startswith("method.")
+                raise InputError(f"{key} is not a setting{of}. {hint}") from None
+        if self._resolver_cache:
+            OmegaConf.set_cache(config, self._resolver_cache)
+        values = resolved(config)
+        self._resolver_cache = OmegaConf.get_cache(config)
+        return values
+
+    def _parse(self, argument: str) -> Override:
+        if argument not in self._parsed:
+            try:
+                (self._parsed[argument],) = self._parser.parse_overrides([argument])
+            except HydraException:
+                key, _, value = argument.partition("=")
+                example = quoted(key, value or "VALUE")
+                raise InputError(
+                    f"Cannot read {argument!r}. Write KEY=VALUE, and quote text that holds commas, "
+                    f'brackets or accents twice, once for the shell: "{example}"'
+                ) from None
+        return self._parsed[argument]
+
+    def _is_value(self, override: Override) -> bool:
+        key = override.key_or_group
+        if override.type != OverrideType.CHANGE or override.is_hydra_override() or override.package:
+            return False
+        if key not in self._is_group:
+            self._is_group[key] = bool(self.hydra.config_loader.get_group_options(key))
+        return not self._is_group[key]
+
+
+def _named(composed: DictConfig, method: str) -> DictConfig:
+    """The run's part of a config, with the method named after its file."""
+    config = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+    OmegaConf.update(config, "method.name", config.method.get("name", method), force_add=True)
+    OmegaConf.set_struct(config, True)
+    return config
+
+
+def resolved(config: DictConfig, method: str | None = None) -> dict[str, Any]:
+    named = _named(config, method) if method else config
+    return OmegaConf.to_container(named, resolve=True, throw_on_missing=True)  # type: ignore
+
+
+def _keys(tree: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in tree.items():
+        yield prefix + key
+        if isinstance(value, dict):
+            yield from _keys(value, f"{prefix}{key}.")

@@ -1,0 +1,35 @@
+"""Hydra's own command line, and its flags that only inform, such as --help and --cfg."""
+
+import argparse
+
+from hydra._internal.utils import get_args_parser
+
+from bnnoise.errors import InputError
+from bnnoise.sweep.composition import composing
+
+
+def parser() -> argparse.ArgumentParser:
+    made = get_args_parser()
+    made.prog = "bnnoise train"
+    return made
+
+
+def answered(flags: argparse.Namespace) -> bool:
+    """Prints what the flags ask for, if they ask for no run."""
+    if flags.config_path or flags.config_name or flags.experimental_rerun:
+        raise InputError("To use config files of your own, name their folder with --config-dir.")
+    if not (flags.help or flags.hydra_help or flags.cfg or flags.info or flags.shell_completion):
+        return False
+    with composing(flags.overrides, flags.config_dir, flags.multirun) as composer:
+        hydra, overrides = composer.hydra, composer.arguments
+        if flags.help:
+            hydra.app_help("config", parser(), flags)
+        elif flags.hydra_help:
+            hydra.hydra_help("config", parser(), flags)
+        elif flags.cfg:
+            hydra.show_cfg("config", overrides, flags.cfg, flags.package, flags.resolve)
+        elif flags.info:
+            hydra.show_info(flags.info, "config", overrides)
+        else:
+            hydra.shell_completion("config", overrides)
+    return True

@@ -1,0 +1,197 @@
+"""Sends jobs to Hydra's launcher, shows their progress, and carries on when a worker dies."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Event, Lock, Thread
+from typing import Any
+
+import joblib
+import psutil
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.hydra import Hydra
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn, run_job
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig
+
+from bnnoise.sweep.cluster import JobDied, whole_arrays
+from bnnoise.sweep.composition import Composer, on_cluster
+from bnnoise.sweep.planning import Job
+from bnnoise.sweep.process import own_workers, start_worker
+from bnnoise.sweep.progress import Progress
+from bnnoise.sweep.worker import Outcome, Task, failure, for_hydra, leave_order, perform
+from bnnoise.tracking.recording import close_abandoned
+from bnnoise.tracking.store import Store
+
+_WORKER_BYTES = 1_000_000_000
+_TABLE_COPIES = 4
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def worker_count(jobs: int, table_bytes: int, cores: int, memory: int) -> int:
+    return max(1, min(jobs, cores, memory // (_WORKER_BYTES + _TABLE_COPIES * table_bytes)))
+
+
+def _free_memory() -> int:
+    free = psutil.virtual_memory().available
+    # A container's limit, where there is one, is below what the machine reports.
+    with suppress(OSError, ValueError):
+        free = min(free, int((_CGROUP / "memory.max").read_text()))
+    return free
+
+
+def run_alone(composer: Composer, job: Job, store: Store, progress: Progress) -> Outcome:
+    """In this process, with the callbacks and the working folder of Hydra's single run."""
+    config = composer.whole_config(job.overrides)
+    config.hydra.mode = RunMode.RUN
+    callbacks = Callbacks(config)
+    callbacks.on_run_start(config=config, config_name="config")
+    returned = run_job(
+        lambda _: for_hydra(perform(job.settings, store, job.source)),
+        config,
+        job_dir_key="hydra.run.dir",
+        job_subdir_key=None,
+        hydra_context=HydraContext(composer.hydra.config_loader, callbacks),
+    )
+    callbacks.on_run_end(config=config, config_name="config", job_return=returned)
+    outcome = _outcome(returned)
+    _announce(job, outcome, progress)
+    return outcome
+
+
+def _outcome(returned: JobReturn) -> Outcome:
+    value = returned._return_value
+    return failure(value) if isinstance(value, Exception) else value
+
+
+def _announce(job: Job, outcome: Outcome, progress: Progress) -> None:
+    progress.say(outcome_line(job, outcome))
+    for message in outcome.warnings:
+        progress.warn(message)
+    progress.advance()
+
+
+class Sweep:
+    def __init__(self, jobs: list[Job], store: Store, progress: Progress | None = None) -> None:
+        self.jobs, self.store, self.progress = jobs, store, progress or Progress()
+        self.outcomes: dict[int, Outcome] = {}
+        # A job that is launched again gets a new number. This maps numbers to jobs.
+        self._launched: list[int] = []
+        self._settling = Lock()
+
+    def run(self, hydra: Hydra, config: DictConfig, import_paths: list[str]) -> list[Outcome]:
+        callbacks = Callbacks(config)
+        callbacks.on_multirun_start(config=config, config_name="config")
+        with self._watching_notes(), self.progress.bar(len(self.jobs)):
+            launcher = Plugins.instance().instantiate_launcher(
+                hydra_context=HydraContext(hydra.config_loader, callbacks),
+                task_function=Task(self.store.uri, self._notes, import_paths, self.store.folder),
+                config=config,
+            )
+            if hasattr(launcher, "joblib"):
+                self._configure(launcher.joblib)
+            try:
+                with whole_arrays() if on_cluster(config) else own_workers():
+                    self._launch_until_done(launcher)
+            finally:
+                self._close_abandoned()
+        callbacks.on_multirun_end(config=config, config_name="config")
+        return [self.outcomes[index] for index in range(len(self.jobs))]
+
+    def _configure(self, options: dict[str, Any]) -> None:
+        if options["n_jobs"] == -1:
+            largest = max(job.table_bytes for job in self.jobs)
+            cores = joblib.cpu_count()
+            options["n_jobs"] = worker_count(len(self.jobs), largest, cores, _free_memory())
+        options.update(batch_size=1, initializer=start_worker, initargs=(os.getpid(),))
+
+    def _launch_until_done(self, launcher: Any) -> None:
+        """A dead worker aborts a launch. The runs it may have been on get a try each, alone."""
+        while waiting := [index for index in range(len(self.jobs)) if index not in self.outcomes]:
+            first = len(self._launched)
+            if error := self._launch(launcher, waiting):
+                suspects = self._interrupted(first)
+                # If no run began, a start-up was killed, or else the launcher cannot work.
+                began = suspects or any(index in self.outcomes for index in waiting)
+                if not began and self._launch(launcher, waiting[:1]):
+                    self.outcomes |= dict.fromkeys(waiting, failure(error))
+                for index in suspects:
+                    if error := self._launch(launcher, [index]):
+                        cause = f"its worker died, perhaps out of memory ({type(error).__name__})"
+                        self._settle(index, Outcome("failed", cause))
+
+    def _launch(self, launcher: Any, indices: list[int]) -> Exception | None:
+        first = len(self._launched)
+        self._launched += indices
+        for number, index in enumerate(indices, first):
+            leave_order(self._notes, number, self.jobs[index].settings, self.jobs[index].source)
+        try:
+            returns = launcher.launch([self.jobs[index].overrides for index in indices], first)
+        except Exception as error:
+            self._read_notes()
+            return error
+        self._read_notes()
+        death = None
+        for index, returned in zip(indices, returns, strict=True):
+            if isinstance(returned._return_value, JobDied):
+                death = returned._return_value
+            else:
+                self._settle(index, _outcome(returned))
+        return death
+
+    def _interrupted(self, first: int = 0) -> list[int]:
+        numbers = sorted(int(note.stem) for note in self._notes.glob("*.started"))
+        started = [self._launched[number] for number in numbers if number >= first]
+        return [index for index in started if index not in self.outcomes]
+
+    def _close_abandoned(self) -> None:
+        if self.store.database is None and len(self.outcomes) < len(self.jobs):
+            return  # Ctrl-C must not wait on a server that may be down.
+        failed = [index for index, outcome in self.outcomes.items() if outcome.state == "failed"]
+        for job in (self.jobs[index] for index in {*failed, *self._interrupted()}):
+            with suppress(Exception), self.store.lock(job.key).acquire(timeout=1):
+                experiment = self.store.experiment_id(job.settings.tracking.experiment)
+                close_abandoned(self.store, experiment, job.key)
+
+    def _settle(self, index: int, outcome: Outcome) -> None:
+        with self._settling:
+            if index not in self.outcomes:
+                self.outcomes[index] = outcome
+                _announce(self.jobs[index], outcome, self.progress)
+
+    def _read_notes(self) -> None:
+        for note in sorted(self._notes.glob("*.ended")):
+            with suppress(FileNotFoundError):
+                self._settle(
+                    self._launched[int(note.stem)], Outcome(**json.loads(note.read_text()))
+                )
+                note.unlink()
+                note.with_suffix(".started").unlink()
+
+    @contextmanager
+    def _watching_notes(self) -> Iterator[None]:
+        """The notes lie under the store's folder, which a cluster's nodes share."""
+        parent, over = self.store.folder / "locks", Event()
+        parent.mkdir(parents=True, exist_ok=True)
+
+        def watch() -> None:
+            while not over.wait(0.2):
+                self._read_notes()
+
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as notes:
+            self._notes = Path(notes)
+            watcher = Thread(target=watch, daemon=True)
+            watcher.start()
+            try:
+                yield
+            finally:
+                over.set()
+                watcher.join()
+
+
+def outcome_line(job: Job, outcome: Outcome) -> str:
+    return f"{outcome.state} {job.settings.run_name}: {outcome.detail}"

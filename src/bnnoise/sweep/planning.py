@@ -1,0 +1,100 @@
+"""Checks every run of a sweep before any of them starts."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from bnnoise.data.dataset import Dataset
+from bnnoise.data.kinds import is_categorical
+from bnnoise.data.reading.options import ReadOptions
+from bnnoise.data.reading.sources import tables_in
+from bnnoise.errors import InputError
+from bnnoise.methods.neural.classifier import check_device
+from bnnoise.noise.corruption import class_flips
+from bnnoise.study.code import Code
+from bnnoise.study.run import check_feasible
+from bnnoise.study.settings import Settings
+from bnnoise.sweep.composition import Composer, quoted
+from bnnoise.sweep.preparation import make_method, make_settings, method_code, read_table, table_key
+
+
+@dataclass
+class Job:
+    """`source` opens the table. The settings' path is for people, and may be spelled otherwise."""
+
+    overrides: list[str]
+    settings: Settings
+    code: Code
+    key: str = ""
+    table_bytes: int = 0
+    source: str | None = None
+
+    @property
+    def table(self) -> tuple[str | None, ReadOptions, str | None]:
+        return self.source, *table_key(self.settings.data)[1:]
+
+
+def compose_jobs(composer: Composer, runs: list[list[str]]) -> list[Job]:
+    """Checks all that can be checked without reading a table."""
+    jobs = [job for run in runs for job in _for_each_table(composer, run)]
+    noises = [job.settings.noise for job in jobs]
+    if any(n.matrix or n.class_rates for n in noises) and all(n.labels != "class" for n in noises):
+        raise InputError("noise.matrix and noise.class_rates need noise.labels=class. Add that.")
+    return jobs
+
+
+def _for_each_table(composer: Composer, run: list[str]) -> Iterator[Job]:
+    config = composer.config(run)
+    settings = make_settings(config)
+    source = str(config["data"]["path"]) if settings.data.path else settings.data.path
+    if not source or not os.path.isdir(folder := os.path.expanduser(source)):
+        yield Job(run, settings, method_code(settings), source=source)
+        return
+    others = [override for override in run if not override.startswith("data.path=")]
+    for table in tables_in(Path(folder)):
+        yield from _for_each_table(composer, [*others, quoted("data.path", str(table))])
+
+
+def check_devices(settings: Settings) -> None:
+    """On the machine that will train."""
+    check_device(settings.device)
+    if hasattr(method := make_method(settings), "check_settings"):
+        method.check_settings()
+
+
+def check_tables(jobs: list[Job], say: Callable[[str], object] = print) -> list[Job]:
+    """Reads each table once, and says how. Returns the distinct jobs, table by table."""
+    by_table: dict[tuple, list[Job]] = {}
+    for job in jobs:
+        by_table.setdefault(job.table, []).append(job)
+    distinct = {}
+    for table, its_jobs in by_table.items():
+        dataset, checked = read_table(*table), set()
+        say(dataset.describe())
+        if any(job.settings.noise.features == "gaussian" for job in its_jobs) and all(
+            is_categorical(column) for _, column in dataset.features.items()
+        ):
+            say("  Warning: gaussian noise changes only numbers, and this table has none.")
+        size = int(dataset.features.memory_usage().sum())
+        for job in its_jobs:
+            _state_overall_rate(job, dataset)
+            settings = job.settings
+            question = settings.data, settings.noise.labels == "class" and repr(settings.noise)
+            if question not in checked:
+                checked.add(question)
+                check_feasible(settings, dataset)
+            job.key, job.table_bytes = settings.key(dataset.content_hash), size
+            distinct[job.key, settings.tracking.experiment] = job
+    return list(distinct.values())
+
+
+def _state_overall_rate(job: Job, dataset: Dataset) -> None:
+    """Class rates that apply as they stand are logged with the overall rate that they come to."""
+    given = job.settings.noise
+    if given.rate or any(override.startswith("noise.rate=") for override in job.overrides):
+        return
+    if (noise := given.without_rate()).only_class_rates:
+        rate = round(float(class_flips(noise, dataset).sum(1)[dataset.labels].mean()), 4)
+        job.settings.noise = dataclasses.replace(noise, as_given=True, type="labels", rate=rate)

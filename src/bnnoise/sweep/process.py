@@ -1,0 +1,115 @@
+"""How a process that trains is set up. It imports nothing heavy, so it can go first."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from types import ModuleType
+from unittest.mock import patch
+
+import psutil
+from threadpoolctl import threadpool_limits
+
+PRELOADED_METHODS = "BNNOISE_PRELOADED_METHODS"
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+
+
+def use_one_thread() -> None:
+    """Sums then add up in one order, so figures do not depend on the number of workers."""
+    if not _ONE_THREAD.items() <= os.environ.items():
+        os.environ.update(_ONE_THREAD)
+        threadpool_limits(1)
+    # The libraries make millions of lasting objects, which the default threshold keeps rescanning.
+    gc.set_threshold(200_000, 20, 100)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The same for a while, in a process that is the user's own."""
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        stack.enter_context(threadpool_limits(1))
+        yield
+
+
+@contextmanager
+def preloading(methods: set[str]) -> Iterator[None]:
+    """Imports the workers' libraries once, on another core, while the command checks its runs.
+
+    Workers then fork from that process in an instant, and share its memory.
+    """
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        yield
+        return
+    servers = _start_fork_server(methods)
+
+    from joblib.externals.loky.backend import context
+
+    usual = context.get_start_method()
+    context.set_start_method("forkserver", force=True)
+    try:
+        yield
+    finally:
+        context.set_start_method(usual, force=True)
+        # It would go on importing, and hand a later sweep the modules as they are now.
+        for server in servers:
+            with suppress(psutil.NoSuchProcess):
+                server.kill()
+                # multiprocessing must find it dead, and reap it itself.
+                while server.status() != psutil.STATUS_ZOMBIE:
+                    time.sleep(0.005)
+
+
+def _start_fork_server(methods: set[str]) -> list[psutil.Process]:
+    from multiprocessing import forkserver
+
+    before = set(psutil.Process().children())
+    forkserver.set_forkserver_preload(["bnnoise.sweep.preload"])
+    with ExitStack() as stack:
+        added = _ONE_THREAD | {PRELOADED_METHODS: " ".join(methods)}
+        stack.enter_context(patch.dict(os.environ, added))
+        if threading.current_thread() is threading.main_thread():
+            # The server inherits this, so that Ctrl-C during its imports prints no traceback.
+            stack.callback(
+                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
+            )
+        forkserver.ensure_running()
+    forkserver.set_forkserver_preload(["__main__"])
+    started = set(psutil.Process().children()) - before
+    return [each for each in started if "resource_tracker" not in " ".join(each.cmdline())]
+
+
+@contextmanager
+def own_workers() -> Iterator[None]:
+    """Workers that end with the sweep, and do not run the user's script again as they start."""
+    from joblib.externals.loky import get_reusable_executor
+
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+        if multiprocessing.active_children():
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+
+
+def start_worker(command_pid: int) -> None:
+    """A worker leaves Ctrl-C to its command, and ends when that dies, even by `kill -9`."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    use_one_thread()
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            command = psutil.Process(command_pid)
+            while command.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

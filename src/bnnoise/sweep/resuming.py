@@ -1,0 +1,68 @@
+"""Which of a sweep's runs are finished already, and why others that look finished are not."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from bnnoise.data.notes import abridge
+from bnnoise.study import sources
+from bnnoise.study.code import FIRST_RELEASE, Code
+from bnnoise.study.result import StoredRun
+from bnnoise.sweep.planning import Job
+from bnnoise.tracking.store import Store
+
+
+def unfinished(jobs: list[Job], store: Store, say: Callable[[str], object]) -> list[Job]:
+    """A job is finished if the run that a report would count has its code."""
+    newest: dict[tuple[str, str], StoredRun] = {}
+    codes = {_method_of(job.settings.params()): job.code for job in jobs}
+    for experiment in {job.settings.tracking.experiment for job in jobs}:
+        for run in store.finished_runs(store.experiment_id(experiment)):
+            if (code := codes.get(_method_of(run.params))) and _untouched_since(run, code):
+                store.adopt(run.run_id, code)
+                run = replace(run, code=str(code), code_parts=code.parts)
+            newest[experiment, run.key] = run
+    waiting, reasons = [], Counter[str]()
+    for job in jobs:
+        last = newest.get((job.settings.tracking.experiment, job.key))
+        if last is None or job.settings.rerun:
+            waiting.append(job)
+        elif last.code != str(job.code):
+            waiting.append(job)
+            reasons[f"{job.settings.method.name}: {_why(last, job.code)}"] += 1
+    if skipped := len(jobs) - len(waiting):
+        say(f"Skipping {skipped} of {len(jobs)} runs: already finished. rerun=true repeats them.")
+    for reason, count in reasons.items():
+        say(f"Repeating {count} finished run(s) of {reason}.")
+    return waiting
+
+
+def _method_of(params: dict[str, str]) -> tuple[str, ...]:
+    """A method's name, and the classes that it is built from."""
+    return params.get("method", ""), *(params[k] for k in sorted(params) if k.endswith("_target_"))
+
+
+def _untouched_since(run: StoredRun, code: Code) -> bool:
+    """Whether version 0.1.0 ran this very code of the user's, which its hash cannot tell.
+
+    It did if none of the user's files was changed after the run, nor a library's version.
+    """
+    if run.code_parts is not None or code.shared or not code.own:
+        return False
+    for name, identity in code.own.items():
+        if sources.is_bundled(name):
+            return False
+        if name in run.versions:
+            if not identity.startswith(f"{run.versions[name]} "):
+                return False
+        elif not (source := sources.read(name)) or source.file.stat().st_mtime * 1000 > run.started:
+            return False
+    return True
+
+
+def _why(run: StoredRun, code: Code) -> str:
+    if run.code_parts is None:
+        return f"its code may have changed since version {FIRST_RELEASE} ran it"
+    before, now = run.code_parts, code.parts
+    changed = sorted(name for name in {*before, *now} if before.get(name) != now.get(name))
+    return f"the code in {abridge(changed, 4)} has changed" if changed else "its code has changed"

@@ -1,0 +1,130 @@
+"""What runs in a worker: one run, at most once, with word of how it went."""
+
+import json
+import os
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
+
+import yaml
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from bnnoise.errors import BnnoiseWarning
+from bnnoise.study.run import run
+from bnnoise.study.settings import Settings
+from bnnoise.sweep.planning import check_devices
+from bnnoise.sweep.preparation import make_method, method_code, read_table, table_key
+from bnnoise.sweep.process import one_thread, use_one_thread
+from bnnoise.tracking.recording import record
+from bnnoise.tracking.store import DATA_TAG, KEY_TAG, Store, code_tags
+
+_store = cache(Store)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: Literal["finished", "skipped", "failed"]
+    detail: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+
+class RunFailed(Exception):
+    """Raised to Hydra, so that its callbacks see the job as failed. It holds the detail."""
+
+
+def perform(settings: Settings, store: Store, source: str | None = None) -> Outcome:
+    """`source` opens the table, where the settings' path would not."""
+    started = time.perf_counter()
+    try:
+        path, *reading = table_key(settings.data)
+        dataset, method = read_table(source or path, *reading), make_method(settings)
+        key, code = settings.key(dataset.content_hash), method_code(settings)
+        check_devices(settings)
+        # Another command may be on the same run. Then this one waits, and finds it finished.
+        with store.lock(key):
+            experiment = store.experiment_id(settings.tracking.experiment)
+            if not settings.rerun and (key, str(code)) in store.finished(experiment, key):
+                return Outcome("skipped", "another command finished it")
+            tags = {KEY_TAG: key, DATA_TAG: dataset.content_hash, **code_tags(code)}
+            work = partial(run, settings, dataset, method)
+            # Only the threads of libraries that are loaded can be limited.
+            import_module(getattr(method, "engine", "sklearn"))
+            with one_thread(), _our_warnings() as said:
+                result = record(store, experiment, settings.run_name, settings.params(), tags, work)
+    except Exception as error:
+        return failure(error)
+    seconds = time.perf_counter() - started
+    detail = f"accuracy {result.metrics['accuracy']:.2%} in {seconds:.1f} s"
+    return Outcome("finished", detail, said)
+
+
+@contextmanager
+def _our_warnings() -> Iterator[list[str]]:
+    """Keeps bnnoise's own for the command to print once. Others show as usual."""
+    said: list[str] = []
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def keep(message: Warning | str, category: type[Warning], *place: object) -> None:
+            if issubclass(category, BnnoiseWarning):
+                said.append(str(message))
+            else:
+                show(message, category, *place)  # type: ignore[arg-type]
+
+        warnings.simplefilter("always", BnnoiseWarning)
+        warnings.showwarning = keep  # type: ignore[assignment]
+        yield said
+
+
+def failure(error: BaseException) -> Outcome:
+    if isinstance(error, RunFailed):
+        return Outcome("failed", str(error))
+    # MLflow wraps a database's own words, such as "disk is full", in advice for programmers.
+    error = getattr(error.__cause__, "orig", error)
+    return Outcome("failed", f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}")
+
+
+def for_hydra(outcome: Outcome) -> Outcome:
+    if outcome.state == "failed":
+        raise RunFailed(outcome.detail)
+    return outcome
+
+
+def leave_order(notes: Path, number: int, settings: Settings, source: str | None) -> None:
+    """Workers run what was planned: resolving a config again could give other values."""
+    order = {"settings": settings.model_dump(), "source": source}
+    (notes / f"{number}.order").write_text(yaml.safe_dump(order, sort_keys=False))
+
+
+@dataclass(frozen=True)
+class Task:
+    """Hydra's task function. A launcher says nothing until all jobs end, so it leaves notes."""
+
+    store_uri: str
+    notes: Path
+    import_paths: list[str]
+    store_folder: Path | None = None
+    command_pid: int = field(default_factory=os.getpid)
+
+    def __call__(self, config: DictConfig) -> Outcome:
+        if os.getpid() != self.command_pid:
+            use_one_thread()
+        sys.path += [path for path in self.import_paths if path not in sys.path]
+        note = self.notes / str(HydraConfig.get().job.num)
+        with suppress(OSError):
+            note.with_suffix(".started").touch()
+        order = yaml.safe_load(note.with_suffix(".order").read_text())
+        store = _store(self.store_uri, self.store_folder)
+        outcome = perform(Settings.model_validate(order["settings"]), store, order["source"])
+        with suppress(OSError):
+            note.write_text(json.dumps(asdict(outcome)))
+            note.replace(note.with_suffix(".ended"))
+        return for_hydra(outcome)

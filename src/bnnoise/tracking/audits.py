@@ -1,0 +1,29 @@
+"""An audit as a run in the store."""
+
+from typing import Any
+
+from bnnoise.audit.findings import Findings
+from bnnoise.data.reading.sources import printable
+from bnnoise.study.result import RunResult
+from bnnoise.tracking.recording import record
+from bnnoise.tracking.store import AUDIT_TAG, DATA_TAG, Store
+
+_MOST_LOGGED_BYTES = 20_000_000
+
+
+def log_audit(
+    store: Store,
+    experiment_id: str,
+    audit: Findings,
+    files: dict[str, bytes],
+    params: dict[str, Any],
+) -> None:
+    dataset, (rate, low, high) = audit.dataset, audit.noise_rate
+    result = RunResult(
+        {"noise_rate": rate, "noise_rate_low": low, "noise_rate_high": high, "rows": len(dataset)},
+        artifacts={name: data for name, data in files.items() if len(data) <= _MOST_LOGGED_BYTES},
+    )
+    texts = {name: printable(str(value)) for name, value in params.items()}
+    texts["data.name"] = dataset.name
+    tags = {AUDIT_TAG: audit.verdict, DATA_TAG: dataset.content_hash}
+    record(store, experiment_id, f"audit-{dataset.name}", texts, tags, lambda: result)

@@ -1,0 +1,86 @@
+"""Whether a tracking server or database answers, and if not, why."""
+
+from collections.abc import Iterator
+from threading import Thread
+
+import requests
+from mlflow.utils.credentials import get_default_host_creds
+from mlflow.utils.rest_utils import http_request
+from sqlalchemy import create_engine
+from sqlalchemy.exc import DBAPIError, NoSuchModuleError
+
+_PATIENCE = 4
+_START = "Start it, or unset MLFLOW_TRACKING_URI to use mlruns/."
+_BY_STATUS = {
+    401: "Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN.",
+    403: "Check your credentials, and that its --allowed-hosts lists the name that you use.",
+    404: "Check that MLFLOW_TRACKING_URI is the address of an MLflow server.",
+}
+
+
+def why_unreachable(uri: str) -> str | None:
+    """The cause and the remedy. In a thread, because no timeout covers a slow name lookup."""
+    problems: list[str | None] = [f"no answer in {_PATIENCE} s. {_START}"]
+
+    def ask() -> None:
+        try:
+            problems[0] = _ask_server(uri) if uri.startswith("http") else _ask_database(uri)
+        except Exception as error:
+            problems[0] = f"{_first_line(error)}. Check MLFLOW_TRACKING_URI."
+
+    thread = Thread(target=ask, daemon=True)
+    thread.start()
+    thread.join(_PATIENCE)
+    return problems[0]
+
+
+def _ask_server(uri: str) -> str | None:
+    host, path = get_default_host_creds(uri), "/api/2.0/mlflow/experiments/search"
+    try:
+        reply = http_request(
+            host, path, "GET", max_retries=0, retry_codes=(), params={"max_results": 1}
+        )
+    except Exception as error:
+        causes = list(_causes(error))
+        if refusal := next((c.verify_message for c in causes if hasattr(c, "verify_message")), ""):
+            return (
+                f"its certificate is not trusted ({refusal.rstrip('.')}). "
+                "Name its authority's file in MLFLOW_TRACKING_SERVER_CERT_PATH."
+            )
+        if any(isinstance(cause, requests.exceptions.SSLError) for cause in causes):
+            return "it does not speak TLS. Check whether its address starts with http or https."
+        if any(isinstance(cause, requests.ConnectionError) for cause in causes):
+            return f"no connection. {_START}"
+        raise
+    if reply.ok:
+        return None
+    remedy = _BY_STATUS.get(reply.status_code, "See the server's log.")
+    return f"it answered {reply.status_code} {reply.reason}. {remedy}"
+
+
+def _ask_database(uri: str) -> str | None:
+    """It only connects: MLflow's first use of a database migrates it, and must not be hurried."""
+    try:
+        engine = create_engine(uri)
+    except (ImportError, NoSuchModuleError) as error:
+        extra = "pip install 'psycopg[binary]'" if "psycopg" in str(error) else "Install it"
+        return f"its driver is not installed ({_first_line(error)}). {extra}, and try again."
+    try:
+        engine.connect().close()
+    except DBAPIError as error:
+        cause = _first_line(error.orig or error)
+        remedy = _START if "refused" in cause else "Check its name, the user and the password."
+        return f"{cause}. {remedy}"
+    finally:
+        engine.dispose()
+    return None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")
