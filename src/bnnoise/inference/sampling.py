@@ -16,7 +16,8 @@ LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 CHAINS = 2
 _WARM_UP, _FEWEST_DRAWS, _MOST_DOUBLINGS = 40, 60, 2
-_WANTED_ACCEPTANCE = 0.8
+_WANTED_ACCEPTANCE = 0.9
+_DRAWS_A_PARAMETER = 5
 _DIFFERENCE = 0.01
 # A trajectory that gains this much energy has left the posterior.
 _DIVERGENT_ENERGY = 50
@@ -52,14 +53,19 @@ class Chain:
     """It moves in the coordinates that `root` whitens, and tunes its step while warming up."""
 
     def __init__(
-        self, density: LogDensity, start: np.ndarray, root: np.ndarray, rng: np.random.Generator
+        self,
+        density: LogDensity,
+        start: np.ndarray,
+        root: np.ndarray,
+        rng: np.random.Generator,
+        warm_up: int = _WARM_UP,
     ) -> None:
         self._density, self._root, self._rng = density, root, rng
         self._point, (self._value, self._gradient) = start, density(start)
         self._step = 0.5
         self.draws: list[np.ndarray] = []
         self.divergences = 0
-        for index in range(_WARM_UP):
+        for index in range(warm_up):
             error = _acceptance(self._move()) - _WANTED_ACCEPTANCE
             self._step *= np.exp(error / np.sqrt(1 + index / 4))
 
@@ -100,19 +106,31 @@ def sample(
     watched: Callable[[np.ndarray], float],
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, Diagnostics]:
-    """Draws from chains that start apart. While they disagree on `watched`, they run on."""
-    chains = [
-        Chain(density, _dispersed(density, peak, each), peak.root, each)
-        for each in rng.spawn(CHAINS)
-    ]
+    """Draws from chains that start apart, and how well they agree on `watched`.
+
+    While they mix poorly, they go on for twice as long, in coordinates learnt from their draws.
+    """
+    streams = rng.spawn(CHAINS)
+    starts, root = [_dispersed(density, peak, each) for each in streams], peak.root
     for doublings in range(_MOST_DOUBLINGS + 1):
         length = max(_FEWEST_DRAWS, -(-draws // CHAINS)) * 2**doublings
-        values = [list(map(watched, chain.extend(length).draws)) for chain in chains]
+        chains = [
+            Chain(density, start, root, stream, _WARM_UP * 2**doublings).extend(length)
+            for start, stream in zip(starts, streams, strict=True)
+        ]
+        values = [list(map(watched, chain.draws)) for chain in chains]
         diagnostics = Diagnostics.of(np.array(values), sum(each.divergences for each in chains))
+        pooled = np.concatenate([chain.draws for chain in chains])
         if not diagnostics.poor:
             break
-    pooled = np.concatenate([chain.draws for chain in chains])
+        starts, root = [chain.draws[-1] for chain in chains], _learnt_root(pooled, root)
     return pooled[np.linspace(0, len(pooled) - 1, draws).round().astype(int)], diagnostics
+
+
+def _learnt_root(draws: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """Of the draws' covariance, drawn towards the earlier one where they are few for their size."""
+    share = len(draws) / (len(draws) + _DRAWS_A_PARAMETER * len(root))
+    return np.linalg.cholesky(share * np.atleast_2d(np.cov(draws.T)) + (1 - share) * root @ root.T)
 
 
 def _dispersed(density: LogDensity, peak: Peak, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.types import is_numeric_dtype
 from sklearn.utils.validation import (
     check_consistent_length,
     check_is_fitted,
@@ -34,7 +35,7 @@ class NoiseAware(BayesianClassifier):
     `samples` posterior draws of the link. After `fit`, `noise_rate_` is the estimated share of
     wrong training labels, and `flips_` the mean flip matrix.
 
-    It takes a raw DataFrame too, and encodes it inside each fold. It takes no `sample_weight`:
+    A DataFrame with categories or text is encoded inside each fold. It takes no `sample_weight`:
     the folds, the ranks and the noise model all count rows.
     """
 
@@ -46,7 +47,7 @@ class NoiseAware(BayesianClassifier):
 
     def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[Rows, np.ndarray]:
         self.schema_ = None
-        if not isinstance(X, pd.DataFrame):
+        if not isinstance(X, pd.DataFrame) or all(map(is_numeric_dtype, X.dtypes)):
             return super()._training_rows(X, y)
         check_consistent_length(X, y)
         validate_data(self, X, skip_check_array=True)

@@ -57,7 +57,11 @@ def run(settings: Settings, dataset: Dataset, method: Any) -> RunResult:
     # Each copy of the rows goes once the next exists, which bounds the memory of large tables.
     features, y = corruption.dataset.features, corruption.dataset.labels
     del train, corruption
-    if getattr(method, "encodes_tables", False) and settings.method.encoding == "scaled":
+    # Only categories can be encoded from the labels, which a cross-fitting method must not see.
+    by_labels = settings.method.encoding == "scaled" and "category" in list(
+        features.dtypes.map(str)
+    )
+    if by_labels and getattr(method, "encodes_tables", False):
         X, X_test = features, test.features
     else:
         encoder = Encoder(settings.method.encoding)
