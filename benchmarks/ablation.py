@@ -35,10 +35,15 @@ def trial(data: bnnoise.Dataset, kind: str, seed: int) -> dict[str, object]:
     split_rng, noise_rng, _ = streams(seed)
     train, test = bnnoise.split(data, split_rng, train_size=TRAINING_ROWS)
     noisy = bnnoise.corrupt(train, noise(kind, len(data.classes)), noise_rng).dataset
+    encoder = bnnoise.Encoder()
+    X, X_test = (
+        encoder.fit_transform(noisy.features, noisy.labels),
+        encoder.transform(test.features),
+    )
     with threadpool_limits(1):
-        model = bnnoise.NoiseAware(random_state=seed).fit(noisy.features, noisy.labels)
-        mean = np.mean([fold.probabilities(test.features) for fold in model.folds_], axis=(0, 1))
-        predictions = {"noise_aware": model.predict_proba(test.features), "mean": mean.T}
+        model = bnnoise.NoiseAware(random_state=seed).fit(X, noisy.labels)
+        mean = np.mean([fold.probabilities(X_test) for fold in model.folds_], axis=(0, 1))
+        predictions = {"noise_aware": model.predict_proba(X_test), "mean": mean.T}
     row = {"table": data.name, "kind": kind, "seed": seed}
     for name, known in predictions.items():
         draws = np.zeros((1, len(test), len(data.classes)))

@@ -9,8 +9,8 @@ from scipy.special import expit
 from scipy.stats import hypergeom
 from tests.helpers import HOSTILE, blobs
 
-from bnnoise import InputError, Noise, NoiseAware, audit_labels, corrupt, load_table
-from bnnoise.audit.review import read_answers, sample_interval
+from bnnoise import Noise, NoiseAware, audit_labels, corrupt, load_table
+from bnnoise.audit.review import sample_interval
 
 
 def flipped(frame, **noise):
@@ -67,7 +67,7 @@ def bounded_overlap():
         (blobs(1000, distance=8).sort_values("label"), {"clean"}),
         (blobs(2000, distance=1.5), {"clean", "undetermined"}),
         (blobs(2000, distance=1, shares=[0.93, 0.07]), {"clean", "undetermined"}),
-        (blobs(2000, 3, shares=[0.5, 0.497, 0.003]), {"clean"}),
+        (blobs(2000, 3, shares=[0.5, 0.497, 0.003]), {"undetermined"}),
         (bounded_overlap(), {"undetermined"}),
         (blobs(1000, distance=0), {"undetermined"}),
         (blobs(12), {"undetermined"}),
@@ -108,21 +108,6 @@ def test_the_sample_interval_is_exact_and_ignores_rows_picked_for_suspicion():
     assert (found.low, found.high) == (counts[plausible][0] / 500, counts[plausible][-1] / 500)
 
 
-@pytest.mark.parametrize(
-    ("answers", "cause"),
-    [
-        ({"row": [1], "true_label": ["c11"]}, "Did you mean 'c1'"),
-        ({"row": [999], "true_label": ["c1"]}, "not among the audited rows"),
-        ({"row": [1, 1], "true_label": ["ok", "wrong"]}, "disagree"),
-        ({"row": [1], "true_label": [""]}, "No row has an answer"),
-        ({"row": [1], "given": ["other"], "true_label": ["ok"]}, "is labelled 'other' here"),
-    ],
-)
-def test_bad_answers_are_refused(answers, cause):
-    with pytest.raises(InputError, match=cause):
-        read_answers(pd.DataFrame(answers), load_table(blobs(), "label"))
-
-
 def test_noise_aware_predicts_the_clean_label_with_confidence():
     _, noisy, _ = flipped(blobs(1500), rate=0.3)
     model = NoiseAware(random_state=0).fit(noisy.features.filter(like="x"), noisy.labels)
@@ -155,6 +140,9 @@ def test_the_page_keeps_text_as_text(tmp_path, browser):
     browser.set_viewport_size({"width": 375, "height": 700})
     browser.goto((tmp_path / "report.html").as_uri())
     assert HOSTILE in browser.inner_text("h1")
+    assert f"bnnoise review {tmp_path}" in browser.inner_text(".lead")
+    top = audit.dataset.features.iloc[audit.rows["row"][0] - 1]
+    assert f"x0: {top['x0']}; x1: {top['x1']}" in browser.inner_text(".suspects")
     assert (
         browser.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
     )

@@ -1,25 +1,26 @@
-"""An audit's files and its page."""
+"""An audit's files."""
 
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from bnnoise.audit.findings import Findings
+from bnnoise.audit import state
+from bnnoise.audit.journal import Journal, journal_name
+from bnnoise.audit.page import page_html
+from bnnoise.audit.review import ANSWER, sheet
+from bnnoise.audit.wording import Worded
 from bnnoise.errors import InputError
-from bnnoise.output import figures, folders, page
+from bnnoise.output import folders
 from bnnoise.output.text import to_csv
 
-NAMES = ("audit.json", "rows.csv", "review.csv", "report.html")
+NAMES = ("audit.json", "rows.csv", "review.csv", "report.html", "corrected.csv")
 _STARTS = {
     "audit.json": rb'{\n  "format": 1,\n  "table": ',
     "rows.csv": rb"row,(id,)?given,suggested,p_wrong\n",
     "report.html": rb"<!doctype html>.*<title>Label audit: ",
 }
-_SHOWN_ROWS = 50
 
 
 def check_input_is_safe(source: Path | None, folder: Path) -> None:
@@ -31,17 +32,36 @@ def check_input_is_safe(source: Path | None, folder: Path) -> None:
             )
 
 
-def write_files(audit: Findings, folder: Path) -> dict[str, bytes]:
-    """The files, by the names that they got."""
+def write_files(audit: Worded, folder: Path, answers: bool = True) -> dict[str, bytes]:
+    """The files in the order of `NAMES`, by the names that they got."""
+    folders.output_folder(folder)
+    if answers and (audit.ledger.answers or audit.ledger.budget or audit.shared.offered):
+        Journal(folder, audit.dataset).add(audit.ledger, audit.shared.offered)
     files = {
         "audit.json": json.dumps(audit.to_dict(), indent=2, ensure_ascii=False).encode(),
         "rows.csv": to_csv(audit.rows.round(8)),
         "review.csv": to_csv(audit.sample),
-        "report.html": _page(audit),
+        "report.html": page_html(audit, folder),
+        "corrected.csv": to_csv(audit.corrected, delimiter=audit.original.delimiter),
     }
-    ours = _of_first_release(folder, files["review.csv"])
-    used = folders.write_files(folder, files, ours=ours, spared=audit.dataset.source)
+    besides = {state.NAME: state.packed(audit)}
+    if audit.reviewed_rows:
+        besides[f"{journal_name(audit.dataset)}.csv"] = _answers(audit)
+    ours = [state.NAME, *_of_first_release(folder, files["review.csv"])]
+    used = folders.write_files(folder, files | besides, ours=ours, spared=audit.dataset.source)
     return {used[name]: content for name, content in files.items()}
+
+
+def _answers(audit: Worded) -> bytes:
+    """As a sheet, which another version of the table can take."""
+    rows, answers = audit.ledger.answered
+    names = [
+        f"class {name}" if name.casefold() in ("ok", "wrong") else name
+        for name in audit.dataset.classes
+    ]
+    made = sheet(audit.dataset, rows, audit.original.content(rows))
+    made[ANSWER] = np.array([*names, "wrong"], object)[answers]
+    return to_csv(made)
 
 
 def _of_first_release(folder: Path, sheet: bytes) -> list[str]:
@@ -58,61 +78,3 @@ def _of_first_release(folder: Path, sheet: bytes) -> list[str]:
         return []
     sheets = (folder / name for name in ("review.csv", "review.new.csv"))
     return found + [path.name for path in sheets if path.is_file() and path.read_bytes() == sheet]
-
-
-def _page(audit: Findings) -> bytes:
-    with figures.style():
-        pictures = [
-            (
-                _posterior(audit),
-                "How likely each share of wrong labels is. The 95% interval is shaded.",
-            ),
-            (_review_curve(audit), "Wrong labels to expect when you check rows from the top down."),
-            (_confusion(audit), "Expected wrong labels, by true class and given label."),
-        ]
-    return page.render("audit.html", audit=audit, pictures=pictures, rows=audit.rows[:_SHOWN_ROWS])
-
-
-def _axes(x_label: str, y_label: str, height: float = 3.2) -> Any:
-    axes = Figure(figsize=(4.6, height), layout="constrained").subplots()
-    axes.set(xlabel=x_label, ylabel=y_label)
-    return axes
-
-
-def _posterior(audit: Findings) -> bytes:
-    axes = _axes("wrong labels (%)", "posterior probability")
-    rate, low, high = (100 * value for value in audit.noise_rate)
-    count = len(audit.dataset)
-    wrong = np.round(audit.estimate.rates * count)
-    width = max(1, np.ceil(np.ptp(wrong) / 40))
-    shares, edges = np.histogram(wrong, np.arange(wrong.min() - 0.5, wrong.max() + width, width))
-    axes.axvspan(low, high, color=figures.BLUE, alpha=0.12, linewidth=0)
-    axes.stairs(shares / shares.sum(), 100 * edges / count, fill=True, color=figures.BLUE)
-    axes.axvline(rate, color=figures.VERMILION, label="estimate")
-    if review := audit.review:
-        level = 1.05 * shares.max() / shares.sum()
-        ends = [100 * review.low, 100 * review.high]
-        axes.plot(ends, [level] * 2, "|-", color=figures.GREEN, label="review alone")
-    axes.set_xlim(left=max(axes.get_xlim()[0], -0.02 * high), right=max(axes.get_xlim()[1], 0.5))
-    axes.figure.legend(loc="outside upper right", ncols=2)
-    return page.png(axes.figure)
-
-
-def _review_curve(audit: Findings) -> bytes:
-    axes = _axes("rows checked", "wrong labels found")
-    found = np.concatenate([[0], audit.rows["p_wrong"].cumsum()])
-    reach = int(min(len(found) - 1, max(50, 3 * found[-1])))
-    checked = np.unique(np.linspace(0, reach, 300).astype(int))
-    axes.plot(checked, found[checked], color=figures.BLUE, label="most suspect first")
-    by_chance = checked * audit.noise_rate.estimate
-    axes.plot(checked, by_chance, "--", color=figures.GREY, label="in random order")
-    axes.set_ylim(0, max(1, 1.05 * found[reach]))
-    axes.figure.legend(loc="outside upper right", ncols=2)
-    return page.png(axes.figure)
-
-
-def _confusion(audit: Findings) -> bytes:
-    axes = _axes("given label", "true class", height=4)
-    wrong = np.round(audit.estimate.counts * (1 - np.eye(len(audit.dataset.classes))))
-    figures.draw_matrix(axes, wrong, audit.dataset.classes, wrong / max(5, wrong.max()), ",.0f")
-    return page.png(axes.figure)

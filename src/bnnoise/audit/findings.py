@@ -1,34 +1,48 @@
-"""What an audit found, as figures, tables and sentences."""
+"""What an audit found, as figures and tables."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from bnnoise.audit.ledger import Ledger, usual_budget
+from bnnoise.audit.modelling import unreproduced
+from bnnoise.audit.original import Original
 from bnnoise.audit.review import SampleInterval, identify
 from bnnoise.data.dataset import Dataset
-from bnnoise.data.notes import abridge
-from bnnoise.inference.checks import rare_classes
+from bnnoise.inference.belief import WRONG, Belief
+from bnnoise.inference.clues import Clues
 from bnnoise.inference.estimate import Estimate
+from bnnoise.inference.survey import Draws, Interval
 
 NARROW = 0.05
-_ASSUMPTION = (
-    "This assumes that some rows are unambiguous, and that their labels go wrong as often as "
-    "others of their class."
-)
+# A row is worth checking if its label is at least this likely to be wrong.
+WORTH_CHECKING = 0.25
 
 
-class Interval(NamedTuple):
-    estimate: float
-    low: float
-    high: float
+@dataclass(eq=False)
+class Shared:
+    """What an audit has in common with all that follow from it by `with_answers`.
+
+    `offered` are the measuring batches handed out, and `to_fix` the rows handed out for mending.
+    """
+
+    seed: int = 0
+    original: Original | None = None
+    clues: Clues | None = None
+    offered: dict[str, Draws] = field(default_factory=dict)
+    to_fix: list[frozenset[int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
-    """`probabilities` are the models' own, out of fold, by model, class and row."""
+    """`probabilities` are the models' own, out of fold, by model, class and row.
+
+    With answers, the rows' chances in `estimate` have learnt from them, and `unreviewed` is the
+    estimate as it was before. `doubts` are signs that the models cannot see the mistakes.
+    """
 
     dataset: Dataset
     estimate: Estimate
@@ -36,38 +50,93 @@ class Findings:
     sample: pd.DataFrame
     reviewed_rows: int = 0
     review: SampleInterval | None = None
+    doubts: tuple[str, ...] = ()
+    ledger: Ledger = field(default_factory=Ledger)
+    unreviewed: Estimate | None = None
+    belief: Belief | None = None
+    shared: Shared = field(default_factory=Shared)
+
+    @property
+    def original(self) -> Original:
+        self.shared.original = self.shared.original or Original.of(self.dataset)
+        return self.shared.original
+
+    @property
+    def clues(self) -> Clues:
+        if self.shared.clues is None:
+            data, model = self.dataset, self.unreviewed or self.estimate
+            mean = self.probabilities.mean(0)
+            self.shared.clues = Clues(data.features, data.labels, mean, model.p_wrong)
+        return self.shared.clues
+
+    @property
+    def model_rate(self) -> Interval:
+        """The share of wrong labels if the mistakes are random, from the table alone."""
+        model = self.unreviewed or self.estimate
+        return Interval(model.rate, *model.interval)
+
+    @cached_property
+    def _measured(self) -> Interval | None:
+        return self.ledger.rate(self.dataset.labels, self.estimate.p_wrong)
+
+    @property
+    def basis(self) -> Literal["model", "review"]:
+        return "model" if self._measured is None else "review"
 
     @cached_property
     def noise_rate(self) -> Interval:
-        """The share of wrong labels, with its 95% interval."""
-        low, high = self.estimate.interval
-        if self.review and self._review_disagrees:
-            low, high = min(low, self.review.low), max(high, self.review.high)
-        return Interval(self.estimate.rate, low, high)
+        """The share of wrong labels, with its 95% interval, on the `basis`."""
+        if self._measured or not self.reviewed_rows:
+            return self._measured or self.model_rate
+        # Answers that measure nothing still move the estimate, and the model's interval with it.
+        model, rate = self.model_rate, self.estimate.rate
+        high = max(model.high, rate + max(model.high - model.estimate, rate - model.estimate))
+        found = rate, min(model.low, rate - (model.estimate - model.low)), high
+        return Interval(*np.clip(found, *self.ledger.proven(self.dataset.labels)).tolist())
 
-    @property
-    def _review_disagrees(self) -> bool:
-        low, high = self.estimate.interval
-        return bool(self.review and (self.review.low > high or self.review.high < low))
+    @cached_property
+    def blind_spot(self) -> str | None:
+        """Why the models' finding no noise would say little."""
+        return unreproduced(self.dataset, self.probabilities)
 
     @property
     def verdict(self) -> Literal["clean", "noisy", "undetermined"]:
         if self.noise_rate.low > 0:
             return "noisy"
-        grounded = self.estimate.informative or self.review
+        seeing = self.estimate.informative and not self.doubts and not self.blind_spot
+        grounded = self.basis == "review" or seeing
         return "clean" if grounded and self.noise_rate.high <= NARROW else "undetermined"
+
+    @property
+    def budget(self) -> int:
+        """The number of measuring answers at which the interval is tightest for its cost."""
+        return self.ledger.budget or usual_budget(len(self.dataset))
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return np.argsort(-self.estimate.p_wrong, kind="stable")
 
     @cached_property
     def rows(self) -> pd.DataFrame:
         """Every row, most suspect first."""
-        order = np.argsort(-self.estimate.p_wrong, kind="stable")
+        order = self._order
         suggested = pd.Categorical.from_codes(self.estimate.suggested[order], self.dataset.classes)
         rows = identify(self.dataset, order)
         return rows.assign(suggested=suggested, p_wrong=self.estimate.p_wrong[order])
 
+    @cached_property
+    def suspects(self) -> np.ndarray:
+        """The places of the rows that have no answer, most suspect first."""
+        return self._order[~np.isin(self._order, self.ledger.answered[0])]
+
+    @property
+    def worth_checking(self) -> int:
+        """How many rows without an answer have at least one chance in four of being wrong."""
+        return int((self.estimate.p_wrong[self.suspects] >= WORTH_CHECKING).sum())
+
     def expected_wrong(self, top: int) -> float:
         """How many wrong labels to expect among the `top` most suspect rows."""
-        return float(self.rows["p_wrong"].iloc[:top].sum())
+        return float(self.estimate.p_wrong[self._order[:top]].sum())
 
     @property
     def review_curve(self) -> dict[int, float]:
@@ -83,11 +152,10 @@ class Findings:
     @cached_property
     def per_class(self) -> dict[str, dict[str, Any]]:
         """`estimate`, `low` and `high` are the share of a true class that bears another label."""
-        counts = self.estimate.counts
+        counts, classes = self.estimate.counts, self.dataset.classes
         wrong = counts * (1 - np.eye(len(counts)))
         rates = wrong.sum(1) / np.maximum(1, counts.sum(1))
-        lows, highs = np.quantile(self.estimate.class_rates, [0.025, 0.975], axis=0)
-        classes = self.dataset.classes
+        lows, highs = self._class_bounds(wrong.sum(1), counts.diagonal())
         return {
             name: {
                 "rows": rows,
@@ -95,107 +163,105 @@ class Findings:
                 "low": float(min(lows[index], rates[index])) if self.noise_rate.low else 0.0,
                 "high": float(max(highs[index], rates[index])),
                 "wrong_among_given": float(wrong[:, index].sum() / max(1, rows)),
-                "confused_with": classes[wrong[index].argmax()] if wrong[index].max() > 1 else None,
+                "confused_with": _clear_leader(wrong[index], classes),
             }
             for index, (name, rows) in enumerate(self.dataset.class_counts.items())
         }
 
+    def _class_bounds(self, mislabelled: np.ndarray, right: np.ndarray) -> np.ndarray:
+        if self.basis == "model":
+            return np.quantile(self.estimate.class_rates, [0.025, 0.975], axis=0)
+        (rows, answers), count = self.ledger.answered, len(self.dataset)
+        is_wrong, bounds = answers != self.dataset.labels[rows], []
+        for label, guesses in enumerate(self._held_out.counts):
+            found = np.where(answers == WRONG, np.nan, is_wrong & (answers == label))
+            shares = self._measure(mislabelled[label], found, guesses, self.estimate.p_wrong)
+            bounds.append([n / max(1, n + right[label]) for n in count * np.array(shares[1:])])
+        return np.array(bounds).T
+
     @cached_property
-    def warnings(self) -> list[str]:
-        dataset, found = self.dataset, self.dataset.warnings
-        if (sampler := self.estimate.diagnostics) and sampler.poor:
-            found.append(
-                f"The sampler's chains mixed poorly ({sampler}), so the interval is rough. "
-                "Compare it with another seed's."
-            )
-        if not self.estimate.informative:
-            found.append("The features do not predict the label, so the rows' chances say little.")
-        rare = np.array(dataset.classes)[rare_classes(dataset.labels, len(dataset.classes))]
-        if len(rare):
-            names = abridge([repr(str(name)) for name in rare], 6)
-            found.append(f"Too few rows to learn {names}: these labels can look wrong when right.")
-        if (copies := pd.Series(dataset.row_hashes).duplicated().sum()) > len(dataset) / 10:
-            found.append(
-                f"{copies:,} rows repeat another's features. If they are copies, labels and all, "
-                "the interval is too narrow."
-            )
-        if self._review_disagrees:
-            found.append(
-                "The review contradicts the model, so the interval is widened. Trust the review."
-            )
-        if self.reviewed_rows and not self.review:
-            found.append(
-                "The answers do not cover the start of this seed's random sample, so there is no "
-                "interval free of the model."
-            )
-        return found
+    def _held_out(self) -> Belief:
+        return Belief.held_out(self.clues, *self.ledger.answered)
 
-    @property
-    def headline(self) -> str:
-        rate, low, high = self.noise_rate
-        if self.verdict == "undetermined":
-            return f"Anywhere from {low:.1%} to {high:.1%} of the labels may be wrong (95%)."
-        return (
-            f"About {rate:.1%} of the labels are wrong: {rate * len(self.dataset):,.0f} of "
-            f"{len(self.dataset):,} rows (95% interval {low:.1%} to {high:.1%})."
+    def _measure(
+        self, expected: float, found: np.ndarray, guesses: np.ndarray, doubt: np.ndarray
+    ) -> Interval:
+        """A model's `expected` count of some rows, as a share, corrected by the sampling design.
+
+        For each answered row, `found` is whether it counts, or NaN if the answer does not say, and
+        `guesses` is what the model would have guessed without it. `doubt` guesses the other rows.
+        """
+        rows, count = self.ledger.answered[0], len(self.dataset)
+        if len(rows) == count:
+            unknown = np.isnan(found).sum() / count
+            return Interval(
+                expected / count, max(0, expected / count - unknown), expected / count + unknown
+            )
+        survey, unsure = self.ledger.survey(count), np.setdiff1d(self.ledger.outside, rows)
+        terms = []
+        for value in (None, 0, 1):
+            errors = np.zeros(count)
+            if value is not None:
+                errors[unsure] = value - doubt[unsure] * value
+            errors[rows] = np.nan_to_num(found - guesses)
+            known = errors[rows].sum()
+            if value is not None:
+                errors[rows] = np.nan_to_num(found, nan=value) - guesses
+            terms.append(survey.terms(errors, guessed=False) + (expected - known) / count)
+        return survey.interval(*terms)
+
+    @cached_property
+    def _best(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's best label, and the chance that it is wrong."""
+        labels, model = self.dataset.labels, self.estimate
+        if self.belief:
+            return self.belief.best_labels(labels, self.reviewed_rows)
+        # Relabelling on the word of models that may not see the mistakes adds new ones.
+        if self.verdict != "noisy" or self.doubts:
+            return labels, model.p_wrong
+        others = np.maximum(1 - self.clues.given, 1e-9)
+        rival, share = self.clues.rival[0], np.minimum(1, self.clues.rival[1] / others)
+        rival = np.where(model.suggested == labels, rival, model.suggested)
+        # Without the noise model's own share for its class, it is taken to be all but sure.
+        share = np.where(model.suggested == labels, share, np.maximum(share, 0.95))
+        return Belief(model.p_wrong.clip(max=1 - 1e-9), rival, share, model.counts).best_labels(
+            labels, 0
         )
 
-    @property
-    def explanation(self) -> str:
-        if self.verdict != "undetermined":
-            return _ASSUMPTION
-        return (
-            "The audit needs some rows to be unambiguous, and finds too few to tell wrong labels "
-            "from overlapping classes. A review of the random sample can settle it."
+    @cached_property
+    def corrected(self) -> pd.DataFrame:
+        """The user's table with the best labels, and `given_label` and `label_source` added."""
+        (best, _), (rows, answers) = self._best, self.ledger.answered
+        sources = np.where(best == self.dataset.labels, "given", "model").astype(object)
+        sources[rows[answers != WRONG]] = "review"
+        return self.original.relabelled(self.dataset, best, sources)
+
+    @cached_property
+    def changed_labels(self) -> int:
+        return int((self._best[0] != self.dataset.labels).sum())
+
+    @cached_property
+    def wrong_left(self) -> Interval:
+        """The share of `corrected` that is still wrong, on the `basis`."""
+        best, doubt = self._best
+        if self.basis == "review":
+            rows, answers = self.ledger.answered
+            guessed, guesses = self._held_out.best_labels(self.dataset.labels[rows], len(rows))
+            unsaid = (answers == WRONG) & (guessed != self.dataset.labels[rows])
+            found = np.where(unsaid, np.nan, guessed != answers)
+            return self._measure(doubt.sum(), found, guesses, doubt)
+        rate, left = self.noise_rate, doubt.mean()
+        changed = doubt[best != self.dataset.labels]
+        margin = 1.96 * np.sqrt((changed * (1 - changed)).sum()) / len(best)
+        low, high = (
+            left - (rate.estimate - rate.low) - margin,
+            left + (rate.high - rate.estimate) + margin,
         )
+        return Interval(*np.clip([left, low, high], 0, 1).tolist())
 
-    @property
-    def review_sentence(self) -> str:
-        if not (review := self.review):
-            return ""
-        return (
-            f"The review alone found {review.wrong} wrong in {review.rows} random rows: "
-            f"{review.low:.1%} to {review.high:.1%} (95%, with no model)."
-        )
 
-    def summary(self) -> str:
-        lines = [
-            f"Verdict: {self.verdict}. {self.headline}",
-            self.explanation,
-            self.review_sentence,
-        ]
-        if self.verdict == "noisy":
-            worst = sorted(self.per_class.items(), key=lambda item: -item[1]["estimate"])[:5]
-            lines += [
-                f"  true {name}: {each['estimate']:.1%} mislabelled ({each['low']:.1%} to "
-                f"{each['high']:.1%}), most often as {each['confused_with']}"
-                for name, each in worst
-                if each["confused_with"]
-            ]
-            top = min(100, len(self.dataset))
-            lines.append(f"Expect {self.expected_wrong(top):.0f} wrong among the top {top} rows.")
-        return "\n".join([*filter(None, lines), *(f"Warning: {each}" for each in self.warnings)])
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "format": 1,
-            "table": self.dataset.name,
-            "target": self.dataset.target,
-            "rows": len(self.dataset),
-            "classes": self.dataset.class_counts,
-            "features": list(self.dataset.kinds),
-            "noise_rate": self.noise_rate._asdict(),
-            "verdict": self.verdict,
-            "assumption": _ASSUMPTION,
-            "warnings": self.warnings,
-            "notes": list(self.dataset.notes),
-            "per_class": self.per_class,
-            "confusion": self.confusion.round(2).to_dict("index"),
-            "expected_wrong_in_top": self.review_curve,
-            "reviewed_rows": self.reviewed_rows,
-            "review": asdict(self.review) if self.review else None,
-            "sampler": sampler.metrics() if (sampler := self.estimate.diagnostics) else None,
-        }
+def _clear_leader(counts: np.ndarray, classes: tuple[str, ...]) -> str | None:
+    """The class with the most, if its lead over the next is more than a count's own scatter."""
+    second, first = np.sort(counts)[-2:]
+    clear = first > 1 and (len(counts) == 2 or first - second > 2 * np.sqrt(first + second))
+    return classes[counts.argmax()] if clear or (first > 1 and second < 0.5) else None

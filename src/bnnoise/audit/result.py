@@ -1,22 +1,167 @@
-"""An audit, as Python gets it."""
+"""An audit, as Python gets it: its findings, the way on through a review, and its files."""
 
-from dataclasses import dataclass
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal, Self
 
-from bnnoise.audit.findings import Findings, Interval
+import numpy as np
+import pandas as pd
 
-__all__ = ["Audit", "Interval"]
+from bnnoise.audit.answers import Sheet, SheetSource, add_answer, read_sheet
+from bnnoise.audit.ledger import FEWEST_MEASURED, RANDOM_SAMPLE, SKIPPED, Ledger
+from bnnoise.audit.matching import NOWHERE
+from bnnoise.audit.review import SampleInterval, exact_interval, sheet
+from bnnoise.audit.wording import Worded
+from bnnoise.errors import InputError
+from bnnoise.inference.belief import Belief
+from bnnoise.inference.survey import Draws, Interval
+
+__all__ = ["Audit", "Goal", "Interval"]
+
+Goal = Literal["measure", "fix"]
+# With the bare seed, noise injected under the same seed would line up with the folds.
+_OWN_STREAM = 0xA0D17
+
+
+def streams(seed: int) -> list[np.random.Generator]:
+    """For the models, the posterior and the random sample."""
+    return np.random.default_rng([seed, _OWN_STREAM]).spawn(3)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit(Findings):
-    """What an audit found, and the way to its files."""
+class Audit(Worded):
+    """How many labels are wrong, which, and how sure that is. docs/audit.md lists its parts."""
 
-    def save(self, folder: str | Path = "audit") -> dict[str, bytes]:
-        """Writes audit.json, rows.csv, review.csv and report.html, and returns what it wrote.
+    def to_review(
+        self, rows: int = 25, *, goal: Goal = "measure", seed: int | None = None
+    ) -> pd.DataFrame:
+        """The next rows to check. Fill in `true_label`, and pass the sheet to `with_answers`.
 
-        A file of yours, or one that you edited, stays, and the new one gets `.new` in its name.
+        `measure` draws the rows that teach most, with known chances. `fix` takes those whose best
+        label is most in doubt, and adds `suggested`. It is shorter if few rows are left.
+        """
+        if goal not in ("measure", "fix"):
+            raise InputError(f"There is no goal {goal!r}. Choose 'measure' or 'fix'.")
+        if not isinstance(rows, int | np.integer) or rows < 1 or (seed is not None and seed < 0):
+            raise InputError("The number of rows must be at least 1, and the seed at least 0.")
+        if goal == "fix":
+            chosen = self.most_in_doubt(self.ledger, rows)
+            self.shared.to_fix.append(frozenset(chosen.tolist()))
+        else:
+            chosen = np.array(self.ledger.pending[:rows], int)
+            if draws := self.draw(self.ledger, rows - len(chosen), seed):
+                self.shared.offered[uuid.uuid4().hex] = draws
+                chosen = np.append(chosen, draws.rows)
+        suggested = self.estimate.suggested[chosen] if goal == "fix" else None
+        return sheet(self.dataset, chosen, self.original.content(chosen), suggested)
+
+    def draw(self, ledger: Ledger, count: int, seed: int | None = None) -> Draws | None:
+        """Rows to measure with, from those that `ledger` leaves, by this audit's chances."""
+        outside = ledger.outside
+        if count < 1 or len(outside) == len(self.dataset):
+            return None
+        # One seed serves a whole review, since every batch has another number of rows outside.
+        rng = np.random.default_rng(None if seed is None else [seed, len(outside), _OWN_STREAM])
+        guesses = self.estimate.p_wrong if self.belief else self.clues.first_guess
+        return Draws.by_doubt(guesses, outside, count, rng)
+
+    def most_in_doubt(self, ledger: Ledger, count: int) -> np.ndarray:
+        """Until answers have shown how far the models can be trusted, those are the suspects."""
+        trusted = self.reviewed_rows >= FEWEST_MEASURED
+        early = self.estimate.p_wrong if self.belief else self.clues.first_guess
+        doubt = (self._best[1] if trusted else early).copy()
+        doubt[ledger.outside] = -1
+        count = min(count, int((doubt >= 0).sum()))
+        top = np.argpartition(-doubt, max(0, count - 1))[:count]
+        return top[np.lexsort((top, -doubt[top]))]
+
+    def with_budget(self, rows: int) -> Self:
+        """Plans for that many measuring answers. The interval is tightest when they are in."""
+        if rows < FEWEST_MEASURED:
+            raise InputError(f"A budget needs at least {FEWEST_MEASURED} rows.")
+        rows = min(rows, len(self.dataset))
+        if self.ledger.measured and rows != self.budget:
+            raise InputError(
+                f"The review began with a budget of {self.budget:,} rows, and a plan that follows "
+                "the answers would be no plan. You can stop before it, or go on after it."
+            )
+        return replace(self, ledger=replace(self.ledger, budget=rows))
+
+    def with_answers(self, sheet: SheetSource | Sequence[SheetSource]) -> Self:
+        """A new audit that knows these answers and all earlier ones. It refits no fold.
+
+        It takes a sheet from `to_review`, `sample`, or any table or file with `row` and
+        `true_label`, or a list of them. An answer is a class, `ok`, `wrong` or `skip`.
+        """
+        sources = sheet if isinstance(sheet, list | tuple) else [sheet]
+        ledger, ours = self.ledger, bool(self.shared.offered or self.shared.to_fix)
+        together: dict[int, int] = {}
+        for source in sources:
+            read = read_sheet(source, self.dataset, self.original, names_first=ours)
+            for place, answer in read.answers.items():
+                add_answer(together, place, answer, self.dataset)
+            ledger = self._entered(ledger, read, {at: together[at] for at in read.answers})
+        return self.with_ledger(ledger)
+
+    def _entered(self, ledger: Ledger, read: Sheet, answers: dict[int, int]) -> Ledger:
+        listed = set(read.places.tolist()) - {NOWHERE}
+        if any(listed <= rows for rows in self.shared.to_fix):
+            listed = set()
+        # A sheet from before the table was sorted has the random numbers, and its rows have moved.
+        order = streams(self.shared.seed)[2].permutation(len(self.dataset))
+        moved = dict(zip(read.numbered.tolist(), read.places.tolist(), strict=True))
+        start = order[: max(len(self.sample), np.isin(order, read.numbered).argmin())].tolist()
+        rows = dict.fromkeys(moved.get(row, row) for row in start)
+        if len(rows) < len(start):
+            rows = dict.fromkeys(moved[row] for row in start if row in moved)
+        sample = Draws.at_random(np.array([*rows], int), self.clues.first_guess)
+        offered = {RANDOM_SAMPLE: sample} if NOWHERE not in rows and rows else {}
+        return ledger.with_sheet(answers, listed, offered | self.shared.offered, len(self.dataset))
+
+    def with_ledger(self, ledger: Ledger) -> Self:
+        """A new audit whose review is `ledger`, whatever this one's was."""
+        model, labels = self.unreviewed or self.estimate, self.dataset.labels
+        rows, answers = ledger.answered
+        belief, estimate = None, model
+        if len(rows):
+            measured = ledger.rate(labels, self.clues.first_guess)
+            belief = Belief.learnt(self.clues, rows, answers, measured[1:] if measured else (0, 1))
+            suggested = np.where(belief.lead > 0, belief.rival, labels)
+            estimate = replace(
+                model, p_wrong=belief.p_wrong, suggested=suggested, counts=belief.counts
+            )
+        return replace(
+            self,
+            estimate=estimate,
+            unreviewed=model,
+            belief=belief,
+            ledger=ledger,
+            reviewed_rows=len(rows),
+            review=_of_random_sample(ledger, labels),
+        )
+
+    def save(self, folder: str | Path = "audit", *, answers: bool = True) -> dict[str, bytes]:
+        """Writes audit.json, rows.csv, review.csv, report.html and corrected.csv, and returns them.
+
+        It also leaves what `bnnoise review` needs. A file of yours, or one that you edited, stays,
+        and the new one gets `.new` in its name. `answers=False` leaves the folder's answers alone.
         """
         from bnnoise.audit.files import write_files
 
-        return write_files(self, Path(folder))
+        return write_files(self, Path(folder), answers)
+
+    def _repr_html_(self) -> str:
+        from bnnoise.audit.page import notebook_html
+
+        return notebook_html(self)
+
+
+def _of_random_sample(ledger: Ledger, labels: np.ndarray) -> SampleInterval | None:
+    if RANDOM_SAMPLE not in ledger.reached:
+        return None
+    rows = ledger.batches[RANDOM_SAMPLE].rows[: ledger.reached[RANDOM_SAMPLE]]
+    answers = np.array([ledger.answers.get(row, SKIPPED) for row in rows.tolist()], int)
+    answered = answers != SKIPPED
+    return exact_interval(answered, answered & (answers != labels[rows]), len(labels))

@@ -11,6 +11,7 @@ _COMMANDS = {
     "train": "one run, or with -m a sweep: bnnoise train -m method=mcd,bbb,vi noise.rate=0,0.2",
     "report": "tables, figures and a page from the tracked runs",
     "audit": "how many of a table's labels are wrong, and which",
+    "review": "check an audit's rows on a page, to measure the mistakes and mend them",
     "ui": "browse the tracked runs in MLflow",
 }
 

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from bnnoise.output.folders import kept_notes, output_folder
+from bnnoise.cli.review import save_and_print
+from bnnoise.output.folders import output_folder
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -15,7 +16,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--target", metavar="COLUMN", help="the labels, by name or by position from 1")
     add("--id", metavar="COLUMN", help="a column that names the rows in the results")
     add("--out", metavar="DIR", type=Path, default=Path("audit"), help="default: audit")
-    add("--reviewed", metavar="FILE", help="review.csv, with answers under true_label")
+    add("--reviewed", metavar="FILE", action="append", help="a sheet with answers; repeat for more")
     add("--sample-size", metavar="N", type=int, default=200, help="rows in review.csv (200)")
     add("--seed", metavar="N", type=int, default=0)
     add("--experiment", metavar="NAME", default="bnnoise-audit", help="default: bnnoise-audit")
@@ -39,10 +40,12 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: list[str]) -> int:
     options = vars(_parser().parse_args(arguments))
     source, out, experiment = (options.pop(name) for name in ("file", "out", "experiment"))
-    settings = {name: options.pop(name) for name in ("reviewed", "sample_size", "seed")}
+    settings = {name: options.pop(name) for name in ("sample_size", "seed")}
+    reviewed = options.pop("reviewed") or []
 
-    from bnnoise.audit.files import NAMES, check_input_is_safe
-    from bnnoise.audit.labels import audit_labels
+    from bnnoise.audit.files import check_input_is_safe
+    from bnnoise.audit.folder import with_saved_answers
+    from bnnoise.audit.labels import audit_labels, checked_sheets
     from bnnoise.data.loading import load_table
     from bnnoise.tracking.audits import log_audit
     from bnnoise.tracking.store import Store
@@ -51,18 +54,16 @@ def main(arguments: list[str]) -> int:
     print(dataset.describe())
     check_input_is_safe(dataset.source, out)
     output_folder(out)
+    if reviewed:
+        checked_sheets(reviewed, dataset)
     store = Store()
     store.open()
     experiment_id = store.experiment_id(experiment)
 
-    audit = audit_labels(dataset, **settings)
-    files = audit.save(out)
-    print(f"\n{audit.summary()}\n\nWrote {', '.join(files)} in {out}.")
-    used = dict(zip(NAMES, files, strict=True))
-    for note in kept_notes(used):
-        print(note)
-    if not settings["reviewed"]:
-        print(f"To be surer, answer {out / used['review.csv']} and pass it back with --reviewed.")
+    audit = with_saved_answers(audit_labels(dataset, **settings), out)
+    audit = audit.with_answers(reviewed) if reviewed else audit
+    files = save_and_print(audit, out)
+    settings["reviewed"] = ", ".join(reviewed) or None
     params = {f"data.{name}": value for name, value in options.items()} | settings
     log_audit(store, experiment_id, audit, files, params | {"data.path": source})
     return 0

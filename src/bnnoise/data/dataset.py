@@ -11,6 +11,7 @@ import pandas as pd
 
 from bnnoise.data.kinds import Kind, is_categorical
 from bnnoise.data.notes import Caution, abridge
+from bnnoise.data.origin import Origin
 from bnnoise.data.outliers import wild_cells
 from bnnoise.data.schema import Schema
 
@@ -34,6 +35,7 @@ class Dataset:
     notes: tuple[str, ...] = field(default=())
     schema: Schema | None = None
     source: Path | None = None
+    origin: Origin | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -45,6 +47,7 @@ class Dataset:
             labels=self.labels[index],
             rows=self.rows[index],
             ids=None if self.ids is None else self.ids[index],
+            origin=None,
         )
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.notes import Caution, abridge
+from bnnoise.data.origin import Origin, stamp_of
 from bnnoise.data.reading.categories import Spellings
 from bnnoise.data.reading.labels import read_labels
 from bnnoise.data.reading.options import Column, ReadOptions, option
@@ -28,14 +29,19 @@ def load_table(source: Source = None, target: Column | None = None, **options: A
 
 
 def read_dataset(source: Source, options: ReadOptions, name: str | None = None) -> Dataset:
+    stamp = stamp_of(source)
     try:
         dataset = _dataset(read_source(source, options), options, name or source_name(source))
     except InputError as error:
         if isinstance(source, str | Path):
             raise InputError(f"{printable(str(source))}: {error}") from None
         raise
+    origin = Origin.of(source, options, stamp, dataset.features, dataset.labels)
     return replace(
-        dataset, notes=(*dataset.notes, *_wild_notes(dataset)), source=source_file(source)
+        dataset,
+        notes=(*dataset.notes, *_wild_notes(dataset)),
+        source=source_file(source),
+        origin=origin,
     )
 
 

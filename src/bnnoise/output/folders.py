@@ -39,7 +39,7 @@ def write_files(
     In the subfolders `tidied`, bnnoise's files that are not written again are removed.
     """
     output_folder(folder, tidied)
-    manifest = dict.fromkeys(ours) | _manifest(folder)
+    manifest: dict[str, str | None] = dict.fromkeys(ours) | _manifest(folder)
 
     def replaceable(name: str) -> bool:
         path = folder / name

@@ -1,11 +1,14 @@
 """Text made safe for spreadsheets, Markdown and LaTeX."""
 
+import io
 import re
 import unicodedata
 
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+(e[-+]?\d+)?$)")
+# A signed number, however it is written, is no formula.
+_FORMULA_START, _SIGNED_NUMBER = r"[=@\t\r+-]", r"[-+][\d.,' %$€£-]?[\d.,' %$€£]*([eE][-+]?\d+)?"
 _LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
@@ -20,15 +23,32 @@ _ACCENTS = dict(
 
 def spreadsheet_text(value: object) -> object:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    if isinstance(value, str) and re.match(_FORMULA_START, value):
+        return value if re.fullmatch(_SIGNED_NUMBER, value) else f"'{value}"
+    return value
 
 
-def to_csv(frame: pd.DataFrame, bom: bool = False) -> bytes:
+def to_csv(frame: pd.DataFrame, bom: bool = False, delimiter: str = ",") -> bytes:
     """With `bom`, Excel shows accents properly."""
-    safe = frame.rename(columns=spreadsheet_text)
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(spreadsheet_text)
-    return safe.to_csv(index=False, lineterminator="\n").encode("utf-8-sig" if bom else "utf-8")
+    columns = [_guarded(cells) for _, cells in frame.items()]
+    safe = pd.concat(columns, axis=1, ignore_index=True) if columns else frame
+    header = list(map(spreadsheet_text, map(str, frame.columns)))
+    file, encoding = io.BytesIO(), "utf-8-sig" if bom else "utf-8"
+    safe.to_csv(
+        file, sep=delimiter, header=header, index=False, lineterminator="\n", encoding=encoding
+    )
+    return file.getvalue()
+
+
+def _guarded(cells: pd.Series) -> pd.Series:
+    if cells.dtype == object or isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells.map(spreadsheet_text)
+    if not is_string_dtype(cells):
+        return cells
+    risky = cells.str.match(_FORMULA_START, na=False) & ~cells.str.fullmatch(
+        _SIGNED_NUMBER, na=True
+    )
+    return cells.mask(risky, "'" + cells) if risky.any() else cells
 
 
 def markdown(text: str) -> str:

@@ -11,6 +11,11 @@ from bnnoise.tracking.store import AUDIT_TAG, DATA_TAG, Store
 _MOST_LOGGED_BYTES = 20_000_000
 
 
+def _is_logged(name: str, content: bytes) -> bool:
+    """The corrected table is all the user's data, which a shared server should not get unasked."""
+    return len(content) <= _MOST_LOGGED_BYTES and not name.startswith("corrected.")
+
+
 def log_audit(
     store: Store,
     experiment_id: str,
@@ -21,9 +26,9 @@ def log_audit(
     dataset, (rate, low, high) = audit.dataset, audit.noise_rate
     result = RunResult(
         {"noise_rate": rate, "noise_rate_low": low, "noise_rate_high": high, "rows": len(dataset)},
-        artifacts={name: data for name, data in files.items() if len(data) <= _MOST_LOGGED_BYTES},
+        artifacts={name: data for name, data in files.items() if _is_logged(name, data)},
     )
     texts = {name: printable(str(value)) for name, value in params.items()}
     texts["data.name"] = dataset.name
-    tags = {AUDIT_TAG: audit.verdict, DATA_TAG: dataset.content_hash}
+    tags = {AUDIT_TAG: audit.verdict, "basis": audit.basis, DATA_TAG: dataset.content_hash}
     record(store, experiment_id, f"audit-{dataset.name}", texts, tags, lambda: result)

@@ -1,12 +1,10 @@
 """The MLflow UI on the embedded store."""
 
 import os
-import socket
 import sys
-from contextlib import suppress
 from typing import NoReturn
 
-from bnnoise.errors import InputError
+from bnnoise.ports import first_free
 from bnnoise.tracking import embedded
 from bnnoise.tracking.store import Store
 
@@ -15,13 +13,7 @@ USUAL_PORTS = range(5000, 5020)
 
 
 def free_port(wanted: int | None) -> int:
-    for port in USUAL_PORTS if wanted is None else [wanted]:
-        with suppress(OSError, OverflowError), socket.socket() as trial:
-            # On macOS, reuse would let it in beside a listener on all addresses.
-            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform == "linux")
-            trial.bind(("127.0.0.1", port))
-            return trial.getsockname()[1]
-    raise InputError(f"Port {port} is taken or not allowed. Choose one with --port.")
+    return first_free(USUAL_PORTS if wanted is None else [wanted])
 
 
 def serve(store: Store, port: int) -> NoReturn:

@@ -24,6 +24,10 @@ _LONGEST_LINE = 2**24
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 20_000
 
 
+class WrongEncoding(InputError):
+    pass
+
+
 def text_lines(path: Path, encoding: str) -> Iterator[str]:
     try:
         codec = codecs.lookup(encoding).name
@@ -44,7 +48,7 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
                     check_size(unpacked_bytes=size)
                 yield line.replace("\0", "")
     except UnicodeError:
-        raise InputError(
+        raise WrongEncoding(
             f"The file is not {encoding} text. Save it as UTF-8, or name its encoding, as in "
             f"{option('encoding', 'cp1252')} or utf-16."
         ) from None
@@ -55,7 +59,7 @@ def read_delimited(path: Path, options: ReadOptions) -> RawTable:
     limit = csv.field_size_limit(_LONGEST_LINE)
     try:
         return _read(path, options, escaped=False)
-    except PastLimit:
+    except (PastLimit, WrongEncoding):
         raise
     except InputError:
         with suppress(InputError):
@@ -80,6 +84,7 @@ def _read(path: Path, options: ReadOptions, escaped: bool) -> RawTable:
         lines = _with_escapes(lines, delimiter + quote)
     table = find_table(_rows(lines, delimiter, quote, "\\" if escaped else None), options)
     table.decimal = "point" if delimiter == "," else None
+    table.delimiter = delimiter.strip(" ") or ","
     return table
 
 

@@ -27,6 +27,7 @@ class RawTable:
     """`unnamed` holds the columns that a header leaves blank. `decimal` is the format's own.
 
     A source may name its usual `target`, and all its `targets`, which are never features.
+    `titles` are the names as the header spells them.
     """
 
     columns: dict[str, pd.Series]
@@ -35,10 +36,12 @@ class RawTable:
     target: str | None = None
     decimal: str | None = None
     targets: list[str] = field(default_factory=list)
+    titles: list[str] | None = None
+    delimiter: str = ","
 
     @classmethod
     def of(cls, names: list[str] | None, columns: list[pd.Series]) -> Self:
-        table, seen = cls({}), Counter[str]()
+        table, seen = cls({}, titles=names), Counter[str]()
         for position, column in enumerate(columns, 1):
             given = tidy(names[position - 1]) if names else ""
             name = stem = given or f"column {position}"

@@ -1,0 +1,142 @@
+"""The review on tables whose truth is known, beside a random sample and cleanlab.
+
+    python benchmarks/review.py REAL --inject TABLE...
+
+REAL holds a folder for each table with real mistakes: `table.csv` and `truth.csv`. Each TABLE is
+given mistakes of three kinds. The truth is the reviewer. Results are appended to a file as they
+come, so the same command resumes.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import RESULTS, resumed
+from real_tables import INJECTED, injected, real
+from threadpoolctl import threadpool_limits
+
+import bnnoise
+from bnnoise.audit.review import exact_interval
+
+BATCH, NEXT, LOW_ENOUGH, NARROW_ENOUGH = 25, 100, 0.05, 0.15
+
+
+def answered(audit: bnnoise.Audit, truth: np.ndarray, **options: object) -> bnnoise.Audit:
+    sheet = audit.to_review(BATCH, **options)
+    names = np.array(audit.dataset.classes)[truth[places(audit, sheet)]]
+    return audit.with_answers(sheet[["row"]].assign(true_label=names))
+
+
+def places(audit: bnnoise.Audit, rows: pd.DataFrame) -> np.ndarray:
+    return np.searchsorted(audit.dataset.rows, rows["row"])
+
+
+def share_left(audit: bnnoise.Audit, truth: np.ndarray) -> float:
+    labels = audit.corrected[audit.dataset.target].astype(str)
+    return float((labels != np.array(audit.dataset.classes)[truth]).mean())
+
+
+def measure(start: bnnoise.Audit, truth: np.ndarray, seed: int) -> dict[str, float]:
+    """One review to its budget, and where a reviewer who stops at a pleasing figure would end."""
+    wrong, audit, looks, seconds = start.dataset.labels != truth, start, [], []
+    for _ in range(start.budget // BATCH):
+        began = time.perf_counter()
+        audit = answered(audit, truth, seed=seed)
+        looks.append(audit.noise_rate)
+        seconds.append(time.perf_counter() - began)
+    final, rate, left = looks[-1], wrong.mean(), share_left(audit, truth)
+    pleasing = (at for at in looks if at.high < LOW_ENOUGH or at.high - at.low < NARROW_ENOUGH)
+    stopped = next(pleasing, final)
+    sample = wrong[np.random.default_rng(seed).permutation(len(wrong))[: start.budget]]
+    exact = exact_interval(np.ones(len(sample), bool), sample, len(wrong))
+    top = audit.suspects[:NEXT]
+    return {
+        "estimate": final.estimate,
+        "error": abs(final.estimate - rate),
+        "width": final.high - final.low,
+        "random width": exact.high - exact.low,
+        "covers": final.low <= rate <= final.high,
+        "covers if stopped": stopped.low <= rate <= stopped.high,
+        "covers at every look": all(at.low <= rate <= at.high for at in looks),
+        "next error": abs(audit.estimate.p_wrong[top].sum() - wrong[top].sum()),
+        "left after measuring": left,
+        "wrong_left covers": audit.wrong_left.low <= left <= audit.wrong_left.high,
+        "names a subgroup": bool(audit.where),
+        "seconds a batch": max(seconds[1:]),
+    }
+
+
+def cleanlab_left(audit: bnnoise.Audit, truth: np.ndarray) -> dict[str, float]:
+    """On the audit's own probabilities: its top rows reviewed, with its other flags relabelled or
+    not. Its estimate of the rate comes from the same.
+    """
+    from cleanlab.filter import find_label_issues
+    from cleanlab.rank import get_label_quality_scores
+
+    labels, chances = audit.dataset.labels, audit.probabilities.mean(0).T.astype(float)
+    chances /= chances.sum(1, keepdims=True)
+    flags = find_label_issues(labels, chances, n_jobs=1)
+    found = {"cleanlab rate": flags.mean()}
+    for ranking in ("self_confidence", "normalized_margin"):
+        top = np.argsort(get_label_quality_scores(labels, chances, method=ranking))[: audit.budget]
+        for how, start in (
+            ("reviewed", labels),
+            ("both", np.where(flags, chances.argmax(1), labels)),
+        ):
+            mended = start.copy()
+            mended[top] = truth[top]
+            found[f"cleanlab {how} {ranking}"] = (mended != truth).mean()
+    return found
+
+
+def trial(path: Path, kind: str, repeats: int) -> dict[str, object]:
+    with threadpool_limits(1):
+        data, truth = real(path) if kind == "real" else injected(path, kind)
+        start = fixed = bnnoise.audit_labels(data, progress=False)
+        for _ in range(start.budget // BATCH):
+            fixed = answered(fixed, truth, goal="fix")
+        reviews = pd.DataFrame([measure(start, truth, seed) for seed in range(repeats)])
+    wrong = data.labels != truth
+    row = {"table": path.stem, "kind": kind, "rows": len(data), "truth": wrong.mean()}
+    row |= {
+        "verdict": start.verdict,
+        "floor": start.noise_rate.low,
+        "if random": start.noise_rate[0],
+    }
+    row |= {
+        "next error unreviewed": abs(
+            start.expected_wrong(NEXT) - wrong[start.suspects[:NEXT]].sum()
+        )
+    }
+    row |= {
+        "left unreviewed": share_left(start, truth),
+        "left after fixing": share_left(fixed, truth),
+    }
+    return row | reviews.mean().to_dict() | cleanlab_left(start, truth)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("real", type=Path)
+    parser.add_argument("--inject", nargs="*", type=Path, default=[])
+    parser.add_argument("--repeats", type=int, default=50)
+    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--results", type=Path, default=RESULTS / "review.jsonl")
+    args = parser.parse_args()
+    # A table with no features has only its annotators' answers to go by.
+    files = sorted(args.real.glob("*/table.csv"))
+    tables = [(file.parent, "real") for file in files if pd.read_csv(file, nrows=0).shape[1] > 1]
+    tables += [(path, kind) for kind in INJECTED for path in args.inject]
+    wanted = {(path.stem, kind): (path, kind, args.repeats) for path, kind in tables}
+    rows = pd.DataFrame(resumed(trial, wanted, ("table", "kind"), args.results, args.jobs))
+    rows["width ratio"] = rows["width"] / rows["random width"]
+    for kind, group in rows.groupby("kind"):
+        figures = group.drop(columns="kind").set_index("table").sort_index()
+        figures.loc["mean"] = figures.mean(numeric_only=True)
+        print(f"\n{kind}\n{figures.round(3).T.to_string()}")
+
+
+if __name__ == "__main__":
+    main()

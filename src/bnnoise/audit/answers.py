@@ -1,0 +1,179 @@
+"""Reads a filled-in sheet. An answer is understood or refused, and never passed over."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from bnnoise.audit import matching
+from bnnoise.audit.ledger import SKIPPED
+from bnnoise.audit.original import Original
+from bnnoise.audit.review import ANSWER, OWN_COLUMNS, sheet_name
+from bnnoise.data.dataset import Dataset
+from bnnoise.data.reading.categories import Spellings, as_number, label_key
+from bnnoise.data.reading.delimited import WrongEncoding
+from bnnoise.data.reading.options import ReadOptions
+from bnnoise.data.reading.sources import read_source
+from bnnoise.data.reading.table import folded
+from bnnoise.errors import InputError, suggestion
+from bnnoise.inference.belief import WRONG
+
+SheetSource: TypeAlias = str | Path | pd.DataFrame
+
+_SAME = -3
+_WORDS = {"ok": _SAME, "same": _SAME, "wrong": WRONG, "skip": SKIPPED, "?": SKIPPED}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`answers` are by place in the dataset. For each line, `places` is the row that it means, and
+    `numbered` the row that now has its number.
+    """
+
+    answers: dict[int, int]
+    places: np.ndarray
+    numbered: np.ndarray
+
+
+def read_sheet(
+    source: SheetSource, dataset: Dataset, original: Original, names_first: bool = False
+) -> Sheet:
+    """With `names_first`, ok means a class of that name, unless the sheet suggests otherwise."""
+    try:
+        columns = sheet_columns(source, original.encoding)
+        names, texts = _Names(dataset.classes), columns[ANSWER]
+        _refuse_stray_answers(columns, names, original)
+        if not (filled := texts != "").any():
+            raise InputError(
+                f"No row has an answer. Under {ANSWER}, write its class, ok, wrong or skip."
+            )
+        places = matching.places(columns, filled, dataset, original)
+        answers = _answers(columns, places, names, dataset)
+        _refuse_unclear_words(texts[filled], dataset.labels[places[filled]], names, names_first)
+    except InputError as error:
+        raise InputError(
+            f"{source if isinstance(source, str | Path) else 'reviewed'}: {error}"
+        ) from None
+    return Sheet(answers, places, matching.by_number(columns["row"], dataset))
+
+
+def sheet_columns(source: SheetSource, encoding: str) -> dict[str, np.ndarray]:
+    """As text. bnnoise writes UTF-8, and a spreadsheet saves as it saved the table: `encoding`."""
+    try:
+        table = read_source(source, ReadOptions(target="row", header=True))
+    except WrongEncoding:
+        try:
+            table = read_source(source, ReadOptions(target="row", header=True, encoding=encoding))
+        except WrongEncoding:
+            raise InputError(
+                "The sheet is not UTF-8 text. Save it as CSV UTF-8, or as .xlsx."
+            ) from None
+    names = {name: folded(name) if folded(name) in OWN_COLUMNS else name for name in table.columns}
+    for needed in ("row", ANSWER):
+        table.find(needed)
+    return {names[name]: Spellings.of(cells).cells() for name, cells in table.columns.items()}
+
+
+class _Names:
+    """The class that a cell names: as spelled, in any letter case, or as a spreadsheet saves it."""
+
+    def __init__(self, classes: tuple[str, ...]) -> None:
+        self.classes = classes
+        by_case = partial(label_key, keep_case=True)
+        self._keys: list[Callable[[str], str]] = [str, by_case, label_key, _as_saved]
+        self._known = []
+        for key in self._keys:
+            keys = [key(name) for name in classes]
+            counts = Counter(keys)
+            self._known.append({each: at for at, each in enumerate(keys) if counts[each] == 1})
+
+    def find(self, text: str) -> int | None:
+        # The apostrophe that guards a spreadsheet's cell may come back.
+        for spelled in (text, text.removeprefix("'")):
+            for key, known in zip(self._keys, self._known, strict=True):
+                with suppress(KeyError):
+                    return known[key(spelled)]
+        return None
+
+    def answer(self, text: str) -> int | None:
+        if folded(text).startswith("class ") and self.find(text) is None:
+            return self.find(text[len("class ") :].strip())
+        return _WORDS.get(label_key(text)) if (found := self.find(text)) is None else found
+
+
+def _as_saved(text: str) -> str:
+    """+1, 01 and 1.0 all come back as 1."""
+    return text if (number := as_number(text)) is None else repr(number)
+
+
+def _answers(
+    columns: dict[str, np.ndarray], places: np.ndarray, names: _Names, dataset: Dataset
+) -> dict[int, int]:
+    answers: dict[int, int] = {}
+    for line in np.flatnonzero(columns[ANSWER] != ""):
+        row, text, place = columns["row"][line], columns[ANSWER][line], int(places[line])
+        label = int(dataset.labels[place])
+        if "given" in columns and names.find(columns["given"][line]) != label:
+            raise InputError(
+                f"Row {row} is labelled {columns['given'][line]!r} here, but "
+                f"{dataset.classes[label]!r} in the table. Audit the table that the sheet is from."
+            )
+        if (answer := names.answer(text)) is None:
+            hint = suggestion(text, [*dataset.classes, "ok", "wrong", "skip"])
+            raise InputError(f"Row {row} has the answer {text!r}, which is no class. {hint}")
+        if answer == WRONG and len(dataset.classes) == 2:
+            answer = 1 - label
+        add_answer(answers, place, label if answer == _SAME else answer, dataset)
+    return answers
+
+
+def add_answer(answers: dict[int, int], place: int, answer: int, dataset: Dataset) -> None:
+    """Of two answers for a row, the one that says more. Those that disagree are refused."""
+    vaguer, fuller = sorted([answers.get(place, SKIPPED), answer])
+    compatible = vaguer == WRONG and fuller != dataset.labels[place]
+    if vaguer not in (SKIPPED, fuller) and not compatible:
+        raise InputError(f"Row {dataset.rows[place]} has two answers that disagree. Keep one.")
+    answers[place] = fuller
+
+
+def _refuse_unclear_words(
+    texts: np.ndarray, labels: np.ndarray, names: _Names, names_first: bool
+) -> None:
+    """Where a class is called ok or wrong, that answer could name it, or judge the given label."""
+    found = [names.find(text) for text in texts]
+    is_word = np.array([label_key(text) in _WORDS for text in texts])
+    is_class = np.array([each is not None for each in found])
+    differs = np.array([each != label for each, label in zip(found, labels, strict=True)])
+    agrees = np.array([_WORDS.get(label_key(text)) == _SAME for text in texts])
+    unclear = is_word & is_class & (differs | ~agrees)
+    judging = np.array([label_key(text) in ("ok", "wrong") for text in texts]) & ~is_class
+    if unclear.any() and (judging.any() or not (names_first or (is_class & ~is_word).any())):
+        word = texts[unclear][0]
+        raise InputError(
+            f"The answer {word!r} is ambiguous: it is a class, and also a word that judges the "
+            f"given label. Write 'class {word}' for the class, 'same' for a label that is right, "
+            "and otherwise the right class."
+        )
+
+
+def _refuse_stray_answers(
+    columns: dict[str, np.ndarray], names: _Names, original: Original
+) -> None:
+    expected = {*OWN_COLUMNS, *map(sheet_name, original.frame)}
+    for name in columns.keys() - expected:
+        stray = columns[name][(columns[name] != "") & (columns[ANSWER] == "")]
+        if (
+            len(stray)
+            and not name.endswith(" (words)")
+            and all(names.answer(text) is not None for text in set(stray))
+        ):
+            raise InputError(
+                f"Column {name!r} seems to hold answers, on rows where {ANSWER} is empty. "
+                f"Move them under {ANSWER}, or remove that column."
+            )

@@ -1,0 +1,183 @@
+"""A review so far: the answers, and the draws that say how the rows were picked."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bnnoise.inference.survey import Draws, Interval, Survey
+
+# In place of a class: the reviewer saw the row, and could not say.
+SKIPPED = -2
+# The name of the batch that is `review.csv`.
+RANDOM_SAMPLE = "random"
+FEWEST_MEASURED = 20
+
+_SMALL_TABLE, _SMALL_BUDGET, _BUDGET = 1000, 100, 200
+_LONG_START = 15
+
+
+def usual_budget(rows: int) -> int:
+    return min(rows, _SMALL_BUDGET if rows < _SMALL_TABLE else _BUDGET)
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """Rows go by their place in the dataset. An answer is a class, `WRONG` or `SKIPPED`.
+
+    `reached` says, in the order that batches were started, how many of each one's draws the
+    reviewer has come to. Only those count. `budget` is the number planned for.
+    """
+
+    answers: Mapping[int, int] = field(default_factory=dict)
+    batches: Mapping[str, Draws] = field(default_factory=dict)
+    reached: Mapping[str, int] = field(default_factory=dict)
+    budget: int | None = None
+
+    @cached_property
+    def answered(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have an answer, and those answers."""
+        pairs = np.array(list(self.answers.items()), int).reshape(-1, 2)
+        return tuple(pairs[pairs[:, 1] != SKIPPED].T)
+
+    @property
+    def measured(self) -> int:
+        return sum(self.reached.values())
+
+    @property
+    def pending(self) -> list[int]:
+        """Rows that were drawn for a batch that is under way, and have no answer yet."""
+        started = (self.batches[name] for name in self.reached if name != RANDOM_SAMPLE)
+        rows = (row for batch in started for row in batch.rows.tolist())
+        return list(dict.fromkeys(row for row in rows if row not in self.answers))
+
+    @property
+    def outside(self) -> np.ndarray:
+        """The rows that no new sheet holds, but for those that are pending."""
+        return np.array([*self.answers, *self.pending], int)
+
+    def survey(self, rows: int) -> Survey:
+        batches = [self.batches[name].first(count) for name, count in self.reached.items() if count]
+        return Survey(batches, rows, self.budget or usual_budget(rows))
+
+    def proven(self, labels: np.ndarray) -> tuple[float, float]:
+        """The least and the most that the share of wrong labels can be, by counting alone."""
+        rows, answers = self.answered
+        wrong = int((answers != labels[rows]).sum())
+        return wrong / len(labels), 1 - (len(rows) - wrong) / len(labels)
+
+    def rate(self, labels: np.ndarray, guesses: np.ndarray) -> Interval | None:
+        """The share of wrong labels, if the answers can carry it.
+
+        A skipped row counts as right for the low end and as wrong for the high end, because
+        nobody knows why it was skipped. Only the estimate takes its guess.
+        """
+        (rows, answers), (least, most) = self.answered, self.proven(labels)
+        if least == most:
+            return Interval(least, least, most)
+        if self.measured < FEWEST_MEASURED:
+            return None
+        survey, terms = self.survey(len(labels)), []
+        for y in (guesses.copy(), np.zeros(len(labels)), np.ones(len(labels))):
+            y[rows] = answers != labels[rows]
+            terms.append(survey.terms(y))
+        return Interval(*np.clip(survey.interval(*terms), least, most).tolist())
+
+    def with_batch(self, name: str, draws: Draws) -> Self:
+        """A batch that is under way from now on."""
+        return replace(
+            self, batches={**self.batches, name: draws}, reached={**self.reached, name: 0}
+        )
+
+    def with_sheet(
+        self,
+        answers: Mapping[int, int],
+        listed: Collection[int],
+        offered: Mapping[str, Draws],
+        rows: int,
+    ) -> Self:
+        """`listed` are all the sheet's rows that may have been drawn, and `offered` the batches
+        that were handed out. Answers on rows of no batch are known, and measure nothing.
+        """
+        news = {row: a for row, a in answers.items() if a != SKIPPED or row not in self.answers}
+        merged = {**self.answers, **news}
+        batches, reached, unclaimed = dict(self.batches), dict(self.reached), set(listed)
+        known = {*merged, *self.pending}
+        fresh = [name for name in reversed(list(offered)) if name not in reached]
+        fresh.sort(key=lambda name: -len(unclaimed.intersection(offered[name].rows.tolist())))
+        found = []
+        for name in [*reached, *fresh]:
+            batch, start = (batches if name in reached else offered)[name], reached.get(name, 0)
+            end = _reach(batch.rows, start, answers, unclaimed)
+            started = name in reached and name != RANDOM_SAMPLE
+            if (
+                end > start
+                and (started or _is_from(batch.rows[start:], unclaimed))
+                and known.issuperset(batch.outside.tolist())
+            ):
+                unclaimed -= set(batch.rows.tolist())
+                found.append((len(batch.outside), name, batch, end))
+        for _, name, batch, end in sorted(found, key=lambda each: each[0]):
+            batches[name], reached[name] = batch, end
+            # Whoever answers a later batch has passed the rest of those that it followed.
+            passed = set(batch.outside.tolist())
+            for earlier in reached.keys() - {name, RANDOM_SAMPLE}:
+                if passed.issuperset(batches[earlier].rows.tolist()):
+                    reached[earlier] = len(batches[earlier].rows)
+        for name, count in reached.items():
+            merged |= {r: SKIPPED for r in batches[name].rows[:count].tolist() if r not in merged}
+        first = next(iter(reached), None)
+        usual = len(batches[first].rows) if first == RANDOM_SAMPLE else usual_budget(rows)
+        return type(self)(merged, batches, reached, self.budget or (usual if first else None))
+
+    def with_answer(self, row: int, answer: int) -> Self:
+        """One answer, for a row that was shown in its turn or picked for mending."""
+        if answer == SKIPPED and row in self.answers:
+            return self
+        answers, reached = {**self.answers, row: answer}, dict(self.reached)
+        for name in reached.keys() - {RANDOM_SAMPLE}:
+            rows = self.batches[name].rows
+            while reached[name] < len(rows) and int(rows[reached[name]]) in answers:
+                reached[name] += 1
+        return replace(self, answers=answers, reached=reached)
+
+    def without(self, row: int) -> Self:
+        """As if the row had not been answered."""
+        answers = {each: answer for each, answer in self.answers.items() if each != row}
+        reached = dict(self.reached)
+        for name, count in reached.items():
+            while count and int(self.batches[name].rows[count - 1]) not in answers:
+                count -= 1
+            reached[name] = count
+        return replace(self, answers=answers, reached=reached)
+
+
+def _reach(drawn: np.ndarray, start: int, answers: Mapping[int, int], listed: set[int]) -> int:
+    """The end of the draws that a sheet has come to: its last answer, if it lists half of those
+    on the way there.
+    """
+    rows = drawn[start:].tolist()
+    answered = np.array([row in listed and row in answers for row in rows], bool)
+    return (
+        start
+        + 1
+        + int(np.flatnonzero(answered & _listed_so_far(rows, listed, 0.5)).max(initial=-1))
+    )
+
+
+def _is_from(drawn: np.ndarray, listed: set[int]) -> bool:
+    """Whether a sheet was made from these draws, and does not just share some rows by chance.
+
+    Either they make up half of it, or it lists nearly all of a long start of them.
+    """
+    rows = drawn.tolist()
+    start = rows[: 1 + np.flatnonzero(_listed_so_far(rows, listed, 0.5)).max(initial=-1)]
+    shared = len(listed.intersection(start))
+    long_start = _listed_so_far(rows, listed, 0.9)[min(_LONG_START, len(rows)) - 1 :]
+    return 2 * shared >= len(listed) > 0 or bool(long_start.any())
+
+
+def _listed_so_far(rows: list[int], listed: set[int], share: float) -> np.ndarray:
+    return np.cumsum([row in listed for row in rows]) >= share * np.arange(1, len(rows) + 1)

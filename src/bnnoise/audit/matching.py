@@ -1,0 +1,114 @@
+"""Which row of the table each line of a sheet means, also after the table was sorted or cut."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from bnnoise.audit.original import Original
+from bnnoise.audit.review import sheet_name
+from bnnoise.data.dataset import Dataset
+from bnnoise.data.kinds import is_categorical
+from bnnoise.data.reading.categories import Spellings, as_number, label_key
+from bnnoise.errors import InputError
+
+# A spreadsheet may save a number with fewer digits, and may mangle the odd cell.
+_ROUNDING, _LEAST_AGREEING = 1e-6, 0.75
+NOWHERE = -1
+
+
+def by_number(numbers: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """The places of the rows with those numbers."""
+    keys = (label_key(text) for text in numbers)
+    wanted = [int(key) if key.isdecimal() and len(key) < 12 else 0 for key in keys]
+    return pd.Index(dataset.rows).get_indexer(wanted)
+
+
+def places(
+    columns: dict[str, np.ndarray], needed: np.ndarray, dataset: Dataset, original: Original
+) -> np.ndarray:
+    """By id if both sides have ids; else by row number, as long as the content agrees; else by
+    content. A `needed` line that fits no row, or several different ones, is refused.
+    """
+    numbered = by_number(columns["row"], dataset)
+    found = _by_id(columns, numbered, dataset)
+    content = list(_comparable(columns, dataset, original))
+    if content and found is None:
+        found = numbered.copy()
+        agreeing = np.mean([each.agree(np.arange(len(found)), numbered) for each in content], 0)
+        for line in np.flatnonzero((agreeing < 1) | (numbered == NOWHERE)):
+            fitting = np.arange(len(dataset))
+            for each in content:
+                fitting = fitting[each.agree(line, fitting)]
+            if len(fitting) == 1:
+                found[line] = fitting[0]
+            elif len(fitting) or agreeing[line] < _LEAST_AGREEING:
+                found[line] = NOWHERE
+    found = numbered if found is None else found
+    for line in np.flatnonzero(needed & (found == NOWHERE)):
+        raise InputError(
+            f"Row {columns['row'][line]!r} is not among the audited rows, or is one of several "
+            "alike. Audit the table that the sheet is from, or remove that line."
+        )
+    return found
+
+
+def _by_id(
+    columns: dict[str, np.ndarray], numbered: np.ndarray, dataset: Dataset
+) -> np.ndarray | None:
+    if "id" not in columns or dataset.ids is None:
+        return None
+    in_place = (numbered != NOWHERE) & (dataset.ids[numbered] == columns["id"])
+    if in_place.all():
+        return numbered
+    ours = pd.Series(dataset.ids).map(_id_key).drop_duplicates(keep=False)
+    at = pd.Index(ours).get_indexer(list(map(_id_key, columns["id"])))
+    return np.where(in_place, numbered, np.append(ours.index, NOWHERE)[at])
+
+
+def _id_key(text: str) -> str:
+    """A spreadsheet drops a number's leading zeros, and may keep our apostrophe."""
+    key = label_key(text.removeprefix("'"), keep_case=True)
+    return key.lstrip("0") if key.isdecimal() else key
+
+
+class _Column:
+    """A feature, in the sheet as it was read or as the user wrote it."""
+
+    def __init__(self, texts: np.ndarray, values: pd.Series, written: pd.Series | None) -> None:
+        self.keys = np.array([_cell_key(text) for text in texts], object)
+        self.values, self.written = values, written
+        numbers = [as_number(key) for key in self.keys]
+        self.numbers = np.array([np.nan if each is None else each for each in numbers])
+
+    def agree(self, lines: np.ndarray | np.intp, places: np.ndarray) -> np.ndarray:
+        if is_categorical(self.values):
+            same = _keys(self.values.iloc[places]) == self.keys[lines]
+        else:
+            values = self.values.to_numpy()[places]
+            same = np.isclose(values, self.numbers[lines], _ROUNDING, 0, equal_nan=True)
+        if self.written is not None and not same.all() and not (np.ndim(lines) == 0 and same.any()):
+            same |= _keys(self.written.iloc[places]) == self.keys[lines]
+        return same
+
+
+def _cell_key(text: str) -> str:
+    return label_key(text.removeprefix("'")).replace("?", "")
+
+
+def _keys(cells: pd.Series) -> np.ndarray:
+    spellings = Spellings.of(cells)
+    return np.array([*map(_cell_key, spellings.texts), ""], object)[spellings.codes]
+
+
+def _comparable(
+    columns: dict[str, np.ndarray], dataset: Dataset, original: Original
+) -> Iterator[_Column]:
+    """Dates are left out, since a spreadsheet rewrites them freely."""
+    whole = len(original.rows) == len(original.frame)
+    for name, values in dataset.features.items():
+        if sheet_name(name) in columns and dataset.kinds.get(name) not in ("date", "mixed"):
+            written = original.frame.get(name)
+            if written is not None and not whole:
+                written = written.iloc[original.rows]
+            yield _Column(columns[sheet_name(name)], values, written)

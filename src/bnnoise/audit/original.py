@@ -1,0 +1,91 @@
+"""The audited table as the user wrote it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bnnoise.data.dataset import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """All rows and columns, under the reader's unique names. `titles` are the user's own names,
+    and `rows` are the places in `frame` of the dataset's rows.
+    """
+
+    frame: pd.DataFrame
+    titles: list
+    target: str
+    rows: np.ndarray
+    delimiter: str = ","
+    encoding: str = "utf-8"
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        """From its source if that still is what was read, and else from the features."""
+        origin = dataset.origin
+        if not origin or not (table := origin.table(dataset.features, dataset.labels)):
+            names = np.array(dataset.classes, object)[dataset.labels]
+            labels = pd.Series(names, name=dataset.target)
+            frame = pd.concat([readable_features(dataset, slice(None)), labels], axis=1)
+            return cls(frame, list(frame), dataset.target, np.arange(len(dataset)))
+        frame, titles = pd.DataFrame(table.columns, copy=False), table.titles or table.columns
+        if isinstance(origin.source, pd.DataFrame):
+            frame.index, titles = origin.source.index, origin.source.columns
+        encoding = origin.options.encoding
+        return cls(frame, list(titles), dataset.target, dataset.rows - 1, table.delimiter, encoding)
+
+    @cached_property
+    def _shown(self) -> list[str]:
+        return [name for name in self.frame if name != self.target]
+
+    def content(self, places: np.ndarray) -> pd.DataFrame:
+        """Those rows of the dataset, without their labels."""
+        # One slice a row: taking from Arrow's chunks would first join them, however long they are.
+        if len(places) == 1:
+            at = self.rows[places[0]]
+            return self.frame[self._shown].iloc[at : at + 1].reset_index(drop=True)
+        return self.frame[self._shown].take(self.rows[places]).reset_index(drop=True)
+
+    def cells(self, places: np.ndarray) -> list[list[tuple[str, str]]]:
+        """For each row, its columns' names and texts."""
+        content = self.content(places).astype(object)
+        texts = content.where(content.notna(), "").to_numpy()
+        return [list(zip(self._shown, map(str, row), strict=True)) for row in texts]
+
+    def relabelled(self, dataset: Dataset, best: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
+        """With `best` as the labels, each spelled as the table most often spells that class."""
+        given, changed = self.frame[self.target], np.flatnonzero(best != dataset.labels)
+        spelled = given.iloc[self.rows].astype(str).to_numpy()
+        examples = pd.DataFrame({"label": dataset.labels, "text": spelled, "row": self.rows})
+        usage = (
+            examples.groupby(["label", "text"])["row"].agg(["first", "size"]).sort_values("size")
+        )
+        example = dict(zip(usage.index.get_level_values("label"), usage["first"], strict=True))
+        order = np.arange(len(given))
+        order[self.rows[changed]] = [example.get(label, -1) for label in best[changed]]
+        labels = given.iloc[order].set_axis(given.index)
+        if len(lacking := changed[order[self.rows[changed]] < 0]):
+            labels = labels.astype(object)
+            labels.iloc[self.rows[lacking]] = np.array(dataset.classes, object)[best[lacking]]
+        source = np.full(len(given), "given", object)
+        source[self.rows] = sources
+
+        columns = [labels if name == self.target else cells for name, cells in self.frame.items()]
+        columns += [given, pd.Series(source, given.index, dtype=str)]
+        table = pd.DataFrame(dict(enumerate(each.array for each in columns)), given.index)
+        # A table that was corrected before keeps that round's columns, under other names.
+        added = ["given_label", "label_source"]
+        titles = [f"earlier_{title}" if title in added else title for title in self.titles]
+        return table.set_axis([*titles, *added], axis=1)
+
+
+def readable_features(dataset: Dataset, places: np.ndarray | slice) -> pd.DataFrame:
+    """The features as they were read, with dates as dates again."""
+    features = dataset.features.iloc[places].reset_index(drop=True)
+    for name in [name for name in features if dataset.kinds.get(name) == "date"]:
+        features[name] = pd.to_datetime((features[name] * 86400).round(), unit="s")
+    return features

@@ -1,0 +1,133 @@
+"""All that a review needs of an audit, as one file of arrays, Parquet and JSON. No pickle."""
+
+import io
+import json
+import zipfile
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from bnnoise.audit.findings import Findings, Shared
+from bnnoise.audit.original import Original
+from bnnoise.audit.review import sample_sheet
+from bnnoise.data.dataset import Dataset
+from bnnoise.data.kinds import is_categorical
+from bnnoise.data.notes import Caution
+from bnnoise.errors import InputError
+from bnnoise.inference.diagnostics import Diagnostics
+from bnnoise.inference.estimate import Estimate
+
+NAME = ".state.npz"
+FORMAT = 1
+
+
+def packed(audit: Findings) -> bytes:
+    """The audit as it was before any answer. The answers are in its journal."""
+    data, original, model = audit.dataset, audit.original, audit.unreviewed or audit.estimate
+    values = {field.name: getattr(model, field.name) for field in fields(model)}
+    arrays = {f"estimate.{k}": v for k, v in values.items() if isinstance(v, np.ndarray)}
+    described = {
+        "format": FORMAT,
+        "dataset": {k: getattr(data, k) for k in ("name", "kinds", "classes", "target", "notes")},
+        "content_hash": data.content_hash,
+        "cautions": [isinstance(note, Caution) for note in data.notes],
+        "source": data.source and str(data.source),
+        "original": {
+            "titles": list(map(str, original.titles)),
+            "delimiter": original.delimiter,
+            "encoding": original.encoding,
+        },
+        "estimate": {
+            name: float(values[name]) for name in ("overlap", "informative", "models_own_error")
+        },
+        "diagnostics": model.diagnostics and asdict(model.diagnostics),
+        "doubts": audit.doubts,
+        "seed": audit.shared.seed,
+    }
+    tables = {"features": data.features, "table": _as_text(original.frame)}
+    if data.ids is not None:
+        tables["ids"] = pd.DataFrame({"id": data.ids}, dtype=str)
+    blobs = {
+        name: frame.to_parquet(index=False, compression="zstd") for name, frame in tables.items()
+    }
+    blobs["described"] = json.dumps(described).encode()
+    arrays |= {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()}
+    arrays |= {"labels": data.labels, "rows": data.rows, "table_rows": original.rows}
+    arrays |= {
+        "probabilities": audit.probabilities,
+        "sample": np.searchsorted(data.rows, audit.sample["row"]),
+    }
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """Parquet holds no column of mixed objects."""
+    mixed = [
+        name for name, cells in frame.items() if cells.dtype == object or is_categorical(cells)
+    ]
+    return frame.astype(dict.fromkeys(mixed, str))
+
+
+def unpacked(folder: Path) -> dict[str, Any]:
+    """The fields of an audit."""
+    if not (folder / NAME).is_file():
+        raise InputError(
+            f"There is no audit to review in {folder}. Make one with: bnnoise audit FILE --target "
+            "COLUMN. One from version 0.1.0 must be run again."
+        )
+    try:
+        with np.load(folder / NAME, allow_pickle=False) as arrays:
+            described = json.loads(arrays["described"].tobytes())
+            if described["format"] > FORMAT:
+                raise InputError(f"A newer bnnoise made the audit in {folder}. Upgrade to open it.")
+            return _fields(described, arrays)
+    except InputError:
+        raise
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, pa.ArrowException):
+        raise InputError(
+            f"{folder / NAME} is damaged. Remove it and run the audit again; the answers are safe."
+        ) from None
+
+
+def _fields(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
+    def table(name: str) -> pd.DataFrame:
+        return pd.read_parquet(pa.BufferReader(arrays[name]))
+
+    given, model = described["dataset"], described["estimate"]
+    notes = zip(given["notes"], described["cautions"], strict=True)
+    dataset = Dataset(
+        name=given["name"],
+        features=table("features"),
+        kinds=given["kinds"],
+        labels=arrays["labels"],
+        classes=tuple(given["classes"]),
+        rows=arrays["rows"],
+        target=given["target"],
+        ids=table("ids")["id"].to_numpy(object) if "ids" in arrays else None,
+        notes=tuple(Caution(note) if caution else note for note, caution in notes),
+        source=described["source"] and Path(described["source"]),
+    )
+    # It names the journal, and must not depend on what Parquet makes of a column.
+    vars(dataset)["content_hash"] = described["content_hash"]
+    model |= {
+        name.partition(".")[2]: arrays[name] for name in arrays if name.startswith("estimate.")
+    }
+    model |= {"informative": bool(model["informative"])}
+    sampler = described["diagnostics"] and Diagnostics(**described["diagnostics"])
+    original = Original(
+        table("table"), target=dataset.target, rows=arrays["table_rows"], **described["original"]
+    )
+    return {
+        "dataset": dataset,
+        "estimate": Estimate(**model, diagnostics=sampler),
+        "probabilities": arrays["probabilities"],
+        "sample": sample_sheet(dataset, arrays["sample"]),
+        "doubts": tuple(described["doubts"]),
+        "shared": Shared(described["seed"], original),
+    }

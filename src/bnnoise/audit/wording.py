@@ -1,0 +1,274 @@
+"""An audit's findings in sentences that need no statistics."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from math import ceil
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bnnoise.audit.findings import Findings
+from bnnoise.audit.ledger import FEWEST_MEASURED, SKIPPED
+from bnnoise.data.notes import abridge
+from bnnoise.inference.checks import rare_classes
+from bnnoise.inference.conditions import Condition, membership
+from bnnoise.inference.gathering import Evidence, gatherings
+
+_ASSUMPTION = (
+    "The models' figure assumes that most labels of each class are right, and that mistakes fall "
+    "at random. Real ones gather on hard rows or follow a rule, and no model sees those."
+)
+_BY_DESIGN = (
+    "This rests on how the reviewed rows were drawn, and on the answers being right. It holds "
+    "whatever the models believe, and wherever the review stops."
+)
+_MOST_LABEL_CONDITIONS, _MOST_COMPARED_ROWS, _MOST_SUBGROUPS = 50, 20_000, 3
+_PRECISIONS = (0.05, 0.02, 0.01)
+
+
+def percent(share: float) -> str:
+    """Never 0.0% for something, nor 100.0% for less than all."""
+    if 0 < share < 0.0005:
+        return f"{share:.{ceil(-np.log10(share)) - 1}%}"
+    return "99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Worded(Findings):
+    @property
+    def verdict_in_words(self) -> str:
+        """Without a review, a table can only show no noise."""
+        return (
+            "no noise shows" if (self.verdict, self.basis) == ("clean", "model") else self.verdict
+        )
+
+    @property
+    def headline(self) -> str:
+        (rate, low, high), count = self.noise_rate, len(self.dataset)
+        if self.basis == "review":
+            return (
+                f"About {percent(rate)} of the labels are wrong: {rate * count:,.0f} of {count:,} "
+                f"rows (95% interval {percent(low)} to {percent(high)})."
+            )
+        floor = "The table alone proves no label wrong"
+        if low:
+            floor = (
+                f"At least {percent(low)} of the labels are wrong ({low * count:,.0f} of {count:,})"
+            )
+        given = (
+            "going by the answers so far" if self.reviewed_rows else "if the mistakes are random"
+        )
+        only = f"Only a {'measuring ' * bool(self.reviewed_rows)}review can say how many at most."
+        if not self.estimate.informative and not self.reviewed_rows:
+            return f"{floor}, and the table gives no estimate. Only a review can say how many are."
+        return f"{floor}; about {percent(rate)} {given}. {only}"
+
+    @property
+    def explanation(self) -> str:
+        if self.basis == "review":
+            return _BY_DESIGN
+        if self.verdict != "undetermined" or not self.blind_spot:
+            return _ASSUMPTION
+        return f"{self.blind_spot} {_ASSUMPTION}"
+
+    @property
+    def review_sentence(self) -> str:
+        rows, answers = self.ledger.answered
+        if not len(rows):
+            return ""
+        if (review := self.review) and review.rows == len(rows):
+            return f"The review found {review.wrong} wrong in {review.rows} random rows."
+        wrong = int((answers != self.dataset.labels[rows]).sum())
+        return (
+            f"The review found {wrong:,} wrong in {len(rows):,} rows. Doubtful rows are picked "
+            "more often, so that is not the table's share."
+        )
+
+    def _variance(self) -> float:
+        """Of one row of a random sample, at a rate that errs on the high side."""
+        rate = min(0.5, max(self.noise_rate.high, 1 - float(self.clues.given.mean()), 0.02))
+        return rate * (1 - rate)
+
+    def rows_to_review(self, margin: float) -> int:
+        """About how many answers measure the share of wrong labels to within ± `margin`."""
+        endless, count = 2**2 * self._variance() / margin**2, len(self.dataset)
+        return min(count, max(FEWEST_MEASURED, 10 * ceil(endless / (1 + endless / count) / 10)))
+
+    @property
+    def advice(self) -> str:
+        """What more reviewing would give."""
+        count, measured = len(self.dataset), self.ledger.measured
+        if self.basis == "review":
+            if measured >= self.budget or self.reviewed_rows == count:
+                return ""
+            return (
+                f"The interval tightens at the {self.budget:,} rows that were planned, which is "
+                f"{self.budget - measured:,} more."
+            )
+        margin = 2 * np.sqrt(self._variance() * (1 / self.budget - 1 / count))
+        if not margin:
+            return f"Checking all {count:,} rows settles it."
+        points = ceil(100 * margin)
+        finer = next((each for each in _PRECISIONS if 100 * each < points - 0.5), None)
+        more = f"; ±{100 * finer:.0f} takes about {self.rows_to_review(finer):,}" if finer else ""
+        return f"Checking {self.budget:,} rows measures it to about ±{points} in 100{more}."
+
+    @cached_property
+    def where(self) -> list[dict[str, Any]]:
+        """Subgroups in which the review found more wrong labels than chance explains."""
+        if self.ledger.measured < FEWEST_MEASURED:
+            return []
+        data, (rows, answers) = self.dataset, self.ledger.answered
+        conditions, labels = self.clues.conditions, np.unique(data.labels[rows])
+        labels = labels[: 1 if len(data.classes) == 2 else _MOST_LABEL_CONDITIONS]
+        sample = np.random.default_rng(0).permutation(len(data))[:_MOST_COMPARED_ROWS]
+
+        def member(places: np.ndarray) -> np.ndarray:
+            met = membership(conditions, data.features, places)
+            return np.hstack([met, data.labels[places, None] == labels])
+
+        evidence = Evidence(
+            member=member(rows),
+            errors=(answers != data.labels[rows]) - self._held_out.p_wrong,
+            guesses=self._held_out.p_wrong,
+            unreviewed_rows=np.maximum(0, self.ledger.survey(len(data)).row_weights()[rows] - 1),
+        )
+        found = gatherings(member(sample), self.estimate.p_wrong[sample], len(data), evidence)
+        named = [*conditions, *(Condition(data.target, "=", data.classes[at]) for at in labels)]
+        # The strongest of each column, since its other thresholds say the same again.
+        strongest = {named[each.candidate].column: each for each in reversed(found)}
+        return [
+            {
+                "rows": self._in_words(named[each.candidate], each.met),
+                "wrong": each.inside,
+                "wrong_elsewhere": each.outside,
+                "p_value": each.p_value,
+            }
+            for each in [each for each in found if each in strongest.values()][:_MOST_SUBGROUPS]
+        ]
+
+    def _in_words(self, condition: Condition, met: bool) -> str:
+        name, value, data = condition.column, condition.value, self.dataset
+        if condition.relation == "missing":
+            return f"{name} is {'empty' if met else 'filled'}"
+        if condition.relation == ">":
+            date = data.kinds.get(name) == "date"
+            shown = pd.Timestamp(round(value * 86400), unit="s").date() if date else f"{value:.4g}"
+            return f"{name} {'>' if met else '≤'} {shown}"
+        cells = pd.Series(data.classes) if name == data.target else data.features[name]
+        if not met and len(others := set(cells.unique()) - {value}) == 1 and cells.notna().all():
+            return f"{name} = {others.pop()}"
+        return f"{name} {'=' if met else '≠'} {value}"
+
+    @property
+    def where_lines(self) -> list[str]:
+        return [
+            f"{e['rows']}: {e['wrong']:.0%} against {e['wrong_elsewhere']:.0%}" for e in self.where
+        ]
+
+    @property
+    def corrected_sentence(self) -> str:
+        if not self.changed_labels:
+            return "The corrected table changes no label."
+        left, low, high = map(percent, self.wrong_left)
+        start = f"The corrected table changes {self.changed_labels:,} label(s), and leaves"
+        if self.basis == "review":
+            return f"{start} about {left} wrong ({low} to {high})."
+        return f"{start} about {left} wrong by the models' own count, which may be too low."
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        dataset, found = self.dataset, [*self.dataset.warnings, *self.doubts]
+        if self.basis == "model":
+            found += self._model_warnings()
+        elif (
+            self.noise_rate.low > self.model_rate.high or self.noise_rate.high < self.model_rate.low
+        ):
+            found.append(
+                f"The models alone made it {percent(self.model_rate.estimate)}, which the review "
+                "contradicts. The figures here follow the review."
+            )
+        drawn = self.ledger.survey(len(dataset)).rows.tolist()
+        if skipped := sum(self.ledger.answers.get(row, SKIPPED) == SKIPPED for row in drawn):
+            found.append(
+                f"{skipped:,} drawn row(s) were skipped. They could be right or wrong, so they "
+                "widen the interval. Answering them narrows it."
+            )
+        if self.reviewed_rows >= FEWEST_MEASURED > self.ledger.measured and self.basis == "model":
+            found.append(
+                "The answers teach the models, but measure nothing: their rows were not drawn by "
+                "chance for this table and seed."
+            )
+        return found
+
+    def _model_warnings(self) -> list[str]:
+        dataset, found = self.dataset, []
+        if (sampler := self.estimate.diagnostics) and sampler.poor:
+            found.append(
+                f"The sampler's chains mixed poorly ({sampler}), so the interval is rough. "
+                "Compare it with another seed's."
+            )
+        if not self.estimate.informative:
+            found.append("The features do not predict the label, so the rows' chances say little.")
+        rare = np.array(dataset.classes)[rare_classes(dataset.labels, len(dataset.classes))]
+        if len(rare):
+            names = abridge([repr(str(name)) for name in rare], 6)
+            found.append(f"Too few rows to learn {names}: these labels can look wrong when right.")
+        return found
+
+    def summary(self) -> str:
+        lines = [f"Verdict: {self.verdict_in_words}. {self.headline}", self.explanation]
+        lines.append(self.review_sentence)
+        if self.where:
+            lines += ["Mistakes gather where", *(f"  {line}" for line in self.where_lines)]
+        if self.verdict == "noisy":
+            worst = sorted(self.per_class.items(), key=lambda item: -item[1]["estimate"])[:5]
+            lines += [
+                f"  true {name}: {each['estimate']:.1%} mislabelled ({each['low']:.1%} to "
+                f"{each['high']:.1%})"
+                + f", most often as {each['confused_with']}"
+                * bool(each["confused_with"])
+                for name, each in worst
+                if each["estimate"] * each["rows"] >= 1
+            ]
+        if count := self.worth_checking:
+            expected = self.estimate.p_wrong[self.suspects[:count]].sum()
+            lines.append(
+                f"{count:,} row(s) are worth checking. Expect {expected:,.0f} wrong there."
+            )
+        lines += [self.corrected_sentence * bool(self.changed_labels), self.advice]
+        return "\n".join([*filter(None, lines), *(f"Warning: {each}" for each in self.warnings)])
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "table": self.dataset.name,
+            "target": self.dataset.target,
+            "rows": len(self.dataset),
+            "classes": self.dataset.class_counts,
+            "features": list(self.dataset.kinds),
+            "noise_rate": self.noise_rate._asdict(),
+            "basis": self.basis,
+            "model_rate": self.model_rate._asdict(),
+            "verdict": self.verdict,
+            "assumption": self.explanation,
+            "warnings": self.warnings,
+            "notes": list(self.dataset.notes),
+            "per_class": self.per_class,
+            "confusion": self.confusion.round(2).to_dict("index"),
+            "expected_wrong_in_top": self.review_curve,
+            "worth_checking": self.worth_checking,
+            "rows_to_review": {str(each): self.rows_to_review(each) for each in _PRECISIONS},
+            "reviewed_rows": self.reviewed_rows,
+            "measured_rows": self.ledger.measured,
+            "budget": self.budget,
+            "review": asdict(self.review) if self.review else None,
+            "where": self.where,
+            "changed_labels": self.changed_labels,
+            "wrong_left": self.wrong_left._asdict(),
+            "sampler": sampler.metrics() if (sampler := self.estimate.diagnostics) else None,
+        }

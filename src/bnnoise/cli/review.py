@@ -1,0 +1,92 @@
+"""`bnnoise review`"""
+
+import argparse
+import signal
+import sys
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bnnoise.errors import InputError
+from bnnoise.output.folders import kept_notes, output_folder
+
+if TYPE_CHECKING:
+    from bnnoise.audit.result import Audit
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "bnnoise review", description="Check an audit's rows, on a page or in a spreadsheet."
+    )
+    add = parser.add_argument
+    add("folder", nargs="?", type=Path, default=Path("audit"), help="the audit's; default: audit")
+    add("--port", type=int, help="on 127.0.0.1 (default: 5050, or the next free)")
+    add("--goal", choices=["measure", "fix"], default="measure", help="to start with; measure")
+    add("--budget", metavar="N", type=int, help="answers to plan for (200; 100 under 1,000 rows)")
+    add("--no-browser", action="store_true", help="only print the page's address")
+    add = parser.add_argument_group("with a spreadsheet instead").add_argument
+    add("--sheet", metavar="FILE", type=Path, help="write the next rows to this new CSV file")
+    add("--rows", metavar="N", type=int, help="how many (default: the rest of the budget)")
+    add("--reviewed", metavar="FILE", action="append", help="take a sheet's answers back")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = _parser().parse_args(arguments)
+    if options.rows is not None and (not options.sheet or options.rows < 1):
+        raise InputError("--rows needs --sheet and at least 1. For the page, use --budget.")
+
+    from bnnoise.audit.folder import load_audit, write_sheet
+    from bnnoise.audit.page import review_command
+
+    audit = load_audit(options.folder)
+    output_folder(options.folder)
+    if options.budget is not None:
+        audit = audit.with_budget(options.budget)
+    if options.reviewed:
+        audit = audit.with_answers(options.reviewed)
+        save_and_print(audit, options.folder)
+    if options.sheet:
+        count = write_sheet(audit, options.folder, options.sheet, options.rows, options.goal)
+        back = review_command(options.folder, "--reviewed", str(options.sheet))
+        print(f"Wrote {count:,} rows to {options.sheet}. From the top, write each row's class, or")
+        print(f"ok, wrong or skip, under true_label. Then run: {back}")
+    if not options.reviewed and not options.sheet:
+        _serve(audit, options)
+    return 0
+
+
+def _serve(audit: "Audit", options: argparse.Namespace) -> None:
+    from bnnoise.review.server import make_server
+    from bnnoise.review.session import Session
+
+    session = Session(audit, options.folder)
+    server = make_server(session, options.port)
+    url = f"http://127.0.0.1:{server.port}/" + "?goal=fix" * (options.goal == "fix")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        print(f"Review {audit.dataset.name} at {url}")
+        print(
+            "Every answer is saved at once. Ctrl-C stops, and brings the audit's files up to date."
+        )
+        if sys.stdout.isatty() and not options.no_browser:
+            webbrowser.open(url)
+        server.serve_forever()
+    save_and_print(session.up_to_date(), options.folder)
+
+
+def save_and_print(audit: "Audit", folder: Path) -> dict[str, bytes]:
+    from bnnoise.audit.files import NAMES
+    from bnnoise.audit.folder import unused_answers
+    from bnnoise.audit.page import review_command
+
+    files = audit.save(folder)
+    print(f"\n{audit.summary()}\n\nWrote {', '.join(files)} in {folder}.")
+    for note in (*kept_notes(dict(zip(NAMES, files, strict=True))), *unused_answers(audit, folder)):
+        print(note)
+    if audit.advice:
+        print(f"To check rows, run: {review_command(folder)}")
+    elif audit.worth_checking:
+        print(f"To mend more, run: {review_command(folder, '--goal', 'fix')}")
+    return files

@@ -1,0 +1,53 @@
+"""Bayesian logistic regression with an offset, by Laplace's approximation."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
+from scipy.special import expit, log_expit
+
+_MOST_STEPS, _LEAST_GAIN = 30, 1e-3
+
+
+@dataclass(frozen=True)
+class Logit:
+    """logit P(y) = offset + X · (deviations · w), with w standard normal before the data.
+
+    `root` is the Cholesky factor of w's posterior precision.
+    """
+
+    deviations: np.ndarray
+    mode: np.ndarray
+    root: np.ndarray
+    log_evidence: float
+
+    @classmethod
+    def fit(cls, X: np.ndarray, y: np.ndarray, offset: np.ndarray, deviations: np.ndarray) -> Self:
+        """Newton's method, with steps halved until they gain."""
+        scaled, signs = X * deviations, 2.0 * y - 1
+
+        def log_posterior(w: np.ndarray) -> float:
+            return log_expit(signs * (offset + scaled @ w)).sum() - w @ w / 2
+
+        w = np.zeros(len(deviations))
+        value = log_posterior(w)
+        for _ in range(_MOST_STEPS):
+            p = expit(offset + scaled @ w)
+            weighted = scaled * np.sqrt(p * (1 - p))[:, None]
+            root = np.linalg.cholesky(weighted.T @ weighted + np.eye(len(w)))
+            gradient = scaled.T @ (y - p) - w
+            step = cho_solve((root, True), gradient, check_finite=False)
+            if gradient @ step < _LEAST_GAIN:
+                break
+            while (gained := log_posterior(w + step)) < value:
+                step /= 2
+            w, value = w + step, gained
+        return cls(deviations, w, root, value - np.log(root.diagonal()).sum())
+
+    def log_odds(self, X: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        """Of the posterior's mean chance, by MacKay's (1992) probit approximation."""
+        inverse = solve_triangular(self.root, np.diag(self.deviations), lower=True)
+        spread = X @ inverse.T.astype(X.dtype)
+        mean = offset + X @ (self.deviations * self.mode).astype(X.dtype)
+        return mean / np.sqrt(1 + np.pi / 8 * np.einsum("ij,ij->i", spread, spread))

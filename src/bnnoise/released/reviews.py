@@ -1,0 +1,36 @@
+"""Version 0.1.0's functions for a review, which kept its answers as a mask of true classes."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bnnoise.audit.answers import read_sheet, sheet_columns
+from bnnoise.audit.ledger import SKIPPED
+from bnnoise.audit.original import Original
+from bnnoise.audit.review import ANSWER, SampleInterval, exact_interval
+from bnnoise.data.dataset import Dataset
+from bnnoise.inference.belief import WRONG
+from bnnoise.inference.flips import Observations
+
+
+def read_answers(source: str | Path | pd.DataFrame, dataset: Dataset) -> np.ndarray:
+    allowed = np.ones((len(dataset.classes), len(dataset)), bool)
+    for place, answer in read_sheet(source, dataset, Original.of(dataset)).answers.items():
+        if answer == WRONG:
+            allowed[dataset.labels[place], place] = False
+        elif answer != SKIPPED:
+            allowed[:, place] = np.arange(len(allowed)) == answer
+    return allowed
+
+
+def answer_columns(source: str | Path | pd.DataFrame) -> dict[str, list[str]]:
+    columns = sheet_columns(source, "utf-8")
+    return {name: list(columns[name]) for name in ("row", ANSWER, "given") if name in columns}
+
+
+def sample_interval(
+    allowed: np.ndarray, labels: np.ndarray, order: np.ndarray
+) -> SampleInterval | None:
+    seen = Observations(labels, allowed)
+    return exact_interval(~seen.unreviewed[order], seen.found_wrong[order], len(labels))

@@ -1,0 +1,96 @@
+"""Serves the review page on the loopback address, to that page alone."""
+
+from typing import Any
+
+from flask import Flask, Response, abort, request
+from werkzeug import serving
+
+from bnnoise.audit.result import Goal
+from bnnoise.errors import InputError
+from bnnoise.ports import first_free
+from bnnoise.review.session import Session
+
+_USUAL_PORTS = range(5050, 5060)
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def make_app(session: Session) -> Flask:
+    app = Flask(__name__)
+    # Another name for this address would be a site that rebound its DNS to read the rows.
+    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=10_000)
+
+    @app.before_request
+    def only_from_the_page() -> None:
+        """A browser sends another site's JSON only if asked first, and nothing here says yes."""
+        if request.path.startswith("/api/"):
+            if request.headers.get("Origin", request.host_url[:-1]) != request.host_url[:-1]:
+                abort(403)
+            if not isinstance(request.get_json(), dict):
+                abort(400)
+            if request.json.get("identity") not in (None, session.audit.dataset.content_hash):
+                raise InputError("The server now has another table. Reload the page.")
+
+    @app.after_request
+    def guarded(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    @app.errorhandler(InputError)
+    def refused(error: InputError) -> tuple[dict[str, str], int]:
+        return {"error": str(error)}, 400
+
+    @app.errorhandler(OSError)
+    def unsaved(error: OSError) -> tuple[dict[str, str], int]:
+        return {"error": f"That was not saved: {error.strerror}."}, 507
+
+    @app.get("/")
+    def page() -> Response:
+        return app.send_static_file("review.html")
+
+    @app.post("/api/state")
+    def state() -> dict[str, Any]:
+        return session.state(_goal())
+
+    @app.post("/api/answer")
+    def answer() -> dict[str, Any]:
+        skipped = request.json.get("answer", 0) is None
+        session.answer(_whole("row"), None if skipped else _whole("answer"))
+        return session.state(_goal())
+
+    @app.post("/api/undo")
+    def undo() -> dict[str, Any]:
+        session.undo(_whole("row"))
+        return session.state(_goal())
+
+    @app.post("/api/save")
+    def save() -> dict[str, Any]:
+        return session.save()
+
+    return app
+
+
+def _goal() -> Goal:
+    return "fix" if request.json.get("goal") == "fix" else "measure"
+
+
+def _whole(name: str) -> int:
+    if type(value := request.json.get(name)) is not int or abs(value) > 2**53:
+        raise InputError(f"{name} must be a whole number.")
+    return value
+
+
+class _Quiet(serving.WSGIRequestHandler):
+    def log_request(self, *_: object) -> None:
+        pass
+
+
+def make_server(session: Session, port: int | None) -> serving.BaseWSGIServer:
+    port = first_free(_USUAL_PORTS if port is None else [port])
+    return serving.make_server("127.0.0.1", port, make_app(session), True, request_handler=_Quiet)

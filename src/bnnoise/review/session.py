@@ -1,0 +1,150 @@
+"""A review as its page sees it: the row to show, the answers, and the estimate so far."""
+
+import uuid
+from dataclasses import replace
+from pathlib import Path
+from threading import Lock, Thread
+from typing import Any
+
+import numpy as np
+
+from bnnoise.audit.journal import Journal
+from bnnoise.audit.ledger import FEWEST_MEASURED, SKIPPED, Ledger
+from bnnoise.audit.result import Audit, Goal
+from bnnoise.errors import InputError
+
+_BATCH, _ANSWERS_A_REFIT = 10, 5
+# A long review draws larger batches, since each is stored with the rows that it left out.
+_BATCH_SHARE = 0.05
+_LONGEST_CELL = 20_000
+
+
+class Session:
+    """The models learn from the answers in another thread, so no request waits for them.
+
+    Rows are drawn by the newest chances that are ready. Older ones only make a draw teach less.
+    """
+
+    def __init__(self, audit: Audit, folder: Path) -> None:
+        self.audit, self.folder = audit, folder
+        self._journal, self._lock = Journal(folder, audit.dataset), Lock()
+        self._learner: Thread | None = None
+        self._saving = Lock()
+        self._to_fix: list[int] = []
+        self._journal.add(audit.ledger, {})
+        # Worked out now, and not while the first row is awaited.
+        audit.most_in_doubt(audit.ledger, 1)
+
+    def state(self, goal: Goal) -> dict[str, Any]:
+        with self._lock:
+            place = self._next_to_measure() if goal == "measure" else self._next_to_fix()
+            ledger = self._journal.ledger
+            self._learn(ledger)
+        return {"row": None if place is None else self._row(place, goal)} | self._progress(ledger)
+
+    def answer(self, row: int, answer: int | None) -> None:
+        """`None` skips the row. That never replaces an answer, which another tab may have given."""
+        place = self._place(row)
+        if answer is not None and not 0 <= answer < len(self.audit.dataset.classes):
+            raise InputError("There is no such class.")
+        with self._lock:
+            self._journal.change(
+                lambda old: old.with_answer(place, SKIPPED if answer is None else answer)
+            )
+
+    def undo(self, row: int) -> None:
+        place = self._place(row)
+        with self._lock:
+            self._journal.change(lambda old: old.without(place))
+            self._to_fix.insert(0, place)
+
+    def up_to_date(self) -> Audit:
+        with self._lock:
+            ledger = self._journal.read()
+        return self.audit.with_ledger(ledger)
+
+    def save(self) -> dict[str, Any]:
+        with self._saving:
+            audit = self.up_to_date()
+            files = audit.save(self.folder, answers=False)
+        return {
+            "files": [str(self.folder / name) for name in files],
+            "said": audit.corrected_sentence,
+        }
+
+    def _place(self, row: int) -> int:
+        rows = self.audit.dataset.rows
+        place = min(int(np.searchsorted(rows, row)), len(rows) - 1)
+        if rows[place] != row:
+            raise InputError(f"Row {row} is not among the audited rows.")
+        return place
+
+    def _next_to_measure(self) -> int | None:
+        def with_more(ledger: Ledger) -> Ledger:
+            count = max(_BATCH, int(_BATCH_SHARE * ledger.measured))
+            draws = None if ledger.pending else self.audit.draw(ledger, count)
+            if draws is None:
+                return ledger
+            return replace(
+                ledger.with_batch(uuid.uuid4().hex, draws),
+                budget=ledger.budget or self.audit.budget,
+            )
+
+        return next(iter(self._journal.change(with_more).pending), None)
+
+    def _next_to_fix(self) -> int | None:
+        ledger = self._journal.read()
+        self._to_fix = [place for place in self._to_fix if place not in ledger.answers]
+        if not self._to_fix:
+            self._to_fix = self.audit.most_in_doubt(ledger, _BATCH).tolist() or ledger.pending
+        return next(iter(self._to_fix), None)
+
+    def _learn(self, ledger: Ledger) -> None:
+        known = self.audit.ledger.answers
+        news = len(ledger.answers.items() ^ known.items())
+        if news >= _ANSWERS_A_REFIT and not (self._learner and self._learner.is_alive()):
+            self._learner = Thread(target=self._refit, args=[ledger], daemon=True)
+            self._learner.start()
+
+    def _refit(self, ledger: Ledger) -> None:
+        audit = self.audit.with_ledger(ledger)
+        audit.most_in_doubt(ledger, 1)
+        audit.where  # noqa: B018  It is cached.
+        self.audit = audit
+
+    def _row(self, place: int, goal: Goal) -> dict[str, Any]:
+        audit, data = self.audit, self.audit.dataset
+        (cells,) = audit.original.cells(np.array([place]))
+        row = {
+            "row": int(data.rows[place]),
+            "given": int(data.labels[place]),
+            "cells": [
+                [name, text[:_LONGEST_CELL] + "…" * (len(text) > _LONGEST_CELL)]
+                for name, text in cells
+            ],
+        }
+        # While measuring, a suggestion would lead the answers that are to check it.
+        if goal == "fix":
+            rivals = audit.belief.rival if audit.belief else audit.clues.rival[0]
+            row |= {"other": int(rivals[place]), "chance": float(audit.estimate.p_wrong[place])}
+        return row
+
+    def _progress(self, ledger: Ledger) -> dict[str, Any]:
+        audit, data = self.audit, self.audit.dataset
+        rows, answers = ledger.answered
+        rate = ledger.rate(data.labels, audit.estimate.p_wrong)
+        return {
+            "table": data.name,
+            "identity": data.content_hash,
+            "target": data.target,
+            "rows": len(data),
+            "classes": data.classes,
+            "answered": len(rows),
+            "wrong": int((answers != data.labels[rows]).sum()),
+            "skipped": len(ledger.answers) - len(rows),
+            "measured": ledger.measured,
+            "fewest": FEWEST_MEASURED,
+            "budget": ledger.budget or audit.budget,
+            "rate": rate and rate._asdict(),
+            "where": audit.where_lines,
+        }

@@ -1,0 +1,133 @@
+"""Sheets as people hand them back. No answer is lost, ignored or put on another row."""
+
+import json
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from tests.audit.cases import answered, regional
+from tests.helpers import blobs
+
+from bnnoise import InputError, audit_labels, load_table
+from bnnoise.audit.answers import read_sheet
+from bnnoise.audit.original import Original
+from bnnoise.audit.review import sample_sheet
+
+
+def answers(sheet, table, **options):
+    dataset = load_table(table, "label", **options)
+    found = read_sheet(sheet, dataset, Original.of(dataset)).answers
+    return {
+        int(dataset.rows[at]): (*dataset.classes, "skip", "wrong")[a] for at, a in found.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("sheet", "cause"),
+    [
+        ({"row": [1], "true_label": ["c11"]}, "Did you mean 'c1'"),
+        ({"row": [999], "true_label": ["c1"]}, "not among the audited rows"),
+        ({"row": [1, 1], "true_label": ["ok", "wrong"]}, "disagree"),
+        ({"row": [1], "true_label": [""]}, "No row has an answer"),
+        ({"row": [1], "given": ["other"], "true_label": ["ok"]}, "is labelled 'other' here"),
+        ({"row": [1], "true_label": ["ok"], "x0": [77], "x1": [78]}, "not among the audited rows"),
+        ({"row": [1, 2], "true_label": ["ok", ""], "mine": ["", "c0"]}, "'mine' seems to hold"),
+        ({"row": [1], "answer": ["ok"]}, "no column 'true_label'"),
+    ],
+)
+def test_bad_answers_are_refused(sheet, cause):
+    with pytest.raises(InputError, match=cause):
+        answers(pd.DataFrame(sheet), blobs())
+
+
+@pytest.mark.parametrize("by", ["id", "content", "written content"])
+@pytest.mark.parametrize("change", ["sorted", "row deleted"])
+def test_answers_follow_their_rows(by, change):
+    table = blobs(classes=3).assign(ref=[f"{row:04}" for row in range(240)])
+    if by == "written content":
+        table["x0"] = table["x0"].map("${:.4f}".format)
+    options = {"id": "ref"} if by == "id" else {"drop": "ref"}
+    dataset, chosen = load_table(table, "label", **options), np.arange(5, 200, 9)
+    sheet = sample_sheet(dataset, chosen).assign(true_label="c2")
+    if by == "id":
+        sheet = sheet[["row", "id", "true_label"]].astype({"id": int})
+    elif by == "written content":
+        sheet["x0"] = table["x0"][chosen].to_numpy()
+    changed = table.sort_values("x1") if change == "sorted" else table.drop(index=2)
+    found = answers(sheet, changed, **options)
+    assert changed["ref"].iloc[np.array(list(found)) - 1].tolist() == table["ref"][chosen].tolist()
+
+
+def test_the_random_sample_of_a_table_sorted_since_still_measures():
+    table, truth, audit = regional()
+    order = np.argsort(table["x0"].to_numpy())
+    dataset = load_table(table.iloc[order], "label", id="ref")
+    estimate = replace(audit.estimate, p_wrong=audit.estimate.p_wrong[order])
+    moved = type(audit)(dataset, estimate, audit.probabilities[:, :, order], audit.sample)
+    sheet = answered(audit.sample, truth)
+    before, after = audit.with_answers(sheet), moved.with_answers(sheet)
+    assert (after.basis, after.review) == ("review", before.review)
+    assert after.noise_rate == pytest.approx(before.noise_rate)
+
+
+def test_a_class_called_ok_is_told_from_the_word_or_refused():
+    table = blobs().assign(label=["defect", "ok"] * 120)
+
+    def read(*texts):
+        return list(answers(pd.DataFrame({"row": [1, 2, 3], "true_label": texts}), table).values())
+
+    assert read("ok", "ok", "defect") == ["ok", "ok", "defect"]
+    assert read("class ok", "wrong", "same") == ["ok", "defect", "defect"]
+    for texts in (("ok", "ok", "ok"), ("ok", "wrong", "defect")):
+        with pytest.raises(InputError, match="'ok' is ambiguous"):
+            read(*texts)
+
+
+def test_a_sheet_as_a_spreadsheet_saves_it(tmp_path):
+    blobs().assign(label=["+1", "-1", "café"] * 80).to_csv(tmp_path / "t.csv", encoding="cp1252")
+    text = "Row;Given;True_Label\r\n1;1;CAFÉ\r\n2;-1;1\r\n3;café;?\r\n4;1;wrong\r\n"
+    (tmp_path / "sheet.csv").write_bytes(text.encode("cp1252"))
+    found = answers(tmp_path / "sheet.csv", tmp_path / "t.csv", encoding="cp1252")
+    assert found == {1: "café", 2: "+1", 3: "skip", 4: "wrong"}
+    with pytest.raises(InputError, match="Save it as CSV UTF-8"):
+        answers(tmp_path / "sheet.csv", blobs())
+
+
+def test_the_commands_lose_no_answer_and_run_as_printed(store, command):
+    table = blobs(300)
+    truth = table["label"].to_numpy().copy()
+    table.loc[:59, "label"] = "c0"
+    table.to_csv("my.csv", index=False)
+    audit = ["audit", "my.csv", "--target", "label", "--out", "my audit"]
+    printed = command(*audit)[1]
+    review = shlex.split(printed.split("To check rows, run: bnnoise ")[1])
+    assert "Verdict: noisy. At least " in printed
+
+    def found():
+        return json.loads(Path("my audit/audit.json").read_text())
+
+    printed = command(*review, "--sheet", "next sheet.csv")[1]
+    assert command(*review, "--sheet", "next sheet.csv")[0] == 2
+    sheet = answered(pd.read_csv("next sheet.csv"), truth)
+    sheet.to_csv("next sheet.csv", index=False, sep=";")
+    assert command(*shlex.split(printed.split("Then run: bnnoise ")[1]))[0] == 0
+    assert (found()["basis"], found()["measured_rows"], found()["budget"]) == ("review", 100, 100)
+
+    # A new audit of the same table keeps those, and says that it has left others unused.
+    sample = pd.read_csv("my audit/review.csv")
+    others = answered(sample[~sample["row"].isin(sheet["row"])], truth)
+    for name, part in (("review.csv", others[:10]), ("review.new.csv", others[10:15])):
+        part.to_csv(f"my audit/{name}", index=False)
+    kept = {path: path.read_bytes() for path in Path("my audit").glob("review*.csv")}
+    printed = command(*audit, "--seed", "1")[1]
+    assert (printed.count("has not used"), found()["reviewed_rows"]) == (2, 100)
+    printed = command(*audit, *(word for path in kept for word in ("--reviewed", path)))[1]
+    assert (printed.count("has not used"), found()["reviewed_rows"]) == (0, 115)
+    assert {path: path.read_bytes() for path in kept} == kept
+
+    # Another version of the table takes them as a sheet.
+    (saved,) = Path("my audit/answers").glob("*.csv")
+    assert audit_labels(table[::-1], "label", reviewed=saved).reviewed_rows == 115
