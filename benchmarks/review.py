@@ -107,7 +107,7 @@ def trial(path: Path, kind: str, repeats: int) -> dict[str, object]:
     }
     row |= {
         "next error unreviewed": abs(
-            start.expected_wrong(NEXT) - wrong[start.suspects[:NEXT]].sum()
+            start.expected_wrong(NEXT) - wrong[places(start, start.rows[:NEXT])].sum()
         )
     }
     row |= {

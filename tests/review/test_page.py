@@ -83,7 +83,7 @@ def test_answers_by_keyboard_outlast_a_kill_and_a_second_tab(tmp_path, browser):
         for page in (second, second, browser, browser):
             answer(page)
         second.click("#fix")
-        second.wait_for_selector("#hint:has-text('The models give it')")
+        second.wait_for_selector("#hint:has-text('the models say')")
         answer(second)
         server.send_signal(signal.SIGINT)
         assert server.wait(120) == 0

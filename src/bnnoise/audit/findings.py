@@ -20,6 +20,7 @@ from bnnoise.inference.survey import Draws, Interval
 NARROW = 0.05
 # A row is worth checking if its label is at least this likely to be wrong.
 WORTH_CHECKING = 0.25
+_FIRM_LEAD, _SURELY_WRONG = 0.5, 0.9
 
 
 @dataclass(eq=False)
@@ -127,12 +128,27 @@ class Findings:
     @cached_property
     def suspects(self) -> np.ndarray:
         """The places of the rows that have no answer, most suspect first."""
-        return self._order[~np.isin(self._order, self.ledger.answered[0])]
+        order = self._order if self.belief else np.argsort(-self.clues.first_guess, kind="stable")
+        return order[~np.isin(order, self.ledger.answered[0])]
 
-    @property
+    @cached_property
     def worth_checking(self) -> int:
-        """How many rows without an answer have at least one chance in four of being wrong."""
-        return int((self.estimate.p_wrong[self.suspects] >= WORTH_CHECKING).sum())
+        """How many rows without an answer have at least one chance in four of being wrong.
+
+        Before any answer, those that the models firmly contradict count too. The noise model may
+        pass them as overlap, which is how real mistakes look.
+        """
+        worth = self.estimate.p_wrong >= WORTH_CHECKING
+        if not self.belief:
+            worth |= self.clues.rival[1] - self.clues.given >= _FIRM_LEAD
+        return int(worth[self.suspects].sum())
+
+    @cached_property
+    def rivals(self) -> np.ndarray:
+        """Each row's likeliest class other than its label."""
+        others = self.belief.rival if self.belief else self.clues.rival[0]
+        suggested = self.estimate.suggested
+        return np.where(suggested == self.dataset.labels, others, suggested)
 
     def expected_wrong(self, top: int) -> float:
         """How many wrong labels to expect among the `top` most suspect rows."""
@@ -219,14 +235,11 @@ class Findings:
         # Relabelling on the word of models that may not see the mistakes adds new ones.
         if self.verdict != "noisy" or self.doubts:
             return labels, model.p_wrong
-        others = np.maximum(1 - self.clues.given, 1e-9)
-        rival, share = self.clues.rival[0], np.minimum(1, self.clues.rival[1] / others)
-        rival = np.where(model.suggested == labels, rival, model.suggested)
-        # Without the noise model's own share for its class, it is taken to be all but sure.
-        share = np.where(model.suggested == labels, share, np.maximum(share, 0.95))
-        return Belief(model.p_wrong.clip(max=1 - 1e-9), rival, share, model.counts).best_labels(
-            labels, 0
-        )
+        changed = (model.p_wrong >= _SURELY_WRONG) & (model.suggested != labels)
+        # The rival's share of the other classes' probability stands in for the noise model's.
+        share = self.clues.rival[1] / np.maximum(1 - self.clues.given, 1e-9)
+        doubt = np.where(changed, 1 - model.p_wrong * share.clip(max=1), model.p_wrong)
+        return np.where(changed, model.suggested, labels), doubt
 
     @cached_property
     def corrected(self) -> pd.DataFrame:

@@ -23,7 +23,7 @@ def review_command(folder: Path, *more: str) -> str:
 
 def page_html(audit: Worded, folder: Path) -> bytes:
     with figures.style():
-        pictures = [_rate(audit), _review_curve(audit), *_confusion(audit)]
+        pictures = [_rate(audit), *_review_curve(audit), *_confusion(audit)]
     shown = int(np.clip(audit.worth_checking, _FEWEST_SHOWN, _MOST_SHOWN))
     return page.render(
         "audit.html",
@@ -41,16 +41,15 @@ def notebook_html(audit: Worded) -> str:
 
 def _suspects(audit: Worded, count: int) -> list[dict[str, Any]]:
     data, places = audit.dataset, audit.suspects[:count]
-    rivals = audit.belief.rival if audit.belief else audit.clues.rival[0]
-    suggested = audit.estimate.suggested
-    others = np.where(suggested == data.labels, rivals, suggested)
     return [
         {
             "row": data.rows[place],
             "id": None if data.ids is None else data.ids[place],
             "given": data.classes[data.labels[place]],
-            "other": data.classes[others[place]],
-            "chance": _chance(audit.estimate.p_wrong[place]),
+            "other": data.classes[audit.rivals[place]],
+            "chance": _chance(
+                (audit.estimate.p_wrong if audit.belief else audit.clues.given)[place]
+            ),
             "cells": [
                 (name, figures.short(text, _LONGEST_CELL)) for name, text in cells[:_MOST_CELLS]
             ],
@@ -111,7 +110,10 @@ def _rate(audit: Worded) -> tuple[bytes, str]:
     return page.png(axes.figure), caption
 
 
-def _review_curve(audit: Worded) -> tuple[bytes, str]:
+def _review_curve(audit: Worded) -> list[tuple[bytes, str]]:
+    """Only where the rows' chances have something to rest on."""
+    if not len(audit.suspects) or not (audit.belief or audit.verdict == "noisy"):
+        return []
     axes = _axes("rows checked", "wrong labels to expect")
     found = np.concatenate([[0], audit.estimate.p_wrong[audit.suspects].cumsum()])
     reach = int(min(len(found) - 1, max(50, 3 * found[-1])))
@@ -121,7 +123,12 @@ def _review_curve(audit: Worded) -> tuple[bytes, str]:
     axes.plot(checked, by_chance, "--", color=figures.GREY, label="in random order")
     axes.set_ylim(0, max(1, 1.05 * found[reach]))
     axes.figure.legend(loc="outside upper right", ncols=2)
-    return page.png(axes.figure), "What checking the rows without an answer would turn up."
+    caption = f"What checking more rows would turn up{_if_random(audit)}."
+    return [(page.png(axes.figure), caption)]
+
+
+def _if_random(audit: Worded) -> str:
+    return "" if audit.belief else ", if the mistakes are random"
 
 
 def _confusion(audit: Worded) -> list[tuple[bytes, str]]:
@@ -130,4 +137,6 @@ def _confusion(audit: Worded) -> list[tuple[bytes, str]]:
         return []
     axes = _axes("given label", "true class", height=4)
     figures.draw_matrix(axes, wrong, audit.dataset.classes, wrong / max(5, wrong.max()), ",.0f")
-    return [(page.png(axes.figure), "Wrong labels to expect, by true class and given label.")]
+    return [
+        (page.png(axes.figure), f"Wrong labels by true class and given label{_if_random(audit)}.")
+    ]

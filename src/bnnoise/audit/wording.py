@@ -30,7 +30,7 @@ _PRECISIONS = (0.05, 0.02, 0.01)
 def percent(share: float) -> str:
     """Never 0.0% for something, nor 100.0% for less than all."""
     if 0 < share < 0.0005:
-        return f"{share:.{ceil(-np.log10(share)) - 1}%}"
+        return f"{max(share, 1e-7):.{min(5, ceil(-np.log10(share)) - 1)}%}"
     return "99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
@@ -59,10 +59,11 @@ class Worded(Findings):
         given = (
             "going by the answers so far" if self.reviewed_rows else "if the mistakes are random"
         )
+        about = f"about {percent(rate)}" if rate * count >= 0.5 else "about none"
         only = f"Only a {'measuring ' * bool(self.reviewed_rows)}review can say how many at most."
         if not self.estimate.informative and not self.reviewed_rows:
             return f"{floor}, and the table gives no estimate. Only a review can say how many are."
-        return f"{floor}; about {percent(rate)} {given}. {only}"
+        return f"{floor}; {about} {given}. {only}"
 
     @property
     def explanation(self) -> str:
@@ -81,8 +82,8 @@ class Worded(Findings):
             return f"The review found {review.wrong} wrong in {review.rows} random rows."
         wrong = int((answers != self.dataset.labels[rows]).sum())
         return (
-            f"The review found {wrong:,} wrong in {len(rows):,} rows. Doubtful rows are picked "
-            "more often, so that is not the table's share."
+            f"The review found {wrong:,} wrong in {len(rows):,} rows. They were not picked evenly, "
+            "so that is not the table's share."
         )
 
     def _variance(self) -> float:
@@ -168,6 +169,15 @@ class Worded(Findings):
         ]
 
     @property
+    def suspects_sentence(self) -> str:
+        if not (count := self.worth_checking):
+            return "The models single out no row."
+        if not self.reviewed_rows:
+            return f"{count:,} row(s) are worth checking: the models contradict their labels."
+        expected = self.estimate.p_wrong[self.suspects[:count]].sum()
+        return f"{count:,} more row(s) are worth checking. Expect {expected:,.0f} wrong among them."
+
+    @property
     def corrected_sentence(self) -> str:
         if not self.changed_labels:
             return "The corrected table changes no label."
@@ -232,11 +242,7 @@ class Worded(Findings):
                 for name, each in worst
                 if each["estimate"] * each["rows"] >= 1
             ]
-        if count := self.worth_checking:
-            expected = self.estimate.p_wrong[self.suspects[:count]].sum()
-            lines.append(
-                f"{count:,} row(s) are worth checking. Expect {expected:,.0f} wrong there."
-            )
+        lines.append(self.suspects_sentence * bool(self.worth_checking))
         lines += [self.corrected_sentence * bool(self.changed_labels), self.advice]
         return "\n".join([*filter(None, lines), *(f"Warning: {each}" for each in self.warnings)])
 

@@ -26,14 +26,12 @@ class Session:
     """
 
     def __init__(self, audit: Audit, folder: Path) -> None:
-        self.audit, self.folder = audit, folder
+        self.audit, self.folder = _prepared(audit), folder
         self._journal, self._lock = Journal(folder, audit.dataset), Lock()
         self._learner: Thread | None = None
         self._saving = Lock()
         self._to_fix: list[int] = []
         self._journal.add(audit.ledger, {})
-        # Worked out now, and not while the first row is awaited.
-        audit.most_in_doubt(audit.ledger, 1)
 
     def state(self, goal: Goal) -> dict[str, Any]:
         with self._lock:
@@ -108,9 +106,7 @@ class Session:
 
     def _refit(self, ledger: Ledger) -> None:
         audit = self.audit.with_ledger(ledger)
-        audit.most_in_doubt(ledger, 1)
-        audit.where  # noqa: B018  It is cached.
-        self.audit = audit
+        self.audit = _prepared(audit)
 
     def _row(self, place: int, goal: Goal) -> dict[str, Any]:
         audit, data = self.audit, self.audit.dataset
@@ -125,8 +121,9 @@ class Session:
         }
         # While measuring, a suggestion would lead the answers that are to check it.
         if goal == "fix":
-            rivals = audit.belief.rival if audit.belief else audit.clues.rival[0]
-            row |= {"other": int(rivals[place]), "chance": float(audit.estimate.p_wrong[place])}
+            row |= {"other": int(audit.rivals[place])}
+            if audit.reviewed_rows >= FEWEST_MEASURED:
+                row["chance"] = float(audit.estimate.p_wrong[place])
         return row
 
     def _progress(self, ledger: Ledger) -> dict[str, Any]:
@@ -148,3 +145,9 @@ class Session:
             "rate": rate and rate._asdict(),
             "where": audit.where_lines,
         }
+
+
+def _prepared(audit: Audit) -> Audit:
+    """With its cached parts worked out now, and not while a row is awaited."""
+    _ = audit.where, audit.rivals, audit.most_in_doubt(audit.ledger, 1)
+    return audit

@@ -88,10 +88,9 @@ function showRow() {
   $("cells").replaceChildren(...row.cells.flatMap(([name, text]) => [element("dt", name), element("dd", text)]));
   $("cells").scrollTop = 0;
   $("question").textContent = `What is its true ${state.target}?`;
-  const doubt = "other" in row
-    ? ` The models give it ${Math.min(99, Math.round(100 * row.chance))}% of being wrong, and would then say ${classes[row.other]}.`
-    : "";
-  $("hint").textContent = `It is labelled ${classes[row.given]}.${doubt}`;
+  const chance = "chance" in row ? ` Its chance of being wrong is ${Math.min(99, Math.round(100 * row.chance))}%.` : "";
+  const other = "other" in row ? ` If it is wrong, the models say ${classes[row.other]}.` : "";
+  $("hint").textContent = `It is labelled ${classes[row.given]}.${chance}${other}`;
   $("search").hidden = classes.length <= 10;
   $("classes").className = classes.length > 10 ? "many" : "";
   showClasses();
