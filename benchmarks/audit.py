@@ -60,7 +60,9 @@ def from_spread(probabilities: np.ndarray) -> float:
     return float((1 - np.sqrt(max(0, 1 - 4 * spread**2))) / 2)
 
 
-def trial(clean: bnnoise.Dataset, kind: str, rate: float, seed: int) -> dict[str, object]:
+def trial(
+    clean: bnnoise.Dataset, kind: str, rate: float, seed: int, boosted: bool
+) -> dict[str, object]:
     import cleanlab  # noqa: F401  Imported before any clock starts, as torch is.
     import torch  # noqa: F401
 
@@ -78,7 +80,8 @@ def trial(clean: bnnoise.Dataset, kind: str, rate: float, seed: int) -> dict[str
         row |= {"seconds": seconds, "cleanlab_stack": same_rate}
         row |= audit.estimate.diagnostics.metrics() | {"poor": audit.estimate.diagnostics.poor}
         row["spread"] = from_spread(audit.probabilities[0])
-        row["cleanlab_boosting"], row["cleanlab_seconds"] = boosted_cleanlab(data, rng)
+        peer = boosted_cleanlab(data, rng) if boosted else (np.nan, np.nan)
+        row["cleanlab_boosting"], row["cleanlab_seconds"] = peer
     if wrong.any():
         p_wrong = audit.estimate.p_wrong
         row["precision"] = average_precision_score(wrong, p_wrong)
@@ -128,13 +131,14 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", default=KINDS, choices=KINDS)
     parser.add_argument("--rates", nargs="+", type=float, default=[0, 0.1, 0.2, 0.3, 0.4])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--quick", action="store_true", help="without cleanlab on boosting")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--results", type=Path, default=RESULTS / "audit.jsonl")
     args = parser.parse_args()
     datasets = list(tables(args.folder, args.target))
     datasets += [bnnoise.load_table(None if name == "mushroom" else name) for name in args.also]
     wanted = {
-        (data.name, kind, rate, seed): (data, kind, rate, seed)
+        (data.name, kind, rate, seed): (data, kind, rate, seed, not args.quick)
         for seed in args.seeds
         for kind in args.kinds
         for rate in args.rates

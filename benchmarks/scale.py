@@ -1,10 +1,11 @@
 """How time and memory grow with the rows of a table, and with the runs in a store.
 
-python benchmarks/scale.py [--only rows|report] [--columns 100]
+python benchmarks/scale.py [--only rows|audit|report] [--columns 100]
 """
 
 import argparse
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -13,6 +14,10 @@ import pandas as pd
 import pyarrow as pa
 from common import BNNOISE, measure, scratch
 from pyarrow.csv import write_csv
+
+from bnnoise import load_audit
+from bnnoise.review.server import make_app
+from bnnoise.review.session import Session
 
 
 def write_table(path: Path, rows: int, columns: int) -> None:
@@ -26,19 +31,38 @@ def write_table(path: Path, rows: int, columns: int) -> None:
     write_csv(pa.table(table), path)
 
 
-def rows(columns: int) -> None:
+def review(folder: Path) -> dict[str, float]:
+    """Seconds to learn from a sheet, and from an answer on the page to its next row."""
+    audit = load_audit(folder)
+    client, waits = make_app(Session(audit, folder)).test_client(), []
+    shown = client.post("/api/state", json={}).json["row"]
+    for _ in range(60):
+        time.sleep(0.3)
+        started = time.perf_counter()
+        answer = {"row": shown["row"], "answer": shown["given"]}
+        shown = client.post("/api/answer", json=answer).json["row"]
+        waits.append(time.perf_counter() - started)
+    sheet, started = audit.to_review(200).assign(true_label="ok"), time.perf_counter()
+    audit.with_answers(sheet)
+    learning = time.perf_counter() - started
+    return {"with_answers": learning, "next row": np.median(waits), "slowest next row": max(waits)}
+
+
+def rows(columns: int, methods: tuple[str, ...]) -> None:
     train = [*BNNOISE, "train", "data.path=t.csv", "data.target=class", "noise.rate=0.2"]
-    commands = {name: [*train, f"method={name}"] for name in ("mcd", "bbb", "vi")}
+    commands = {name: [*train, f"method={name}"] for name in methods}
     commands["audit"] = [*BNNOISE, "audit", "t.csv", "--target", "class"]
     found = {}
     for count in (100_000, 1_000_000):
         with scratch() as folder:
             write_table(folder / "t.csv", count, columns)
-            measure([*BNNOISE, "train", "data=iris", "method=vi"], folder)
+            if methods:
+                measure([*BNNOISE, "train", "data=iris", "method=vi"], folder)
             figures = {name: measure(command, folder) for name, command in commands.items()}
+            figures |= {name: (each, np.nan) for name, each in review(folder / "audit").items()}
             found[f"{count:,} rows"] = pd.DataFrame(figures, ["seconds", "GB"]).T
     small, large = found.values()
-    print(pd.concat(found | {"growth": large / small}, axis=1).round(2).to_string())
+    print(pd.concat(found | {"growth": large / small}, axis=1).round(3).to_string())
 
 
 def add_seeds(database: Path, seeds: range) -> None:
@@ -72,10 +96,10 @@ def report() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["rows", "report"])
+    parser.add_argument("--only", choices=["rows", "audit", "report"])
     parser.add_argument("--columns", type=int, default=100)
     args = parser.parse_args()
     if args.only != "report":
-        rows(args.columns)
-    if args.only != "rows":
+        rows(args.columns, () if args.only == "audit" else ("mcd", "bbb", "vi"))
+    if args.only in (None, "report"):
         report()

@@ -10,10 +10,13 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
 from common import BNNOISE, STUDY, measure, scratch
+
+import bnnoise
 
 HERE = Path(__file__).resolve().parent
 
@@ -35,6 +38,25 @@ def command() -> None:
     print(f"the command again: {again:.1f} s, {again / baseline:.3f} of the plain script's time")
 
 
+def release(checkout: Path, repeats: int = 3) -> None:
+    """The command and `run_sweep` beside the command of another version, taking turns."""
+    settings = {"method": ["mcd", "bbb", "vi"], "noise.rate": [0, 0.1, 0.2, 0.3, 0.4, 0.5]}
+    ways = {
+        "the other version": (STUDY, {"PYTHONPATH": str(checkout.resolve() / "src")}),
+        "the command": (STUDY, {}),
+        "run_sweep": ([sys.executable, "-c", f"import bnnoise; bnnoise.run_sweep({settings})"], {}),
+    }
+    seconds, accuracies = {name: [] for name in ways}, set()
+    for _ in range(repeats):
+        for name, (arguments, environment) in ways.items():
+            with scratch() as folder, chdir(folder):
+                seconds[name].append(measure(arguments, folder, **environment)[0])
+                accuracies.add(tuple(bnnoise.load_runs()["accuracy"]))
+    medians = pd.DataFrame(seconds).median()
+    print(pd.DataFrame({"seconds": medians, "ratio": medians / medians.iloc[0]}).round(2))
+    print(seconds, "The accuracies", "are the same." if len(accuracies) == 1 else "differ.")
+
+
 def methods() -> None:
     def run(*arguments: str, **environment: str) -> dict[str, dict[str, float]]:
         script = [sys.executable, str(HERE / "peers.py"), *arguments]
@@ -51,7 +73,10 @@ def methods() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["command", "methods"])
-    only = parser.parse_args().only
-    for part in (command, methods):
-        if only in (None, part.__name__):
+    parser.add_argument("--against", type=Path, help="only compare with this checkout's version")
+    args = parser.parse_args()
+    if args.against:
+        release(args.against)
+    for part in () if args.against else (command, methods):
+        if args.only in (None, part.__name__):
             part()

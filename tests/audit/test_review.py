@@ -54,6 +54,7 @@ def test_a_review_measures_finds_the_subgroup_and_mends():
     left = (audit.corrected["label"] != truth).mean()
     assert left < wrong().mean() / 3
     assert holds(audit.wrong_left, left)
+    assert 1 - np.trace(audit.confusion) / 1500 == pytest.approx(audit.noise_rate.estimate)
     for name, figures in audit.per_class.items():
         assert figures["low"] <= wrong()[truth == name].mean() <= figures["high"]
 

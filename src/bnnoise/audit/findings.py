@@ -171,7 +171,7 @@ class Findings:
         counts, classes = self.estimate.counts, self.dataset.classes
         wrong = counts * (1 - np.eye(len(counts)))
         rates = wrong.sum(1) / np.maximum(1, counts.sum(1))
-        lows, highs = self._class_bounds(wrong.sum(1), counts.diagonal())
+        lows, highs = self._class_bounds()
         return {
             name: {
                 "rows": rows,
@@ -184,47 +184,22 @@ class Findings:
             for index, (name, rows) in enumerate(self.dataset.class_counts.items())
         }
 
-    def _class_bounds(self, mislabelled: np.ndarray, right: np.ndarray) -> np.ndarray:
-        if self.basis == "model":
+    def _class_bounds(self) -> np.ndarray:
+        if self.basis == "model" or not self.belief:
             return np.quantile(self.estimate.class_rates, [0.025, 0.975], axis=0)
         (rows, answers), count = self.ledger.answered, len(self.dataset)
+        right = self.belief.counts.diagonal()
+        mislabelled = self.belief.counts.sum(1) - right
         is_wrong, bounds = answers != self.dataset.labels[rows], []
         for label, guesses in enumerate(self._held_out.counts):
             found = np.where(answers == WRONG, np.nan, is_wrong & (answers == label))
-            shares = self._measure(mislabelled[label], found, guesses, self.estimate.p_wrong)
+            shares = self.ledger.checked(mislabelled[label], found, guesses, self.estimate.p_wrong)
             bounds.append([n / max(1, n + right[label]) for n in count * np.array(shares[1:])])
         return np.array(bounds).T
 
     @cached_property
     def _held_out(self) -> Belief:
         return Belief.held_out(self.clues, *self.ledger.answered)
-
-    def _measure(
-        self, expected: float, found: np.ndarray, guesses: np.ndarray, doubt: np.ndarray
-    ) -> Interval:
-        """A model's `expected` count of some rows, as a share, corrected by the sampling design.
-
-        For each answered row, `found` is whether it counts, or NaN if the answer does not say, and
-        `guesses` is what the model would have guessed without it. `doubt` guesses the other rows.
-        """
-        rows, count = self.ledger.answered[0], len(self.dataset)
-        if len(rows) == count:
-            unknown = np.isnan(found).sum() / count
-            return Interval(
-                expected / count, max(0, expected / count - unknown), expected / count + unknown
-            )
-        survey, unsure = self.ledger.survey(count), np.setdiff1d(self.ledger.outside, rows)
-        terms = []
-        for value in (None, 0, 1):
-            errors = np.zeros(count)
-            if value is not None:
-                errors[unsure] = value - doubt[unsure] * value
-            errors[rows] = np.nan_to_num(found - guesses)
-            known = errors[rows].sum()
-            if value is not None:
-                errors[rows] = np.nan_to_num(found, nan=value) - guesses
-            terms.append(survey.terms(errors, guessed=False) + (expected - known) / count)
-        return survey.interval(*terms)
 
     @cached_property
     def _best(self) -> tuple[np.ndarray, np.ndarray]:
@@ -262,14 +237,12 @@ class Findings:
             guessed, guesses = self._held_out.best_labels(self.dataset.labels[rows], len(rows))
             unsaid = (answers == WRONG) & (guessed != self.dataset.labels[rows])
             found = np.where(unsaid, np.nan, guessed != answers)
-            return self._measure(doubt.sum(), found, guesses, doubt)
+            return self.ledger.checked(doubt.sum(), found, guesses, doubt)
         rate, left = self.noise_rate, doubt.mean()
         changed = doubt[best != self.dataset.labels]
         margin = 1.96 * np.sqrt((changed * (1 - changed)).sum()) / len(best)
-        low, high = (
-            left - (rate.estimate - rate.low) - margin,
-            left + (rate.high - rate.estimate) + margin,
-        )
+        low = left - (rate.estimate - rate.low) - margin
+        high = left + (rate.high - rate.estimate) + margin
         return Interval(*np.clip([left, low, high], 0, 1).tolist())
 
 

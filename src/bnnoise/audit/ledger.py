@@ -85,6 +85,28 @@ class Ledger:
             terms.append(survey.terms(y))
         return Interval(*np.clip(survey.interval(*terms), least, most).tolist())
 
+    def checked(
+        self, expected: float, found: np.ndarray, guesses: np.ndarray, doubt: np.ndarray
+    ) -> Interval:
+        """A model's `expected` count of some rows as a share, corrected by its errors in draws.
+
+        For each answered row, `found` is whether it is such a row, or NaN if the answer does not
+        say, and `guesses` is what the model would have guessed without that answer. `doubt` bounds
+        its guess for every row.
+        """
+        rows, count = self.answered[0], len(doubt)
+        if len(rows) == count:
+            share, unsaid = expected / count, np.isnan(found).mean()
+            return Interval(share, max(0, share - unsaid), share + unsaid)
+        survey, errors = self.survey(count), np.nan_to_num(found - guesses)
+        terms = []
+        # Where the truth is unknown: no error, the largest downwards, and the largest upwards.
+        for unsaid, by_row in ((0, np.zeros(count)), (-guesses, -doubt), (1, np.ones(count))):
+            by_row[rows] = np.where(np.isnan(found), unsaid, errors)
+            # The answered rows are right in `expected`, so their own errors come off again.
+            terms.append(survey.terms(by_row, guessed=False) + (expected - errors.sum()) / count)
+        return survey.interval(*terms)
+
     def with_batch(self, name: str, draws: Draws) -> Self:
         """A batch that is under way from now on."""
         return replace(

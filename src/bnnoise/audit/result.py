@@ -130,7 +130,10 @@ class Audit(Worded):
             belief = Belief.learnt(self.clues, rows, answers, measured[1:] if measured else (0, 1))
             suggested = np.where(belief.lead > 0, belief.rival, labels)
             estimate = replace(
-                model, p_wrong=belief.p_wrong, suggested=suggested, counts=belief.counts
+                model,
+                p_wrong=belief.p_wrong,
+                suggested=suggested,
+                counts=belief.counts_at(measured.estimate) if measured else belief.counts,
             )
         return replace(
             self,

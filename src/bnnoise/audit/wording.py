@@ -88,7 +88,8 @@ class Worded(Findings):
 
     def _variance(self) -> float:
         """Of one row of a random sample, at a rate that errs on the high side."""
-        rate = min(0.5, max(self.noise_rate.high, 1 - float(self.clues.given.mean()), 0.02))
+        disputed = float((self.clues.rival[1] > self.clues.given).mean())
+        rate = min(0.5, max(self.noise_rate.high, disputed, 0.02))
         return rate * (1 - rate)
 
     def rows_to_review(self, margin: float) -> int:
@@ -112,8 +113,14 @@ class Worded(Findings):
             return f"Checking all {count:,} rows settles it."
         points = ceil(100 * margin)
         finer = next((each for each in _PRECISIONS if 100 * each < points - 0.5), None)
-        more = f"; ±{100 * finer:.0f} takes about {self.rows_to_review(finer):,}" if finer else ""
-        return f"Checking {self.budget:,} rows measures it to about ±{points} in 100{more}."
+        more = (
+            f"; ±{100 * finer:.0f} takes a budget of {self.rows_to_review(finer):,}"
+            if finer
+            else ""
+        )
+        return (
+            f"Checking {self.budget:,} rows measures it to about ±{points} percentage points{more}."
+        )
 
     @cached_property
     def where(self) -> list[dict[str, Any]]:

@@ -74,6 +74,13 @@ class Belief:
         # Its counts are each row's own chances of being wrong and of each class.
         return cls(p_wrong, chances.argmax(0), chances.max(0), chances * p_wrong)
 
+    def counts_at(self, rate: float) -> np.ndarray:
+        """`counts`, with the wrong labels scaled to that share of the rows."""
+        given, wrong = self.counts.sum(0), self.counts * (1 - np.eye(len(self.counts)))
+        wrong *= rate * given.sum() / max(wrong.sum(), 1e-9)
+        wrong *= np.minimum(1, given / np.maximum(wrong.sum(0), 1e-9))
+        return wrong + np.diag(given - wrong.sum(0))
+
     @property
     def lead(self) -> np.ndarray:
         """Of the rival's chance over the given label's."""
