@@ -14,11 +14,11 @@ _MOST_STEPS, _LEAST_GAIN = 30, 1e-3
 class Logit:
     """logit P(y) = offset + X · (deviations · w), with w standard normal before the data.
 
-    `root` is the Cholesky factor of w's posterior precision.
+    `mean` is w's posterior mean, to second order, and `root` its precision's Cholesky factor.
     """
 
     deviations: np.ndarray
-    mode: np.ndarray
+    mean: np.ndarray
     root: np.ndarray
     log_evidence: float
 
@@ -43,11 +43,15 @@ class Logit:
             while (gained := log_posterior(w + step)) < value:
                 step /= 2
             w, value = w + step, gained
-        return cls(deviations, w, root, value - np.log(root.diagonal()).sum())
+        # Few answers leave the posterior skewed away from 0, so its mean lies beyond its mode.
+        variances = (solve_triangular(root, scaled.T, lower=True) ** 2).sum(0)
+        skew = scaled.T @ (variances * p * (1 - p) * (1 - 2 * p))
+        mean = w - cho_solve((root, True), skew) / 2
+        return cls(deviations, mean, root, value - np.log(root.diagonal()).sum())
 
     def log_odds(self, X: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """Of the posterior's mean chance, by MacKay's (1992) probit approximation."""
         inverse = solve_triangular(self.root, np.diag(self.deviations), lower=True)
         spread = X @ inverse.T.astype(X.dtype)
-        mean = offset + X @ (self.deviations * self.mode).astype(X.dtype)
+        mean = offset + X @ (self.deviations * self.mean).astype(X.dtype)
         return mean / np.sqrt(1 + np.pi / 8 * np.einsum("ij,ij->i", spread, spread))

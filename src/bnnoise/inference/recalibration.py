@@ -84,7 +84,7 @@ def _find_subgroups(
     while len(found) < _MOST_SUBGROUPS and met.size:
         within = [Subgroup(()), *(Subgroup((), int(label)) for label in labels), *found]
         masks = np.array([each.holds(clues, rows) for each in within])
-        p = expit(offset + X @ (model.deviations * model.mode))
+        p = expit(offset + X @ (model.deviations * model.mean))
         # The score test of each condition within each wider group ranks them cheaply.
         errors, variances = masks * (wrong - p), masks * p * (1 - p)
         inside, total = variances @ met, variances.sum(1, keepdims=True) + 1e-9
