@@ -1,8 +1,10 @@
 """Sheets as people hand them back. No answer is lost, ignored or put on another row."""
 
 import json
+import re
 import shlex
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +13,13 @@ import pytest
 from tests.audit.cases import answered, regional
 from tests.helpers import blobs
 
-from bnnoise import InputError, audit_labels, load_table
+from bnnoise import InputError, audit_labels, load_audit, load_table
 from bnnoise.audit.answers import read_sheet
+from bnnoise.audit.findings import Shared
 from bnnoise.audit.original import Original
 from bnnoise.audit.review import sample_sheet
+from bnnoise.audit.review import sheet as sheet_of
+from bnnoise.review.session import Session
 
 
 def answers(sheet, table, **options):
@@ -34,7 +39,10 @@ def answers(sheet, table, **options):
         ({"row": [1], "true_label": [""]}, "No row has an answer"),
         ({"row": [1], "given": ["other"], "true_label": ["ok"]}, "is labelled 'other' here"),
         ({"row": [1], "true_label": ["ok"], "x0": [77], "x1": [78]}, "not among the audited rows"),
-        ({"row": [1, 2], "true_label": ["ok", ""], "mine": ["", "c0"]}, "'mine' seems to hold"),
+        (
+            {"row": [1, 2, 3, 4], "true_label": ["ok", "", "", ""], "mine": ["", "c0", "ok", "hm"]},
+            "'mine' seems to hold",
+        ),
         ({"row": [1], "answer": ["ok"]}, "no column 'true_label'"),
     ],
 )
@@ -131,3 +139,93 @@ def test_the_commands_lose_no_answer_and_run_as_printed(store, command):
     # Another version of the table takes them as a sheet.
     (saved,) = Path("my audit/answers").glob("*.csv")
     assert audit_labels(table[::-1], "label", reviewed=saved).reviewed_rows == 115
+
+
+@cache
+def small():
+    table = blobs(150).assign(name=[f"Person {row}" for row in range(150)])
+    return table, table["label"].to_numpy(), audit_labels(table, "label")
+
+
+def fresh():
+    """As another process would have it, with no memory of the sheets that went out."""
+    return replace(small()[2], shared=Shared())
+
+
+def test_a_sheet_counts_once_however_often_it_is_drawn_or_passed():
+    audit = fresh()
+    sheet, _ = (answered(audit.to_review(100, seed=0), small()[1]) for _ in range(2))
+    once = audit.with_answers(sheet)
+    twice = once.with_answers([sheet, sheet])
+    assert (twice.ledger.measured, len(twice.ledger.answers)) == (100, 100)
+    assert twice.noise_rate == once.noise_rate
+
+
+@pytest.mark.parametrize("columns", [slice(None), ["row", "true_label"]], ids=["fix", "own"])
+def test_most_of_a_small_table_is_not_taken_for_its_random_sample(columns):
+    sheet = answered(fresh().to_review(100, goal="fix"), small()[1]).loc[:, columns]
+    ledger = fresh().with_answers(sheet).ledger
+    assert (ledger.measured, len(ledger.answers)) == (0, 100)
+
+
+def test_the_blank_rows_of_a_sorted_sheet_come_again():
+    audit, truth = fresh(), small()[1]
+    sheet = answered(audit.to_review(100, seed=0), truth)
+    later = sheet["given"] == "c1"
+    audit = audit.with_answers(sheet.assign(true_label=sheet["true_label"].mask(later, "")))
+    for part in np.array_split(sheet["row"][later].to_numpy(), 2):
+        again = audit.to_review(len(part))
+        assert again["row"].tolist() == part.tolist()
+        audit = audit.with_answers(answered(again, truth))
+    assert (audit.ledger.measured, audit.reviewed_rows) == (100, 100)
+
+
+def test_a_larger_random_sample_takes_over_from_a_smaller_one(tmp_path):
+    audit, truth = fresh(), small()[1]
+    replace(audit, sample=audit.sample[:40]).with_answers(answered(audit.sample[:40], truth)).save(
+        tmp_path
+    )
+    load_audit(tmp_path).with_answers(answered(audit.sample[:120], truth)).save(tmp_path)
+    assert load_audit(tmp_path).review.rows == 120
+
+
+def test_one_answer_among_many_skips_is_reported():
+    audit = fresh()
+    sheet = audit.sample.assign(true_label=[""] * 30 + ["wrong"] + [""] * 119)
+    found = audit.with_answers(sheet).to_dict()
+    assert (found["reviewed_rows"], found["noise_rate"]["high"] > 0.9) == (1, True)
+
+
+def test_rows_alike_are_told_apart_by_columns_that_are_no_features_or_refused():
+    table = small()[0][["name", "colour", "label"]]
+    dataset, chosen = load_table(table, "label"), np.arange(0, 150, 5)
+    whole = sheet_of(dataset, chosen, Original.of(dataset).content(chosen)).assign(true_label="ok")
+    assert list(answers(whole, table[::-1])) == list(150 - chosen)
+    with pytest.raises(InputError, match="one of several alike"):
+        answers(whole.drop(columns="name"), table[::-1])
+    with pytest.raises(InputError, match="Row '146' is not among"):
+        answers(whole, table.drop(index=145))
+
+
+def test_saved_answers_follow_the_table_as_written(store, command):
+    table, _, audit = small()
+    table.to_csv("t.csv", index=False)
+
+    def run(*more):
+        printed = command("audit", "t.csv", "--target", "label", *more)[1]
+        return json.loads(Path("audit/audit.json").read_text())["reviewed_rows"], printed
+
+    run()
+    session = Session(load_audit("audit"), Path("audit"))
+    session.answer(70, 1 - int(audit.dataset.labels[69]))
+    assert run("--drop", "x2")[0] == 1
+    session.answer(71, 0)
+    pd.concat([table[:1].assign(label="", name="New"), table]).to_csv("t.csv", index=False)
+    count, printed = run()
+    assert count == 0
+    with pytest.raises(InputError, match="A newer audit"):
+        session.save()
+    (sheet,) = re.findall(r"(\S+) holds answers that this audit has not used", printed)
+    assert run("--reviewed", sheet)[0] == 2
+    corrected = pd.read_csv("audit/corrected.csv").set_index("label_source")
+    assert corrected.loc["review", "name"].tolist() == ["Person 69", "Person 70"]

@@ -148,15 +148,23 @@ def test_other_sites_and_bad_requests_change_nothing(tmp_path, request_, status)
     refused = client.open("/api/answer", **good | request_)
     assert (refused.status_code, b"cells" in refused.data) == (status, False)
     assert not any(name.startswith("Access-Control") for name, _ in refused.headers)
-    assert Journal(tmp_path, audit.dataset).read().answers == {}
+    assert Journal(tmp_path, audit.dataset, audit.original).read().answers == {}
     assert client.open("/api/answer", **good).json["answered"] == 1
 
 
 def test_a_line_cut_short_by_a_crash_loses_nothing_else(tmp_path):
     audit = regional()[2]
-    journal = Journal(tmp_path, audit.dataset)
+    journal = Journal(tmp_path, audit.dataset, audit.original)
     journal.change(lambda ledger: ledger.with_answer(4, 1))
     with journal.path.open("ab") as file:
         file.write(b'{"format": 1, "answ')
-    Journal(tmp_path, audit.dataset).change(lambda ledger: ledger.with_answer(5, 2))
+    Journal(tmp_path, audit.dataset, audit.original).change(lambda ledger: ledger.with_answer(5, 2))
     assert journal.read().answers == {4: 1, 5: 2}
+
+
+def test_one_tab_can_neither_skip_nor_undo_anothers_answer(tmp_path):
+    session = Session(regional()[2], tmp_path)
+    session.answer(5, 2)
+    session.answer(5, None)
+    session.undo(5, None)
+    assert session.up_to_date().ledger.answers == {4: 2}

@@ -30,6 +30,11 @@ _SAME = -3
 _WORDS = {"ok": _SAME, "same": _SAME, "wrong": WRONG, "skip": SKIPPED, "?": SKIPPED}
 
 
+def is_word(text: str) -> bool:
+    """Whether, as an answer, it could judge the given label instead of naming a class."""
+    return label_key(text) in _WORDS
+
+
 @dataclass(frozen=True)
 class Sheet:
     """`answers` are by place in the dataset. For each line, `places` is the row that it means, and
@@ -39,12 +44,10 @@ class Sheet:
     answers: dict[int, int]
     places: np.ndarray
     numbered: np.ndarray
+    has_suggestions: bool
 
 
-def read_sheet(
-    source: SheetSource, dataset: Dataset, original: Original, names_first: bool = False
-) -> Sheet:
-    """With `names_first`, ok means a class of that name, unless the sheet suggests otherwise."""
+def read_sheet(source: SheetSource, dataset: Dataset, original: Original) -> Sheet:
     try:
         columns = sheet_columns(source, original.encoding)
         names, texts = _Names(dataset.classes), columns[ANSWER]
@@ -55,12 +58,14 @@ def read_sheet(
             )
         places = matching.places(columns, filled, dataset, original)
         answers = _answers(columns, places, names, dataset)
-        _refuse_unclear_words(texts[filled], dataset.labels[places[filled]], names, names_first)
+        _refuse_unclear_words(texts[filled], dataset.labels[places[filled]], names)
     except InputError as error:
         raise InputError(
             f"{source if isinstance(source, str | Path) else 'reviewed'}: {error}"
         ) from None
-    return Sheet(answers, places, matching.by_number(columns["row"], dataset))
+    return Sheet(
+        answers, places, matching.by_number(columns["row"], dataset), "suggested" in columns
+    )
 
 
 def sheet_columns(source: SheetSource, encoding: str) -> dict[str, np.ndarray]:
@@ -142,18 +147,16 @@ def add_answer(answers: dict[int, int], place: int, answer: int, dataset: Datase
     answers[place] = fuller
 
 
-def _refuse_unclear_words(
-    texts: np.ndarray, labels: np.ndarray, names: _Names, names_first: bool
-) -> None:
+def _refuse_unclear_words(texts: np.ndarray, labels: np.ndarray, names: _Names) -> None:
     """Where a class is called ok or wrong, that answer could name it, or judge the given label."""
     found = [names.find(text) for text in texts]
-    is_word = np.array([label_key(text) in _WORDS for text in texts])
+    words = np.array(list(map(is_word, texts)))
     is_class = np.array([each is not None for each in found])
     differs = np.array([each != label for each, label in zip(found, labels, strict=True)])
     agrees = np.array([_WORDS.get(label_key(text)) == _SAME for text in texts])
-    unclear = is_word & is_class & (differs | ~agrees)
+    unclear = words & is_class & (differs | ~agrees)
     judging = np.array([label_key(text) in ("ok", "wrong") for text in texts]) & ~is_class
-    if unclear.any() and (judging.any() or not (names_first or (is_class & ~is_word).any())):
+    if unclear.any() and (judging.any() or not (is_class & ~words).any()):
         word = texts[unclear][0]
         raise InputError(
             f"The answer {word!r} is ambiguous: it is a class, and also a word that judges the "
@@ -168,11 +171,8 @@ def _refuse_stray_answers(
     expected = {*OWN_COLUMNS, *map(sheet_name, original.frame)}
     for name in columns.keys() - expected:
         stray = columns[name][(columns[name] != "") & (columns[ANSWER] == "")]
-        if (
-            len(stray)
-            and not name.endswith(" (words)")
-            and all(names.answer(text) is not None for text in set(stray))
-        ):
+        understood = sum(names.answer(text) is not None for text in stray)
+        if 2 * understood > len(stray) and not name.endswith(" (words)"):
             raise InputError(
                 f"Column {name!r} seems to hold answers, on rows where {ANSWER} is empty. "
                 f"Move them under {ANSWER}, or remove that column."

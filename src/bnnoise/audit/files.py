@@ -7,11 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from bnnoise.audit import state
+from bnnoise.audit.answers import is_word
 from bnnoise.audit.journal import Journal, journal_name
+from bnnoise.audit.ledger import SKIPPED, Ledger
+from bnnoise.audit.original import Original
 from bnnoise.audit.page import page_html
 from bnnoise.audit.review import ANSWER, sheet
 from bnnoise.audit.wording import Worded
+from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError
+from bnnoise.inference.belief import WRONG
 from bnnoise.output import folders
 from bnnoise.output.text import to_csv
 
@@ -36,7 +41,7 @@ def write_files(audit: Worded, folder: Path, answers: bool = True) -> dict[str, 
     """The files in the order of `NAMES`, by the names that they got."""
     folders.output_folder(folder)
     if answers and (audit.ledger.answers or audit.ledger.budget or audit.shared.offered):
-        Journal(folder, audit.dataset).add(audit.ledger, audit.shared.offered)
+        Journal(folder, audit.dataset, audit.original).add(audit.ledger, audit.shared.offered)
     files = {
         "audit.json": json.dumps(audit.to_dict(), indent=2, ensure_ascii=False).encode(),
         "rows.csv": to_csv(audit.rows.round(8)),
@@ -44,24 +49,36 @@ def write_files(audit: Worded, folder: Path, answers: bool = True) -> dict[str, 
         "report.html": page_html(audit, folder),
         "corrected.csv": to_csv(audit.corrected, delimiter=audit.original.delimiter),
     }
-    besides = {state.NAME: state.packed(audit)}
-    if audit.reviewed_rows:
-        besides[f"{journal_name(audit.dataset)}.csv"] = _answers(audit)
+    besides = _sheet_of_replaced_audit(folder, journal_name(audit.dataset, audit.original))
+    besides |= _answer_sheet(audit.dataset, audit.original, audit.ledger)
+    besides[state.NAME] = state.packed(audit)
     ours = [state.NAME, *_of_first_release(folder, files["review.csv"])]
     used = folders.write_files(folder, files | besides, ours=ours, spared=audit.dataset.source)
     return {used[name]: content for name, content in files.items()}
 
 
-def _answers(audit: Worded) -> bytes:
-    """As a sheet, which another version of the table can take."""
-    rows, answers = audit.ledger.answered
-    names = [
-        f"class {name}" if name.casefold() in ("ok", "wrong") else name
-        for name in audit.dataset.classes
-    ]
-    made = sheet(audit.dataset, rows, audit.original.content(rows))
-    made[ANSWER] = np.array([*names, "wrong"], object)[answers]
-    return to_csv(made)
+def _answer_sheet(dataset: Dataset, original: Original, ledger: Ledger) -> dict[str, bytes]:
+    """By its name, if there are answers. Another version of the table can take this sheet."""
+    if not ledger.answers:
+        return {}
+    rows, answers = np.array(list(ledger.answers.items())).T
+    words = {WRONG: "wrong", SKIPPED: "skip"}
+    names = {
+        at: f"class {name}" if is_word(name) else name for at, name in enumerate(dataset.classes)
+    }
+    made = sheet(dataset, rows, original.content(rows))
+    made[ANSWER] = list(map((names | words).get, answers.tolist()))
+    return {f"{journal_name(dataset, original)}.csv": to_csv(made)}
+
+
+def _sheet_of_replaced_audit(folder: Path, journal: str) -> dict[str, bytes]:
+    """A journal is of no use without its table, so another table's becomes a sheet in time."""
+    earlier = state.saved_stamp(folder)
+    if not earlier or earlier[0] == journal or not (folder / f"{earlier[0]}.jsonl").exists():
+        return {}
+    fields = state.unpacked(folder)
+    dataset, original = fields["dataset"], fields["shared"].original
+    return _answer_sheet(dataset, original, Journal(folder, dataset, original).read())
 
 
 def _of_first_release(folder: Path, sheet: bytes) -> list[str]:

@@ -19,7 +19,7 @@ def load_audit(folder: str | Path = "audit") -> Audit:
 
 def with_saved_answers(audit: Audit, folder: Path) -> Audit:
     """Those for this very table, whichever seed the audit had."""
-    ledger = Journal(folder, audit.dataset).read()
+    ledger = Journal(folder, audit.dataset, audit.original).read()
     audit.shared.offered |= {
         n: each for n, each in ledger.batches.items() if n not in ledger.reached
     }
@@ -34,7 +34,7 @@ def write_sheet(audit: Audit, folder: Path, file: Path, rows: int | None, goal: 
     if sheet.empty:
         raise InputError("Every row has been reviewed.")
     # How the rows were drawn is on disk before anyone can answer them.
-    Journal(folder, audit.dataset).add(audit.ledger, audit.shared.offered)
+    Journal(folder, audit.dataset, audit.original).add(audit.ledger, audit.shared.offered)
     try:
         with file.open("xb") as new:
             new.write(to_csv(sheet, bom=True, delimiter=audit.original.delimiter))
@@ -49,7 +49,7 @@ def unused_answers(audit: Audit, folder: Path) -> Sequence[str]:
     for path in sorted([*folder.glob("review*.csv"), *folder.glob(f"{FOLDER}/*.csv")]):
         advice = f"{path} holds answers that this audit has not used. Pass it with --reviewed."
         try:
-            found = read_sheet(path, audit.dataset, audit.original, names_first=True).answers
+            found = read_sheet(path, audit.dataset, audit.original).answers
         except InputError as error:
             notes += [advice] * ("No row has an answer" not in str(error))
         else:

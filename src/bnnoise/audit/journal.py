@@ -1,5 +1,6 @@
 """A review on disk: a file that only grows, with a line for each change."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Mapping
@@ -12,6 +13,7 @@ import numpy as np
 from filelock import FileLock
 
 from bnnoise.audit.ledger import SKIPPED, Ledger
+from bnnoise.audit.original import Original
 from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError
 from bnnoise.inference.belief import WRONG
@@ -23,16 +25,17 @@ _WORDS = {WRONG: "wrong", SKIPPED: "skip"}
 _ARRAYS = {"rows": int, "outside": int, "chances": float, "guesses": float}
 
 
-def journal_name(dataset: Dataset) -> str:
+def journal_name(dataset: Dataset, original: Original) -> str:
     """Each version of a table has its own, so that no answer can land on another row."""
-    return f"{FOLDER}/{dataset.content_hash[:12]}"
+    told_apart = repr((original.identity, dataset.target, dataset.classes))
+    return f"{FOLDER}/{hashlib.sha256(told_apart.encode()).hexdigest()[:12]}"
 
 
 class Journal:
     """Any number of processes can share it. `ledger` is what it held when it was last read."""
 
-    def __init__(self, folder: Path, dataset: Dataset) -> None:
-        self.path, self.dataset = folder / f"{journal_name(dataset)}.jsonl", dataset
+    def __init__(self, folder: Path, dataset: Dataset, original: Original) -> None:
+        self.path, self.dataset = folder / f"{journal_name(dataset, original)}.jsonl", dataset
         self.ledger, self._read_bytes = Ledger(), 0
         self._codes = {name: code for code, name in enumerate(dataset.classes)}
 
@@ -66,9 +69,10 @@ class Journal:
         def joined(old: Ledger) -> Ledger:
             news = {r: a for r, a in ledger.answers.items() if a != SKIPPED or r not in old.answers}
             reached = {n: max(old.reached.get(n, 0), at) for n, at in ledger.reached.items()}
+            longer = {n: b for n, b in ledger.batches.items() if b.extends(old.batches.get(n, b))}
             return Ledger(
                 {**old.answers, **news},
-                {**offered, **ledger.batches, **old.batches},
+                {**offered, **ledger.batches, **old.batches, **longer},
                 {**old.reached, **reached},
                 old.budget if old.measured else ledger.budget or old.budget,
             )
@@ -85,7 +89,7 @@ class Journal:
             "batches": {
                 name: {key: np.asarray(value).tolist() for key, value in asdict(draws).items()}
                 for name, draws in new.batches.items()
-                if name not in old.batches
+                if name not in old.batches or draws.extends(old.batches[name])
             },
             "reached": {
                 name: at for name, at in new.reached.items() if old.reached.get(name) != at

@@ -1,6 +1,6 @@
 """A review so far: the answers, and the draws that say how the rows were picked."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -16,7 +16,6 @@ RANDOM_SAMPLE = "random"
 FEWEST_MEASURED = 20
 
 _SMALL_TABLE, _SMALL_BUDGET, _BUDGET = 1000, 100, 200
-_LONG_START = 15
 
 
 def usual_budget(rows: int) -> int:
@@ -113,47 +112,6 @@ class Ledger:
             self, batches={**self.batches, name: draws}, reached={**self.reached, name: 0}
         )
 
-    def with_sheet(
-        self,
-        answers: Mapping[int, int],
-        listed: Collection[int],
-        offered: Mapping[str, Draws],
-        rows: int,
-    ) -> Self:
-        """`listed` are all the sheet's rows that may have been drawn, and `offered` the batches
-        that were handed out. Answers on rows of no batch are known, and measure nothing.
-        """
-        news = {row: a for row, a in answers.items() if a != SKIPPED or row not in self.answers}
-        merged = {**self.answers, **news}
-        batches, reached, unclaimed = dict(self.batches), dict(self.reached), set(listed)
-        known = {*merged, *self.pending}
-        fresh = [name for name in reversed(list(offered)) if name not in reached]
-        fresh.sort(key=lambda name: -len(unclaimed.intersection(offered[name].rows.tolist())))
-        found = []
-        for name in [*reached, *fresh]:
-            batch, start = (batches if name in reached else offered)[name], reached.get(name, 0)
-            end = _reach(batch.rows, start, answers, unclaimed)
-            started = name in reached and name != RANDOM_SAMPLE
-            if (
-                end > start
-                and (started or _is_from(batch.rows[start:], unclaimed))
-                and known.issuperset(batch.outside.tolist())
-            ):
-                unclaimed -= set(batch.rows.tolist())
-                found.append((len(batch.outside), name, batch, end))
-        for _, name, batch, end in sorted(found, key=lambda each: each[0]):
-            batches[name], reached[name] = batch, end
-            # Whoever answers a later batch has passed the rest of those that it followed.
-            passed = set(batch.outside.tolist())
-            for earlier in reached.keys() - {name, RANDOM_SAMPLE}:
-                if passed.issuperset(batches[earlier].rows.tolist()):
-                    reached[earlier] = len(batches[earlier].rows)
-        for name, count in reached.items():
-            merged |= {r: SKIPPED for r in batches[name].rows[:count].tolist() if r not in merged}
-        first = next(iter(reached), None)
-        usual = len(batches[first].rows) if first == RANDOM_SAMPLE else usual_budget(rows)
-        return type(self)(merged, batches, reached, self.budget or (usual if first else None))
-
     def with_answer(self, row: int, answer: int) -> Self:
         """One answer, for a row that was shown in its turn or picked for mending."""
         if answer == SKIPPED and row in self.answers:
@@ -174,32 +132,3 @@ class Ledger:
                 count -= 1
             reached[name] = count
         return replace(self, answers=answers, reached=reached)
-
-
-def _reach(drawn: np.ndarray, start: int, answers: Mapping[int, int], listed: set[int]) -> int:
-    """The end of the draws that a sheet has come to: its last answer, if it lists half of those
-    on the way there.
-    """
-    rows = drawn[start:].tolist()
-    answered = np.array([row in listed and row in answers for row in rows], bool)
-    return (
-        start
-        + 1
-        + int(np.flatnonzero(answered & _listed_so_far(rows, listed, 0.5)).max(initial=-1))
-    )
-
-
-def _is_from(drawn: np.ndarray, listed: set[int]) -> bool:
-    """Whether a sheet was made from these draws, and does not just share some rows by chance.
-
-    Either they make up half of it, or it lists nearly all of a long start of them.
-    """
-    rows = drawn.tolist()
-    start = rows[: 1 + np.flatnonzero(_listed_so_far(rows, listed, 0.5)).max(initial=-1)]
-    shared = len(listed.intersection(start))
-    long_start = _listed_so_far(rows, listed, 0.9)[min(_LONG_START, len(rows)) - 1 :]
-    return 2 * shared >= len(listed) > 0 or bool(long_start.any())
-
-
-def _listed_so_far(rows: list[int], listed: set[int], share: float) -> np.ndarray:
-    return np.cumsum([row in listed for row in rows]) >= share * np.arange(1, len(rows) + 1)

@@ -13,7 +13,7 @@ from bnnoise.data.reading.categories import Spellings, as_number, label_key
 from bnnoise.errors import InputError
 
 # A spreadsheet may save a number with fewer digits, and may mangle the odd cell.
-_ROUNDING, _LEAST_AGREEING = 1e-6, 0.75
+_ROUNDING, _UNMOVED = 1e-6, 0.9
 NOWHERE = -1
 
 
@@ -32,24 +32,30 @@ def places(
     """
     numbered = by_number(columns["row"], dataset)
     found = _by_id(columns, numbered, dataset)
-    content = list(_comparable(columns, dataset, original))
-    if content and found is None:
-        found = numbered.copy()
-        agreeing = np.mean([each.agree(np.arange(len(found)), numbered) for each in content], 0)
-        for line in np.flatnonzero((agreeing < 1) | (numbered == NOWHERE)):
-            fitting = np.arange(len(dataset))
-            for each in content:
-                fitting = fitting[each.agree(line, fitting)]
-            if len(fitting) == 1:
-                found[line] = fitting[0]
-            elif len(fitting) or agreeing[line] < _LEAST_AGREEING:
-                found[line] = NOWHERE
-    found = numbered if found is None else found
+    if found is None:
+        found = _by_content(list(_comparable(columns, dataset, original)), numbered, len(dataset))
     for line in np.flatnonzero(needed & (found == NOWHERE)):
         raise InputError(
             f"Row {columns['row'][line]!r} is not among the audited rows, or is one of several "
             "alike. Audit the table that the sheet is from, or remove that line."
         )
+    return found
+
+
+def _by_content(content: list["_Column"], numbered: np.ndarray, rows: int) -> np.ndarray:
+    """Numbers are trusted if nearly all lines fit their row. Else a line must fit one row alone."""
+    if not content:
+        return numbered
+    odd_cells = np.sum([~each.agree(np.arange(len(numbered)), numbered) for each in content], 0)
+    in_place = (odd_cells == 0) & (numbered != NOWHERE)
+    unmoved, found = in_place.mean() >= _UNMOVED, numbered.copy()
+    for line in np.flatnonzero(~in_place | (not unmoved)):
+        fitting = np.arange(rows)
+        for each in content:
+            fitting = fitting[each.agree(line, fitting)]
+        mangled = unmoved and not len(fitting) and odd_cells[line] == 1 and len(content) > 3
+        if not mangled:
+            found[line] = fitting[0] if len(fitting) == 1 else NOWHERE
     return found
 
 
@@ -73,15 +79,19 @@ def _id_key(text: str) -> str:
 
 
 class _Column:
-    """A feature, in the sheet as it was read or as the user wrote it."""
+    """A column, which the sheet holds as it was read into `values`, or as it was `written`."""
 
-    def __init__(self, texts: np.ndarray, values: pd.Series, written: pd.Series | None) -> None:
+    def __init__(
+        self, texts: np.ndarray, values: pd.Series | None, written: pd.Series | None
+    ) -> None:
         self.keys = np.array([_cell_key(text) for text in texts], object)
         self.values, self.written = values, written
         numbers = [as_number(key) for key in self.keys]
         self.numbers = np.array([np.nan if each is None else each for each in numbers])
 
     def agree(self, lines: np.ndarray | np.intp, places: np.ndarray) -> np.ndarray:
+        if self.values is None:
+            return _keys(self.written.iloc[places]) == self.keys[lines]  # type: ignore[union-attr]
         if is_categorical(self.values):
             same = _keys(self.values.iloc[places]) == self.keys[lines]
         else:
@@ -104,11 +114,15 @@ def _keys(cells: pd.Series) -> np.ndarray:
 def _comparable(
     columns: dict[str, np.ndarray], dataset: Dataset, original: Original
 ) -> Iterator[_Column]:
-    """Dates are left out, since a spreadsheet rewrites them freely."""
+    """Dates, and other columns that a spreadsheet has rewritten, are left out."""
     whole = len(original.rows) == len(original.frame)
-    for name, values in dataset.features.items():
-        if sheet_name(name) in columns and dataset.kinds.get(name) not in ("date", "mixed"):
-            written = original.frame.get(name)
-            if written is not None and not whole:
-                written = written.iloc[original.rows]
-            yield _Column(columns[sheet_name(name)], values, written)
+    for name, cells in original.frame.items():
+        if name == original.target or (texts := columns.get(sheet_name(name))) is None:
+            continue
+        written, kind = cells if whole else cells.iloc[original.rows], dataset.kinds.get(name)
+        if kind in ("numeric", "categorical", "boolean"):
+            yield _Column(texts, dataset.features[name], written)
+        elif kind is None:
+            column = _Column(texts, None, written)
+            if pd.Series(column.keys).isin(_keys(written)).mean() >= _UNMOVED:
+                yield column

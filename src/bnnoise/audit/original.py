@@ -1,5 +1,6 @@
 """The audited table as the user wrote it."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.data.dataset import Dataset
+
+_MOST_HASHED_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class Original:
     rows: np.ndarray
     delimiter: str = ","
     encoding: str = "utf-8"
+    known_identity: str | None = None
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -37,6 +41,22 @@ class Original:
             frame.index, titles = origin.source.index, origin.source.columns
         encoding = origin.options.encoding
         return cls(frame, list(titles), dataset.target, dataset.rows - 1, table.delimiter, encoding)
+
+    @cached_property
+    def identity(self) -> str:
+        """Of the rows as they are written, whichever columns an audit learns from.
+
+        Of a large table it covers all labels, and the other cells of evenly spaced rows.
+        """
+        if self.known_identity:
+            return self.known_identity
+        spaced = self.frame.iloc[:: 1 + self.frame.size // _MOST_HASHED_CELLS]
+        digest = hashlib.sha256(self.rows.astype("<i8").tobytes())
+        for part in (spaced, self.frame[[self.target]]):
+            digest.update(
+                pd.util.hash_pandas_object(part.astype(str), index=False).to_numpy().tobytes()
+            )
+        return digest.hexdigest()
 
     @cached_property
     def _shown(self) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.audit.answers import Sheet, SheetSource, add_answer, read_sheet
+from bnnoise.audit.entering import entered
 from bnnoise.audit.ledger import FEWEST_MEASURED, RANDOM_SAMPLE, SKIPPED, Ledger
 from bnnoise.audit.matching import NOWHERE
 from bnnoise.audit.review import SampleInterval, exact_interval, sheet
@@ -96,10 +97,10 @@ class Audit(Worded):
         `true_label`, or a list of them. An answer is a class, `ok`, `wrong` or `skip`.
         """
         sources = sheet if isinstance(sheet, list | tuple) else [sheet]
-        ledger, ours = self.ledger, bool(self.shared.offered or self.shared.to_fix)
+        ledger = self.ledger
         together: dict[int, int] = {}
         for source in sources:
-            read = read_sheet(source, self.dataset, self.original, names_first=ours)
+            read = read_sheet(source, self.dataset, self.original)
             for place, answer in read.answers.items():
                 add_answer(together, place, answer, self.dataset)
             ledger = self._entered(ledger, read, {at: together[at] for at in read.answers})
@@ -107,7 +108,7 @@ class Audit(Worded):
 
     def _entered(self, ledger: Ledger, read: Sheet, answers: dict[int, int]) -> Ledger:
         listed = set(read.places.tolist()) - {NOWHERE}
-        if any(listed <= rows for rows in self.shared.to_fix):
+        if read.has_suggestions or any(listed <= rows for rows in self.shared.to_fix):
             listed = set()
         # A sheet from before the table was sorted has the random numbers, and its rows have moved.
         order = streams(self.shared.seed)[2].permutation(len(self.dataset))
@@ -118,7 +119,7 @@ class Audit(Worded):
             rows = dict.fromkeys(moved[row] for row in start if row in moved)
         sample = Draws.at_random(np.array([*rows], int), self.clues.first_guess)
         offered = {RANDOM_SAMPLE: sample} if NOWHERE not in rows and rows else {}
-        return ledger.with_sheet(answers, listed, offered | self.shared.offered, len(self.dataset))
+        return entered(ledger, answers, listed, offered | self.shared.offered, len(self.dataset))
 
     def with_ledger(self, ledger: Ledger) -> Self:
         """A new audit whose review is `ledger`, whatever this one's was."""

@@ -1,8 +1,10 @@
 """All that a review needs of an audit, as one file of arrays, Parquet and JSON. No pickle."""
 
+import hashlib
 import io
 import json
 import zipfile
+from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bnnoise.audit.findings import Findings, Shared
+from bnnoise.audit.journal import journal_name
 from bnnoise.audit.original import Original
 from bnnoise.audit.review import sample_sheet
 from bnnoise.data.dataset import Dataset
@@ -23,6 +26,19 @@ from bnnoise.inference.estimate import Estimate
 
 NAME = ".state.npz"
 FORMAT = 1
+_DAMAGE = ValueError, KeyError, EOFError, zipfile.BadZipFile, pa.ArrowException
+
+
+def stamp(audit: Findings) -> list[str]:
+    """The journal that an audit belongs to, and what tells it from other audits of that table."""
+    fitted = hashlib.sha256((audit.unreviewed or audit.estimate).p_wrong.tobytes()).hexdigest()
+    return [journal_name(audit.dataset, audit.original), fitted]
+
+
+def saved_stamp(folder: Path) -> list[str] | None:
+    with suppress(OSError, *_DAMAGE), np.load(folder / NAME, allow_pickle=False) as arrays:
+        return json.loads(arrays["described"].tobytes())["stamp"]
+    return None
 
 
 def packed(audit: Findings) -> bytes:
@@ -33,13 +49,14 @@ def packed(audit: Findings) -> bytes:
     described = {
         "format": FORMAT,
         "dataset": {k: getattr(data, k) for k in ("name", "kinds", "classes", "target", "notes")},
-        "content_hash": data.content_hash,
+        "stamp": stamp(audit),
         "cautions": [isinstance(note, Caution) for note in data.notes],
         "source": data.source and str(data.source),
         "original": {
             "titles": list(map(str, original.titles)),
             "delimiter": original.delimiter,
             "encoding": original.encoding,
+            "known_identity": original.identity,
         },
         "estimate": {
             name: float(values[name]) for name in ("overlap", "informative", "models_own_error")
@@ -89,7 +106,7 @@ def unpacked(folder: Path) -> dict[str, Any]:
             return _fields(described, arrays)
     except InputError:
         raise
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, pa.ArrowException):
+    except _DAMAGE:
         raise InputError(
             f"{folder / NAME} is damaged. Remove it and run the audit again; the answers are safe."
         ) from None
@@ -113,8 +130,6 @@ def _fields(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
         notes=tuple(Caution(note) if caution else note for note, caution in notes),
         source=described["source"] and Path(described["source"]),
     )
-    # It names the journal, and must not depend on what Parquet makes of a column.
-    vars(dataset)["content_hash"] = described["content_hash"]
     model |= {
         name.partition(".")[2]: arrays[name] for name in arrays if name.startswith("estimate.")
     }

@@ -125,7 +125,7 @@ class Worded(Findings):
     @cached_property
     def where(self) -> list[dict[str, Any]]:
         """Subgroups in which the review found more wrong labels than chance explains."""
-        if self.ledger.measured < FEWEST_MEASURED:
+        if min(self.ledger.measured, self.reviewed_rows) < FEWEST_MEASURED:
             return []
         data, (rows, answers) = self.dataset, self.ledger.answered
         conditions, labels = self.clues.conditions, np.unique(data.labels[rows])
@@ -210,7 +210,7 @@ class Worded(Findings):
         if skipped := sum(self.ledger.answers.get(row, SKIPPED) == SKIPPED for row in drawn):
             found.append(
                 f"{skipped:,} drawn row(s) were skipped. They could be right or wrong, so they "
-                "widen the interval. Answering them narrows it."
+                "widen the interval until they are answered. The sheet in answers/ lists them."
             )
         if self.reviewed_rows >= FEWEST_MEASURED > self.ledger.measured and self.basis == "model":
             found.append(

@@ -37,6 +37,7 @@ def main(arguments: list[str]) -> int:
     if options.rows is not None and (not options.sheet or options.rows < 1):
         raise InputError("--rows needs --sheet and at least 1. For the page, use --budget.")
 
+    from bnnoise.audit.answers import is_word
     from bnnoise.audit.folder import load_audit, write_sheet
     from bnnoise.audit.page import review_command
 
@@ -51,7 +52,8 @@ def main(arguments: list[str]) -> int:
         count = write_sheet(audit, options.folder, options.sheet, options.rows, options.goal)
         back = review_command(options.folder, "--reviewed", str(options.sheet))
         print(f"Wrote {count:,} rows to {options.sheet}. From the top, write each row's class, or")
-        print(f"ok, wrong or skip, under true_label. Then run: {back}")
+        words = "same or skip" if any(map(is_word, audit.dataset.classes)) else "ok, wrong or skip"
+        print(f"{words}, under true_label. Then run: {back}")
     if not options.reviewed and not options.sheet:
         _serve(audit, options)
     return 0
@@ -73,18 +75,21 @@ def _serve(audit: "Audit", options: argparse.Namespace) -> None:
         if sys.stdout.isatty() and not options.no_browser:
             webbrowser.open(url)
         server.serve_forever()
-    save_and_print(session.up_to_date(), options.folder)
+    save_and_print(session.up_to_date(), options.folder, answers=False)
 
 
-def save_and_print(audit: "Audit", folder: Path) -> dict[str, bytes]:
+def save_and_print(audit: "Audit", folder: Path, answers: bool = True) -> dict[str, bytes]:
     from bnnoise.audit.files import NAMES
     from bnnoise.audit.folder import unused_answers
     from bnnoise.audit.page import review_command
+    from bnnoise.output.text import has_guards
 
-    files = audit.save(folder)
+    files = audit.save(folder, answers=answers)
     print(f"\n{audit.summary()}\n\nWrote {', '.join(files)} in {folder}.")
     for note in (*kept_notes(dict(zip(NAMES, files, strict=True))), *unused_answers(audit, folder)):
         print(note)
+    if has_guards(list(files.values())[NAMES.index("corrected.csv")]):
+        print("In corrected.csv, an apostrophe now starts text that a spreadsheet would run.")
     if audit.advice:
         print(f"To check rows, run: {review_command(folder)}")
     elif audit.worth_checking:

@@ -96,6 +96,8 @@ class Clues:
             "level": np.ones((len(signals), 1)),
             "signals": signals,
             "classes": np.hstack([given, rival / 2, pair / 2, sloped * signals[:, 2:3] / 2]),
-            "features": np.hstack([components, by_class.reshape(len(signals), -1)]),
+            "features": np.hstack(
+                [components, by_class.reshape(len(signals), np.prod(by_class.shape[1:]))]
+            ),
         }
         return {name: each.astype(np.float32) for name, each in groups.items()}

@@ -91,6 +91,11 @@ class Draws:
             fall=float(np.sum(q**2 * weights) / max(q.sum(), 1e-12)),
         )
 
+    def extends(self, other: "Draws") -> bool:
+        """Whether these are the same draws, and then more."""
+        count = len(other.rows)
+        return len(self.rows) > count and np.array_equal(self.rows[:count], other.rows)
+
     def first(self, count: int) -> Self:
         kept = slice(count)
         return replace(

@@ -40,6 +40,10 @@ def to_csv(frame: pd.DataFrame, bom: bool = False, delimiter: str = ",") -> byte
     return file.getvalue()
 
 
+def has_guards(csv: bytes) -> bool:
+    return bool(re.search(rb"""'[=@+-](?<=[\n,;\t|"]..)""", csv))
+
+
 def _guarded(cells: pd.Series) -> pd.Series:
     if cells.dtype == object or isinstance(cells.dtype, pd.CategoricalDtype):
         return cells.map(spreadsheet_text)

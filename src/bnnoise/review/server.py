@@ -34,7 +34,7 @@ def make_app(session: Session) -> Flask:
                 abort(403)
             if not isinstance(request.get_json(), dict):
                 abort(400)
-            if request.json.get("identity") not in (None, session.audit.dataset.content_hash):
+            if request.json.get("identity") not in (None, session.identity):
                 raise InputError("The server now has another table. Reload the page.")
 
     @app.after_request
@@ -60,13 +60,12 @@ def make_app(session: Session) -> Flask:
 
     @app.post("/api/answer")
     def answer() -> dict[str, Any]:
-        skipped = request.json.get("answer", 0) is None
-        session.answer(_whole("row"), None if skipped else _whole("answer"))
+        session.answer(_whole("row"), _answer())
         return session.state(_goal())
 
     @app.post("/api/undo")
     def undo() -> dict[str, Any]:
-        session.undo(_whole("row"))
+        session.undo(_whole("row"), _answer())
         return session.state(_goal())
 
     @app.post("/api/save")
@@ -78,6 +77,10 @@ def make_app(session: Session) -> Flask:
 
 def _goal() -> Goal:
     return "fix" if request.json.get("goal") == "fix" else "measure"
+
+
+def _answer() -> int | None:
+    return None if request.json.get("answer", 0) is None else _whole("answer")
 
 
 def _whole(name: str) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from bnnoise.audit.journal import Journal
 from bnnoise.audit.ledger import FEWEST_MEASURED, SKIPPED, Ledger
 from bnnoise.audit.result import Audit, Goal
+from bnnoise.audit.state import saved_stamp, stamp
 from bnnoise.errors import InputError
 
 _BATCH, _ANSWERS_A_REFIT = 10, 5
@@ -27,7 +28,8 @@ class Session:
 
     def __init__(self, audit: Audit, folder: Path) -> None:
         self.audit, self.folder = _prepared(audit), folder
-        self._journal, self._lock = Journal(folder, audit.dataset), Lock()
+        self._journal, self._lock = Journal(folder, audit.dataset, audit.original), Lock()
+        self.identity = self._journal.path.stem
         self._learner: Thread | None = None
         self._saving = Lock()
         self._to_fix: list[int] = []
@@ -50,13 +52,22 @@ class Session:
                 lambda old: old.with_answer(place, SKIPPED if answer is None else answer)
             )
 
-    def undo(self, row: int) -> None:
-        place = self._place(row)
+    def undo(self, row: int, answer: int | None) -> None:
+        """Only if the row still has that answer, and not another tab's."""
+        place, given = self._place(row), SKIPPED if answer is None else answer
         with self._lock:
-            self._journal.change(lambda old: old.without(place))
+            self._journal.change(
+                lambda old: old.without(place) if old.answers.get(place) == given else old
+            )
             self._to_fix.insert(0, place)
 
     def up_to_date(self) -> Audit:
+        """With every answer, to be saved."""
+        if saved_stamp(self.folder) not in (None, stamp(self.audit)):
+            raise InputError(
+                f"A newer audit is in {self.folder}, so its files stay. Every answer is saved. "
+                "Start bnnoise review again."
+            )
         with self._lock:
             ledger = self._journal.read()
         return self.audit.with_ledger(ledger)
@@ -65,10 +76,8 @@ class Session:
         with self._saving:
             audit = self.up_to_date()
             files = audit.save(self.folder, answers=False)
-        return {
-            "files": [str(self.folder / name) for name in files],
-            "said": audit.corrected_sentence,
-        }
+        paths = [str(self.folder / name) for name in files]
+        return {"files": paths, "said": audit.corrected_sentence}
 
     def _place(self, row: int) -> int:
         rows = self.audit.dataset.rows
@@ -132,7 +141,7 @@ class Session:
         rate = ledger.rate(data.labels, audit.estimate.p_wrong)
         return {
             "table": data.name,
-            "identity": data.content_hash,
+            "identity": self.identity,
             "target": data.target,
             "rows": len(data),
             "classes": data.classes,

@@ -120,7 +120,7 @@ async function answer(index) {
   const { row: { row }, identity, classes } = state;
   const next = await post("answer", { row, answer: index });
   if (!next) return;
-  given.push({ row, goal, identity });
+  given.push({ row, answer: index, goal, identity });
   $("said").textContent = `Row ${whole(row)}: ${index === null ? "skipped" : `saved as ${classes[index]}`}.`;
   $("search").blur();
   show(next);
@@ -129,7 +129,7 @@ async function answer(index) {
 async function undo() {
   if ($("undo").disabled) return;
   const last = given.at(-1);
-  const next = await post("undo", { row: last.row, goal: last.goal });
+  const next = await post("undo", last);
   if (!next) return;
   setGoal(given.pop().goal);
   $("said").textContent = `Row ${whole(last.row)}: undone.`;
