@@ -29,8 +29,8 @@ _STARTS = {
 
 
 def check_input_is_safe(source: Path | None, folder: Path) -> None:
-    """Refuses, before the work, to audit one of the files that the audit is about to write."""
-    for path in (folder / name for name in NAMES):
+    """Refuses, before the work, to audit one of its own files. A corrected table may be audited."""
+    for path in (folder / name for name in NAMES if name != "corrected.csv"):
         if source and source.exists() and path.exists() and path.samefile(source):
             raise InputError(
                 f"The audit would write its own {path.name} there. Choose another --out."

@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -25,6 +26,7 @@ def quiet() -> Iterator[None]:
         warnings.simplefilter("ignore", FutureWarning)
         warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
         warnings.filterwarnings("ignore", "Numba will use object mode to run _LogLikelihood")
+        warnings.filterwarnings("ignore", r".*np\.dot\(\) is faster on contiguous arrays")
         for logger in loggers:
             logger.setLevel(logging.ERROR)
         try:
@@ -68,7 +70,11 @@ def _compiler_fault(compiler: str) -> str | None:
     from pytensor.link.c.cmodule import GCC_compiler
 
     if not compiler:
-        return None
+        # PyTensor drops a g++ that fails even this, and says only that it found none.
+        failed = (
+            shutil.which("g++") and subprocess.run(["g++", "-v"], capture_output=True).returncode
+        )
+        return "g++ -v fails" if failed else None
     if not (program := shutil.which(compiler)):
         return f"there is no {compiler}"
     setup = program, os.stat(program).st_mtime, sys.executable, pytensor.config.gcc__cxxflags
