@@ -95,6 +95,7 @@ def trial(
 
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     def figures(group: pd.DataFrame) -> pd.Series:
+        timed = group.dropna(subset="cleanlab_seconds")
         errors = {
             f"error: {name}": 100 * (group[name] - group.truth).abs().mean()
             for name in ("estimate", "cleanlab_boosting", "cleanlab_stack", "spread")
@@ -109,7 +110,7 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
                 "cleanlab's precision": group.cleanlab_precision.mean(),
                 "top-N error %": 100 * group.top_error.mean(),
                 "poorly mixed": group.poor.sum(),
-                "time / cleanlab's": group.seconds.sum() / group.cleanlab_seconds.sum(),
+                "time / cleanlab's": timed.seconds.sum() / (timed.cleanlab_seconds.sum() or np.nan),
                 "worst time ratio": (group.seconds / group.cleanlab_seconds).max(),
             }
         )

@@ -60,7 +60,10 @@ def injected(path: Path, kind: str) -> tuple[bnnoise.Dataset, np.ndarray]:
     elif kind == "subgroup":
         varied = [name for name, cells in clean.features.items() if cells.nunique() > 1]
         values = pd.factorize(clean.features[rng.choice(varied)], sort=True)[0]
-        wrong = rng.random(count) < np.where(values >= np.quantile(values, 0.8), 0.4, 0.02)
+        inside = values >= np.quantile(values, 0.8)
+        # In a column of mostly zeros, that would be every row.
+        inside = values > values.min() if inside.all() else inside
+        wrong = rng.random(count) < np.where(inside, 0.4, 0.02)
     else:
         wrong = rng.permutation(count) < round(0.005 * count)
     labels = np.where(wrong, other, clean.labels)

@@ -134,7 +134,7 @@ def main() -> None:
     rows["width ratio"] = rows["width"] / rows["random width"]
     for kind, group in rows.groupby("kind"):
         figures = group.drop(columns="kind").set_index("table").sort_index()
-        figures.loc["mean"] = figures.mean(numeric_only=True)
+        figures = pd.concat([figures, figures.mean(numeric_only=True).to_frame("mean").T])
         print(f"\n{kind}\n{figures.round(3).T.to_string()}")
 
 

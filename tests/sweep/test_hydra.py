@@ -51,7 +51,9 @@ def test_settings_are_logged_and_used_as_validated(store, command):
     assert "0 finished, 1 skipped" in printed
 
 
-def test_awkward_file_names_and_a_target_with_a_comma(store, command):
+def test_awkward_file_names_and_a_target_with_a_comma(store, command, caplog):
+    # Hydra logs the name's stray byte, which pytest's workers cannot send on.
+    caplog.set_level("WARNING")
     for stem in (os.fsdecode(b"caf\xe9"), "n" * 251):
         blobs().rename(columns={"label": "a, b"}).to_csv(f"{stem}.csv", index=False)
         assert command(*QUICK, f"data.path={stem}.csv", "data.target=a, b")[0] == 0

@@ -50,6 +50,17 @@ def test_a_helpers_code_repeats_runs_and_versions_are_never_mixed(store, command
     assert bnnoise.load_runs()["code"].nunique() == 1
 
 
+def test_one_process_can_use_two_folders_whose_modules_share_a_name(store, command):
+    for folder, labels in (("first", "y"), ("second", "1 - y")):
+        Path(folder, "method").mkdir(parents=True)
+        Path(folder, "method/near.yaml").write_text("_target_: my_method.Near")
+        Path(folder, "my_method.py").write_text(METHOD)
+        Path(folder, "my_helpers.py").write_text(f"def shrink(X, y):\n    return X, {labels}")
+    for folder in ("first", "second"):
+        assert command("train", "--config-dir", folder, *BLOBS, "method=near")[0] == 0
+    assert [round(run.metrics["accuracy"]) for run in store.runs("bnnoise")] == [1, 0]
+
+
 def test_a_copied_method_file_keeps_its_runs(store, command):
     for folder in ("first", "second"):
         shutil.copytree(ROOT / "tests/released/mine", folder, copy_function=shutil.copyfile)

@@ -73,7 +73,9 @@ def _spec(module: str) -> ModuleSpec | None:
     package = module.rpartition(".")[0]
     if not package:
         with suppress(ValueError, ImportError):
-            return find_spec(module)
+            # What is loaded under that name may be another folder's, from an earlier sweep.
+            on_path = None if is_bundled(module) else PathFinder.find_spec(module)
+            return on_path if on_path and on_path.origin else find_spec(module) or on_path
         return None
     folders = getattr(_spec(package), "submodule_search_locations", None)
     return PathFinder.find_spec(module.rpartition(".")[2], list(folders)) if folders else None

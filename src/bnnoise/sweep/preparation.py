@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -86,7 +87,13 @@ def _unload_edited(targets: list[str]) -> None:
     """A notebook would otherwise run the old code of a module, under the new code's name."""
     own = sources.reachable(targets, lambda module: not sources.is_bundled(module))
     born = psutil.Process().create_time()
-    if any(each.file.stat().st_mtime > _imported.get(name, born) for name, each in own.items()):
+
+    def is_stale(name: str, file: Path) -> bool:
+        loaded = getattr(sys.modules.get(name), "__file__", None)
+        moved = loaded is not None and Path(loaded) != file
+        return moved or file.stat().st_mtime > _imported.get(name, born)
+
+    if any(is_stale(name, source.file) for name, source in own.items()):
         for name in own:
             sys.modules.pop(name, None)
         _imported.update(dict.fromkeys(own, time.time()))
