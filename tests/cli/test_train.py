@@ -80,6 +80,10 @@ def test_the_paper_experiment_is_the_whole_study():
         assert {key: by_name[name][f"method.{key}"] for key in expected} == expected
 
 
+def test_a_sweeps_names_may_have_spaces_after_their_commas():
+    assert [each.tracking.experiment for each in planned("tracking.experiment=a, b")] == ["a", "b"]
+
+
 def test_protocols_and_the_other_config_files(folder):
     assert planned()[0].protocol == "paper"
     assert planned(*BLOBS)[0].protocol == "fair"

@@ -71,13 +71,8 @@ def _literal(argument: str, multirun: bool) -> str:
         return quoted(key, value.replace(r"\t", "\t"))
     if key not in _TEXT_KEYS or re.fullmatch(r"""\d+|null|['"].*""", value):
         return argument
-    # A comma parts a sweep's values, unless it is followed by a space, as in prose.
-    swept = re.search(",(?! )", re.sub(r"\$\{.*\}", "", value))
-    if multirun and not swept and ", " in value:
-        raise InputError(
-            f'{argument} could be one name or a sweep. For one, write "{quoted(key, value)}"; '
-            "for a sweep, leave out the space."
-        )
+    # A comma parts a sweep's values. With no sweep asked for, one before a space is prose.
+    swept = re.search("," if multirun else ",(?! )", re.sub(r"\$\{.*\}", "", value))
     return argument if swept else f"{key}={quoted_text(key, value)}"
 
 
