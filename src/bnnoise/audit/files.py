@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from bnnoise.audit import state
 from bnnoise.audit.answers import is_word
@@ -42,6 +43,12 @@ def write_files(audit: Worded, folder: Path, answers: bool = True) -> dict[str, 
     folders.output_folder(folder)
     if answers and (audit.ledger.answers or audit.ledger.budget or audit.shared.offered):
         Journal(folder, audit.dataset, audit.original).add(audit.ledger, audit.shared.offered)
+    sheets = _sheet_of_replaced_audit(folder, journal_name(audit.dataset, audit.original))
+    sheets |= _answer_sheet(audit.dataset, audit.original, audit.ledger)
+    folders.write_files(folder, sheets, spared=audit.dataset.source)
+    # First, so that this copy of the table and the corrected one are never in memory together.
+    state.write(audit, folder)
+    pa.default_memory_pool().release_unused()
     files = {
         "audit.json": json.dumps(audit.to_dict(), indent=2, ensure_ascii=False).encode(),
         "rows.csv": to_csv(audit.rows.round(8)),
@@ -49,11 +56,8 @@ def write_files(audit: Worded, folder: Path, answers: bool = True) -> dict[str, 
         "report.html": page_html(audit, folder),
         "corrected.csv": to_csv(audit.corrected, delimiter=audit.original.delimiter),
     }
-    besides = _sheet_of_replaced_audit(folder, journal_name(audit.dataset, audit.original))
-    besides |= _answer_sheet(audit.dataset, audit.original, audit.ledger)
-    besides[state.NAME] = state.packed(audit)
-    ours = [state.NAME, *_of_first_release(folder, files["review.csv"])]
-    used = folders.write_files(folder, files | besides, ours=ours, spared=audit.dataset.source)
+    ours = _of_first_release(folder, files["review.csv"])
+    used = folders.write_files(folder, files, ours=ours, spared=audit.dataset.source)
     return {used[name]: content for name, content in files.items()}
 
 

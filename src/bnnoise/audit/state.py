@@ -1,7 +1,6 @@
 """All that a review needs of an audit, as one file of arrays, Parquet and JSON. No pickle."""
 
 import hashlib
-import io
 import json
 import zipfile
 from contextlib import suppress
@@ -23,6 +22,7 @@ from bnnoise.data.notes import Caution
 from bnnoise.errors import InputError
 from bnnoise.inference.diagnostics import Diagnostics
 from bnnoise.inference.estimate import Estimate
+from bnnoise.output.folders import replacing
 
 NAME = ".state.npz"
 FORMAT = 1
@@ -41,7 +41,7 @@ def saved_stamp(folder: Path) -> list[str] | None:
     return None
 
 
-def packed(audit: Findings) -> bytes:
+def write(audit: Findings, folder: Path) -> None:
     """The audit as it was before any answer. The answers are in its journal."""
     data, original, model = audit.dataset, audit.original, audit.unreviewed or audit.estimate
     values = {field.name: getattr(model, field.name) for field in fields(model)}
@@ -78,9 +78,8 @@ def packed(audit: Findings) -> bytes:
         "probabilities": audit.probabilities,
         "sample": np.searchsorted(data.rows, audit.sample["row"]),
     }
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **arrays)
-    return file.getvalue()
+    with replacing(folder / NAME) as draft:
+        np.savez(draft, allow_pickle=False, **arrays)
 
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path, PurePosixPath
 
@@ -49,7 +50,8 @@ def write_files(
             return False
         if spared and spared.exists() and path.samefile(spared):
             return False
-        return manifest[name] in (None, _digest(path.read_bytes()))
+        with path.open("rb") as file:
+            return manifest[name] in (None, hashlib.file_digest(file, "sha256").hexdigest())
 
     used = {name: next(filter(replaceable, _names_for(name))) for name in files}
     for part in tidied:
@@ -91,11 +93,17 @@ def _manifest(folder: Path) -> dict[str, str | None]:
         raise InputError(f"{path} is damaged, or not bnnoise's. Choose another --out.") from None
 
 
-def _replace(path: Path, content: bytes) -> None:
-    """Whole or not at all, so that a full disk leaves the earlier file."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that then takes the file's place, so that a full disk leaves the earlier file."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft") as drafts:
-        Path(drafts, "file").write_bytes(content)
-        Path(drafts, "file").replace(path)
+        yield Path(drafts, path.name)
+        Path(drafts, path.name).replace(path)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
 
 
 def _digest(content: bytes) -> str:
