@@ -6,10 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import bnnoise
 from bnnoise.inference.crossfit import cross_fit
@@ -19,24 +15,26 @@ INJECTED = ("hard", "subgroup", "rare")
 _MOST_ROWS = 6000
 
 
-def real(folder: Path) -> tuple[bnnoise.Dataset, np.ndarray]:
+def real(folder: Path, **options: object) -> tuple[bnnoise.Dataset, np.ndarray]:
     """From `table.csv`, with its labels under `label`, and `truth.csv`, in the same order."""
-    table = pd.read_csv(folder / "table.csv", dtype={"label": str}, keep_default_na=False)
-    if "text" in table:
-        table = _text_as_numbers(table["text"], table["label"]).assign(label=table["label"])
-    data = replace(bnnoise.load_table(table, "label"), name=folder.name)
+    data = replace(bnnoise.load_table(folder / "table.csv", "label", **options), name=folder.name)
+    return data, truth_of(folder, data.classes)
+
+
+def truth_of(folder: Path, classes: tuple[str, ...]) -> np.ndarray:
     truth = pd.read_csv(folder / "truth.csv", dtype=str)["truth"]
-    return data, np.array([data.classes.index(name) for name in truth])
+    return np.array([classes.index(name) for name in truth])
 
 
-def _text_as_numbers(text: pd.Series, labels: pd.Series) -> pd.DataFrame:
-    """32 components of TF-IDF, and a logistic regression's out-of-fold log-probabilities on it."""
-    words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(text)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    model = LogisticRegression(max_iter=300)
-    logs = cross_val_predict(model, words, labels, cv=folds, method="predict_log_proba")
-    components = TruncatedSVD(32, random_state=0).fit_transform(words)
-    return pd.DataFrame(np.hstack([logs, components])).add_prefix("text")
+def own_probabilities(data: bnnoise.Dataset) -> list[str] | None:
+    """The table's columns, if they are a model's probabilities, p_0 and so on."""
+    names = [f"p_{name}" for name in data.classes]
+    return names if names == list(data.features) else None
+
+
+def with_features(real_folder: Path) -> list[Path]:
+    files = sorted(real_folder.glob("*/table.csv"))
+    return [file.parent for file in files if pd.read_csv(file, nrows=0).shape[1] > 1]
 
 
 def injected(path: Path, kind: str) -> tuple[bnnoise.Dataset, np.ndarray]:

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import RESULTS, resumed
-from real_tables import INJECTED, injected, real
+from real_tables import INJECTED, injected, own_probabilities, real, with_features
+from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
 import bnnoise
@@ -80,7 +81,9 @@ def cleanlab_left(audit: bnnoise.Audit, truth: np.ndarray) -> dict[str, float]:
     flags = find_label_issues(labels, chances, n_jobs=1)
     found = {"cleanlab rate": flags.mean()}
     for ranking in ("self_confidence", "normalized_margin"):
-        top = np.argsort(get_label_quality_scores(labels, chances, method=ranking))[: audit.budget]
+        quality = get_label_quality_scores(labels, chances, method=ranking)
+        found[f"cleanlab precision {ranking}"] = average_precision_score(labels != truth, -quality)
+        top = np.argsort(quality)[: audit.budget]
         for how, start in (
             ("reviewed", labels),
             ("both", np.where(flags, chances.argmax(1), labels)),
@@ -91,16 +94,26 @@ def cleanlab_left(audit: bnnoise.Audit, truth: np.ndarray) -> dict[str, float]:
     return found
 
 
-def trial(path: Path, kind: str, repeats: int) -> dict[str, object]:
+def trial(path: Path, kind: str, repeats: int, embedder: str | None) -> dict[str, object]:
     with threadpool_limits(1):
-        data, truth = real(path) if kind == "real" else injected(path, kind)
-        start = fixed = bnnoise.audit_labels(data, progress=False)
+        began = time.perf_counter()
+        data, truth = injected(path, kind) if kind in INJECTED else real(path, embedder=embedder)
+        start = fixed = bnnoise.audit_labels(
+            data, probabilities=own_probabilities(data), progress=False
+        )
+        seconds = time.perf_counter() - began
         for _ in range(start.budget // BATCH):
             fixed = answered(fixed, truth, goal="fix")
         reviews = pd.DataFrame([measure(start, truth, seed) for seed in range(repeats)])
     wrong = data.labels != truth
     row = {"table": path.stem, "kind": kind, "rows": len(data), "truth": wrong.mean()}
     row |= {
+        "seconds": seconds,
+        "models right": (start.probabilities.mean(0).argmax(0) == truth).mean(),
+        "precision": average_precision_score(wrong, start.estimate.p_wrong),
+        "precision of the suspects": average_precision_score(
+            wrong[start.suspects], -np.arange(len(data))
+        ),
         "verdict": start.verdict,
         "floor": start.noise_rate.low,
         "if random": start.noise_rate[0],
@@ -122,14 +135,16 @@ def main() -> None:
     parser.add_argument("real", type=Path)
     parser.add_argument("--inject", nargs="*", type=Path, default=[])
     parser.add_argument("--repeats", type=int, default=50)
+    parser.add_argument("--embedder", help="also audit the tables of text with this model")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--results", type=Path, default=RESULTS / "review.jsonl")
     args = parser.parse_args()
-    # A table with no features has only its annotators' answers to go by.
-    files = sorted(args.real.glob("*/table.csv"))
-    tables = [(file.parent, "real") for file in files if pd.read_csv(file, nrows=0).shape[1] > 1]
+    tables = [(folder, "real") for folder in with_features(args.real)]
     tables += [(path, kind) for kind in INJECTED for path in args.inject]
-    wanted = {(path.stem, kind): (path, kind, args.repeats) for path, kind in tables}
+    wanted = {(path.stem, kind): (path, kind, args.repeats, None) for path, kind in tables}
+    for folder in with_features(args.real) if args.embedder else []:
+        if "text" in real(folder)[0].kinds.values():
+            wanted[folder.name, "embedded"] = folder, "embedded", args.repeats, args.embedder
     rows = pd.DataFrame(resumed(trial, wanted, ("table", "kind"), args.results, args.jobs))
     rows["width ratio"] = rows["width"] / rows["random width"]
     for kind, group in rows.groupby("kind"):

@@ -34,6 +34,11 @@ data:
   keep: []
   categorical: []
   keep_case: false # true keeps labels and categories apart that differ in letter case
+  text: [] # columns of free text that the reader takes for something else
+  embedder: null # a sentence-transformers model for the text, by name or folder
+  group: null # rows that share a value stay on one side of the split
+  annotator: null # who gave each label; never a feature
+  answer_columns: [] # one column an annotator; without a target, their majority is the label
 
 noise:
   type: both # both, features or labels

@@ -1,10 +1,6 @@
 """Reads a filled-in sheet. An answer is understood or refused, and never passed over."""
 
-from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.audit import matching
+from bnnoise.audit.class_names import ClassNames
 from bnnoise.audit.ledger import SKIPPED
 from bnnoise.audit.original import Original
 from bnnoise.audit.review import ANSWER, OWN_COLUMNS, sheet_name
 from bnnoise.data.dataset import Dataset
-from bnnoise.data.reading.categories import Spellings, as_number, label_key
-from bnnoise.data.reading.delimited import WrongEncoding
-from bnnoise.data.reading.options import ReadOptions
-from bnnoise.data.reading.sources import read_source
+from bnnoise.data.reading.beside import read_beside
+from bnnoise.data.reading.categories import Spellings, label_key
 from bnnoise.data.reading.table import folded
 from bnnoise.errors import InputError, suggestion
 from bnnoise.inference.belief import WRONG
@@ -47,7 +42,10 @@ class Sheet:
     has_suggestions: bool
 
 
-def read_sheet(source: SheetSource, dataset: Dataset, original: Original) -> Sheet:
+def read_sheet(
+    source: SheetSource, dataset: Dataset, original: Original, provisional: bool = False
+) -> Sheet:
+    """If `provisional`, a consensus is yet to take the place of the dataset's labels."""
     try:
         columns = sheet_columns(source, original.encoding)
         names, texts = _Names(dataset.classes), columns[ANSWER]
@@ -57,6 +55,8 @@ def read_sheet(source: SheetSource, dataset: Dataset, original: Original) -> She
                 f"No row has an answer. Under {ANSWER}, write its class, ok, wrong or skip."
             )
         places = matching.places(columns, filled, dataset, original)
+        if provisional and dataset.voted:
+            return Sheet({}, places, places, False)
         answers = _answers(columns, places, names, dataset)
         _refuse_unclear_words(texts[filled], dataset.labels[places[filled]], names)
     except InputError as error:
@@ -70,51 +70,18 @@ def read_sheet(source: SheetSource, dataset: Dataset, original: Original) -> She
 
 def sheet_columns(source: SheetSource, encoding: str) -> dict[str, np.ndarray]:
     """As text. bnnoise writes UTF-8, and a spreadsheet saves as it saved the table: `encoding`."""
-    try:
-        table = read_source(source, ReadOptions(target="row", header=True))
-    except WrongEncoding:
-        try:
-            table = read_source(source, ReadOptions(target="row", header=True, encoding=encoding))
-        except WrongEncoding:
-            raise InputError(
-                "The sheet is not UTF-8 text. Save it as CSV UTF-8, or as .xlsx."
-            ) from None
+    table = read_beside(source, encoding, "row", header=True)
     names = {name: folded(name) if folded(name) in OWN_COLUMNS else name for name in table.columns}
     for needed in ("row", ANSWER):
         table.find(needed)
     return {names[name]: Spellings.of(cells).cells() for name, cells in table.columns.items()}
 
 
-class _Names:
-    """The class that a cell names: as spelled, in any letter case, or as a spreadsheet saves it."""
-
-    def __init__(self, classes: tuple[str, ...]) -> None:
-        self.classes = classes
-        by_case = partial(label_key, keep_case=True)
-        self._keys: list[Callable[[str], str]] = [str, by_case, label_key, _as_saved]
-        self._known = []
-        for key in self._keys:
-            keys = [key(name) for name in classes]
-            counts = Counter(keys)
-            self._known.append({each: at for at, each in enumerate(keys) if counts[each] == 1})
-
-    def find(self, text: str) -> int | None:
-        # The apostrophe that guards a spreadsheet's cell may come back.
-        for spelled in (text, text.removeprefix("'")):
-            for key, known in zip(self._keys, self._known, strict=True):
-                with suppress(KeyError):
-                    return known[key(spelled)]
-        return None
-
+class _Names(ClassNames):
     def answer(self, text: str) -> int | None:
         if folded(text).startswith("class ") and self.find(text) is None:
             return self.find(text[len("class ") :].strip())
         return _WORDS.get(label_key(text)) if (found := self.find(text)) is None else found
-
-
-def _as_saved(text: str) -> str:
-    """+1, 01 and 1.0 all come back as 1."""
-    return text if (number := as_number(text)) is None else repr(number)
 
 
 def _answers(
@@ -124,10 +91,20 @@ def _answers(
     for line in np.flatnonzero(columns[ANSWER] != ""):
         row, text, place = columns["row"][line], columns[ANSWER][line], int(places[line])
         label = int(dataset.labels[place])
-        if "given" in columns and names.find(columns["given"][line]) != label:
+        shown = names.find(columns["given"][line]) if "given" in columns else label
+        # A consensus moves as answers come in, and the sheet's words judge the one that it shows.
+        judged = names.answer(text) == WRONG and len(dataset.classes) > 2
+        if dataset.voted and shown is not None and not judged:
+            label = shown
+        if shown != label:
             raise InputError(
                 f"Row {row} is labelled {columns['given'][line]!r} here, but "
-                f"{dataset.classes[label]!r} in the table. Audit the table that the sheet is from."
+                f"{dataset.classes[label]!r} in the table. "
+                + (
+                    "Write its class."
+                    if dataset.voted
+                    else "Audit the table that the sheet is from."
+                )
             )
         if (answer := names.answer(text)) is None:
             hint = suggestion(text, [*dataset.classes, "ok", "wrong", "skip"])

@@ -57,4 +57,6 @@ def has_near_copies(dataset: Dataset) -> bool:
     distances, neighbours = search.kneighbors(ranks[:_PROBES])
     near = distances[:, 1] < _NEAR_RATIO * distances[:, -1]
     labels = dataset.labels[rows]
+    if dataset.groups is not None:
+        near &= np.ptp(dataset.groups[rows][neighbours[:, :2]], axis=1) > 0
     return bool((near & (labels[neighbours[:, 1]] == labels[neighbours[:, 0]])).mean() > _MANY_NEAR)

@@ -10,18 +10,18 @@ import pyarrow as pa
 from bnnoise.audit import state
 from bnnoise.audit.answers import is_word
 from bnnoise.audit.journal import Journal, journal_name
-from bnnoise.audit.ledger import SKIPPED, Ledger
+from bnnoise.audit.ledger import WORDS, Ledger
 from bnnoise.audit.original import Original
 from bnnoise.audit.page import page_html
 from bnnoise.audit.review import ANSWER, sheet
 from bnnoise.audit.wording import Worded
 from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError
-from bnnoise.inference.belief import WRONG
 from bnnoise.output import folders
 from bnnoise.output.text import to_csv
 
 NAMES = ("audit.json", "rows.csv", "review.csv", "report.html", "corrected.csv")
+OF_ANNOTATORS = ("consensus.csv", "annotators.csv")
 _STARTS = {
     "audit.json": rb'{\n  "format": 1,\n  "table": ',
     "rows.csv": rb"row,(id,)?given,suggested,p_wrong\n",
@@ -31,7 +31,7 @@ _STARTS = {
 
 def check_input_is_safe(source: Path | None, folder: Path) -> None:
     """Refuses, before the work, to audit one of its own files. A corrected table may be audited."""
-    for path in (folder / name for name in NAMES if name != "corrected.csv"):
+    for path in (folder / name for name in NAMES + OF_ANNOTATORS if name != "corrected.csv"):
         if source and source.exists() and path.exists() and path.samefile(source):
             raise InputError(
                 f"The audit would write its own {path.name} there. Choose another --out."
@@ -39,7 +39,7 @@ def check_input_is_safe(source: Path | None, folder: Path) -> None:
 
 
 def write_files(audit: Worded, folder: Path, answers: bool = True) -> dict[str, bytes]:
-    """The files in the order of `NAMES`, by the names that they got."""
+    """The files in the order of `NAMES` and `OF_ANNOTATORS`, by the names that they got."""
     folders.output_folder(folder)
     if answers and (audit.ledger.answers or audit.ledger.budget or audit.shared.offered):
         Journal(folder, audit.dataset, audit.original).add(audit.ledger, audit.shared.offered)
@@ -56,6 +56,9 @@ def write_files(audit: Worded, folder: Path, answers: bool = True) -> dict[str, 
         "report.html": page_html(audit, folder),
         "corrected.csv": to_csv(audit.corrected, delimiter=audit.original.delimiter),
     }
+    if audit.crowd:
+        files["consensus.csv"] = to_csv(audit.consensus.round(6))
+        files["annotators.csv"] = to_csv(audit.annotators.round(6))
     ours = _of_first_release(folder, files["review.csv"])
     used = folders.write_files(folder, files, ours=ours, spared=audit.dataset.source)
     return {used[name]: content for name, content in files.items()}
@@ -66,12 +69,11 @@ def _answer_sheet(dataset: Dataset, original: Original, ledger: Ledger) -> dict[
     if not ledger.answers:
         return {}
     rows, answers = np.array(list(ledger.answers.items())).T
-    words = {WRONG: "wrong", SKIPPED: "skip"}
     names = {
         at: f"class {name}" if is_word(name) else name for at, name in enumerate(dataset.classes)
     }
     made = sheet(dataset, rows, original.content(rows))
-    made[ANSWER] = list(map((names | words).get, answers.tolist()))
+    made[ANSWER] = list(map((names | WORDS).get, answers.tolist()))
     return {f"{journal_name(dataset, original)}.csv": to_csv(made)}
 
 

@@ -14,6 +14,7 @@ from bnnoise.audit.review import SampleInterval, identify
 from bnnoise.data.dataset import Dataset
 from bnnoise.inference.belief import WRONG, Belief
 from bnnoise.inference.clues import Clues
+from bnnoise.inference.crowd import Consensus, overlaps
 from bnnoise.inference.estimate import Estimate
 from bnnoise.inference.survey import Draws, Interval
 
@@ -43,6 +44,7 @@ class Findings:
 
     With answers, the rows' chances in `estimate` have learnt from them, and `unreviewed` is the
     estimate as it was before. `doubts` are signs that the models cannot see the mistakes.
+    `crowd` is what the annotators' answers came to, if there are any.
     """
 
     dataset: Dataset
@@ -56,6 +58,12 @@ class Findings:
     unreviewed: Estimate | None = None
     belief: Belief | None = None
     shared: Shared = field(default_factory=Shared)
+    crowd: Consensus | None = None
+
+    @cached_property
+    def by_answers(self) -> bool:
+        """Whether rows have several answers, so that those carry the model's figures."""
+        return self.dataset.answers is not None and overlaps(self.dataset.answers)
 
     @property
     def original(self) -> Original:
@@ -66,9 +74,37 @@ class Findings:
     def clues(self) -> Clues:
         if self.shared.clues is None:
             data, model = self.dataset, self.unreviewed or self.estimate
-            mean = self.probabilities.mean(0)
-            self.shared.clues = Clues(data.features, data.labels, mean, model.p_wrong)
+            mean = (
+                self.crowd.chances if self.crowd and self.by_answers else self.probabilities.mean(0)
+            )
+            self.shared.clues = Clues(self._described(), data.labels, mean, model.p_wrong)
         return self.shared.clues
+
+    def _described(self) -> pd.DataFrame:
+        """The features, and who labelled each row if one annotator did."""
+        data = self.dataset
+        if not data.answers or self.by_answers:
+            return data.features
+        who = data.answers.annotators[data.answers.starts]
+        return data.features.assign(annotator=pd.Categorical.from_codes(who, data.answers.names))
+
+    def chance_of(self, classes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """That each of these rows is of that class, by all that is known of it.
+
+        The classes other than its label and its rival share what is left by their probabilities.
+        """
+        if self.crowd and not self.belief:
+            return self.crowd.chances[classes, rows].astype(float)
+        labels, wrong = self.dataset.labels[rows], self.estimate.p_wrong[rows]
+        mean = self.crowd.chances if self.crowd else self.clues.mean
+        rival = self.belief.rival[rows] if self.belief else self.clues.rival[0][rows]
+        of_rival, of_class = mean[rival, rows] + 1e-6, mean[classes, rows] + 1e-6
+        others = (1 - mean[labels, rows]).clip(0) + 1e-6 * (len(mean) - 1)
+        share = self.belief.rival_share[rows] if self.belief else np.minimum(1, of_rival / others)
+        rest = (1 - share) * np.minimum(1, of_class / np.maximum(others - of_rival, 1e-6))
+        return np.where(
+            classes == labels, 1 - wrong, wrong * np.where(classes == rival, share, rest)
+        )
 
     @property
     def model_rate(self) -> Interval:
@@ -98,7 +134,7 @@ class Findings:
     @cached_property
     def blind_spot(self) -> str | None:
         """Why the models' finding no noise would say little."""
-        return unreproduced(self.dataset, self.probabilities)
+        return None if self.by_answers else unreproduced(self.dataset, self.probabilities)
 
     @property
     def verdict(self) -> Literal["clean", "noisy", "undetermined"]:
@@ -202,11 +238,20 @@ class Findings:
         return Belief.held_out(self.clues, *self.ledger.answered)
 
     @cached_property
+    def _overruled(self) -> np.ndarray:
+        """A mask of the rows whose annotators' consensus is not their label."""
+        return self.by_answers & (
+            (self.unreviewed or self.estimate).suggested != self.dataset.labels
+        )
+
+    @cached_property
     def _best(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's best label, and the chance that it is wrong."""
         labels, model = self.dataset.labels, self.estimate
         if self.belief:
-            return self.belief.best_labels(labels, self.reviewed_rows)
+            return self.belief.best_labels(labels, self.reviewed_rows, self._overruled)
+        if self.crowd and self.by_answers:
+            return model.suggested, 1 - self.crowd.chances.max(0).astype(float).clip(max=1)
         # Relabelling on the word of models that may not see the mistakes adds new ones.
         if self.verdict != "noisy" or self.doubts:
             return labels, model.p_wrong
@@ -221,6 +266,7 @@ class Findings:
         """The user's table with the best labels, and `given_label` and `label_source` added."""
         (best, _), (rows, answers) = self._best, self.ledger.answered
         sources = np.where(best == self.dataset.labels, "given", "model").astype(object)
+        sources[self.dataset.voted & (sources == "given")] = "model"
         sources[rows[answers != WRONG]] = "review"
         return self.original.relabelled(self.dataset, best, sources)
 
@@ -234,7 +280,9 @@ class Findings:
         best, doubt = self._best
         if self.basis == "review":
             rows, answers = self.ledger.answered
-            guessed, guesses = self._held_out.best_labels(self.dataset.labels[rows], len(rows))
+            guessed, guesses = self._held_out.best_labels(
+                self.dataset.labels[rows], len(rows), self._overruled[rows]
+            )
             unsaid = (answers == WRONG) & (guessed != self.dataset.labels[rows])
             found = np.where(unsaid, np.nan, guessed != answers)
             return self.ledger.checked(doubt.sum(), found, guesses, doubt)

@@ -6,7 +6,7 @@ from pathlib import Path
 from bnnoise.audit import state
 from bnnoise.audit.answers import read_sheet
 from bnnoise.audit.journal import FOLDER, Journal
-from bnnoise.audit.ledger import SKIPPED
+from bnnoise.audit.ledger import SKIPPED, Ledger
 from bnnoise.audit.result import Audit, Goal
 from bnnoise.errors import InputError
 from bnnoise.output.text import to_csv
@@ -14,16 +14,17 @@ from bnnoise.output.text import to_csv
 
 def load_audit(folder: str | Path = "audit") -> Audit:
     """The audit that was saved in `folder`, with every answer given since."""
-    return with_saved_answers(Audit(**state.unpacked(Path(folder))), Path(folder))
+    audit = Audit(**state.unpacked(Path(folder)))
+    return audit.with_ledger(saved_ledger(audit, Path(folder)))
 
 
-def with_saved_answers(audit: Audit, folder: Path) -> Audit:
-    """Those for this very table, whichever seed the audit had."""
+def saved_ledger(audit: Audit, folder: Path) -> Ledger:
+    """The review of this very table, whichever seed its audit had."""
     ledger = Journal(folder, audit.dataset, audit.original).read()
     audit.shared.offered |= {
         n: each for n, each in ledger.batches.items() if n not in ledger.reached
     }
-    return audit.with_ledger(ledger) if ledger.answers or ledger.budget or ledger.reached else audit
+    return ledger
 
 
 def write_sheet(audit: Audit, folder: Path, file: Path, rows: int | None, goal: Goal) -> int:

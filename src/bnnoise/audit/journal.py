@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from bnnoise.audit.ledger import SKIPPED, Ledger
+from bnnoise.audit.ledger import SKIPPED, WORDS, Ledger
 from bnnoise.audit.original import Original
 from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError
@@ -21,7 +21,6 @@ from bnnoise.inference.survey import Draws
 
 FOLDER = "answers"
 FORMAT = 1
-_WORDS = {WRONG: "wrong", SKIPPED: "skip"}
 _ARRAYS = {"rows": int, "outside": int, "chances": float, "guesses": float}
 
 
@@ -99,18 +98,23 @@ class Journal:
         return {key: value for key, value in event.items() if value}
 
     def _written(self, place: int, answer: int) -> dict[str, Any]:
-        said = {"said": _WORDS[answer]} if answer < 0 else {"class": self.dataset.classes[answer]}
+        said = {"said": WORDS[answer]} if answer < 0 else {"class": self.dataset.classes[answer]}
+        if answer == WRONG and self.dataset.voted:
+            said["given"] = self.dataset.classes[self.dataset.labels[place]]
         return {"row": int(self.dataset.rows[place])} | said
 
     def _applied(self, event: dict[str, Any]) -> Ledger:
         try:
             if event["format"] > FORMAT:
                 raise InputError(f"A newer bnnoise wrote {self.path}. Upgrade to read it.")
-            old, words = self.ledger, {word: code for code, word in _WORDS.items()}
+            old, words = self.ledger, {word: code for code, word in WORDS.items()}
             answers = dict(old.answers)
             for each in event.get("answers", []):
                 answer = self._codes[each["class"]] if "class" in each else words[each["said"]]
-                answers[self._place(each["row"])] = answer
+                place = self._place(each["row"])
+                # That another consensus was wrong says nothing of this one.
+                given = self.dataset.classes[self.dataset.labels[place]]
+                answers[place] = answer if each.get("given", given) == given else SKIPPED
             for row in event.get("undone", []):
                 answers.pop(self._place(row), None)
             batches = {

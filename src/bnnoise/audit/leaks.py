@@ -32,7 +32,9 @@ def leak_warning(dataset: Dataset, audit_again: Callable[[Dataset], Estimate]) -
     start = f"Column {names} gives the label away"
     remedy = "If it was filled in from the label, or after it, leave it out with --drop."
     if len(telling) < dataset.features.shape[1]:
-        without = audit_again(replace(dataset, features=dataset.features.drop(columns=telling)))
+        without = audit_again(
+            replace(dataset, features=dataset.features.drop(columns=telling), answers=None)
+        )
         if without.interval[0] > 0:
             return (
                 f"{start}: without it, about {without.rate:.0%} of the labels look wrong. {remedy}"

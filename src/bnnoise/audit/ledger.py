@@ -7,10 +7,12 @@ from typing import Self
 
 import numpy as np
 
+from bnnoise.inference.belief import WRONG
 from bnnoise.inference.survey import Draws, Interval, Survey
 
 # In place of a class: the reviewer saw the row, and could not say.
 SKIPPED = -2
+WORDS = {WRONG: "wrong", SKIPPED: "skip"}
 # The name of the batch that is `review.csv`.
 RANDOM_SAMPLE = "random"
 FEWEST_MEASURED = 20

@@ -9,6 +9,7 @@ from bnnoise.audit.original import Original
 from bnnoise.audit.review import sheet_name
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.kinds import is_categorical
+from bnnoise.data.reading.beside import id_key
 from bnnoise.data.reading.categories import Spellings, as_number, label_key
 from bnnoise.errors import InputError
 
@@ -67,15 +68,9 @@ def _by_id(
     in_place = (numbered != NOWHERE) & (dataset.ids[numbered] == columns["id"])
     if in_place.all():
         return numbered
-    ours = pd.Series(dataset.ids).map(_id_key).drop_duplicates(keep=False)
-    at = pd.Index(ours).get_indexer(list(map(_id_key, columns["id"])))
+    ours = pd.Series(dataset.ids).map(id_key).drop_duplicates(keep=False)
+    at = pd.Index(ours).get_indexer(list(map(id_key, columns["id"])))
     return np.where(in_place, numbered, np.append(ours.index, NOWHERE)[at])
-
-
-def _id_key(text: str) -> str:
-    """A spreadsheet drops a number's leading zeros, and may keep our apostrophe."""
-    key = label_key(text.removeprefix("'"), keep_case=True)
-    return key.lstrip("0") if key.isdecimal() else key
 
 
 class _Column:
@@ -120,7 +115,9 @@ def _comparable(
         if name == original.target or (texts := columns.get(sheet_name(name))) is None:
             continue
         written, kind = cells if whole else cells.iloc[original.rows], dataset.kinds.get(name)
-        if kind in ("numeric", "categorical", "boolean"):
+        if kind == "text":
+            yield _Column(texts, None, written)
+        elif kind in ("numeric", "categorical", "boolean"):
             yield _Column(texts, dataset.features[name], written)
         elif kind is None:
             column = _Column(texts, None, written)

@@ -1,19 +1,27 @@
 """What the models alone can say of a table's labels, and the reasons to doubt it."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from bnnoise.audit import copies
+from bnnoise.audit.crowding import Round, by_shared_rows, by_single_answers
+from bnnoise.audit.labellers import labeller_hint
 from bnnoise.audit.leaks import leak_warning
+from bnnoise.audit.own_classifier import OwnClassifier
+from bnnoise.audit.probabilities import in_sample_warning
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.notes import abridge
-from bnnoise.inference.crossfit import cross_fit
-from bnnoise.inference.estimate import Estimate, estimate
+from bnnoise.inference.crossfit import FOLDS, Models, cross_fit
+from bnnoise.inference.crowd import Consensus, overlaps
+from bnnoise.inference.estimate import Estimate, estimate_and_posterior
 from bnnoise.inference.flips import Observations
-from bnnoise.methods.panel import diverse_models
+from bnnoise.methods.panel import consensus_models, diverse_models, smoothing_models
 
 FEWEST_ROWS = 10
 # For `clean`: the share of each class's labels, and of all labels, that the models must reproduce.
@@ -27,47 +35,100 @@ class Modelled:
     probabilities: np.ndarray
     estimate: Estimate
     doubts: tuple[str, ...] = ()
+    crowd: Consensus | None = None
 
 
-def model_labels(
-    dataset: Dataset,
-    model_rng: np.random.Generator,
-    posterior_rng: np.random.Generator,
-    on_fold: Callable[[], object],
-) -> Modelled:
-    def fit(data: Dataset, on_fold: Callable[[], object] = lambda: None) -> Modelled:
-        probabilities = cross_fit(
-            data.features,
-            data.labels,
-            data.row_hashes,
-            model_rng,
-            diverse_models,
-            lambda _: on_fold(),
-        )
+@dataclass(frozen=True)
+class Modeller:
+    """`own` is the user's probabilities by class and row, their classifier, or `None`."""
+
+    dataset: Dataset
+    own: Any
+    model_rng: np.random.Generator
+    posterior_rng: np.random.Generator
+    bar: tqdm
+
+    def modelled(self) -> Modelled:
+        dataset, doubts = self.dataset, []
+        counted, index = dataset, None
+        learns = dataset.features.shape[1] and not isinstance(self.own, np.ndarray)
+        if learns and not dataset.answers and (original := copies.originals(dataset)) is not None:
+            kept, index = np.unique(original, return_inverse=True)
+            if len(kept) < FEWEST_ROWS:
+                index = None
+                doubts.append(
+                    f"The table has only {len(kept)} different rows, too few to judge from."
+                )
+            else:
+                counted = dataset.take(kept)
         with threadpool_limits(1):
-            return Modelled(
-                probabilities, estimate(probabilities, Observations(data.labels), posterior_rng)
-            )
+            shared = dataset.answers and overlaps(dataset.answers)
+            found = self._by_shared_rows() if shared else self._by_single_labels(counted)
+            if isinstance(self.own, np.ndarray):
+                doubts.append(in_sample_warning(self.own, dataset.labels) or "")
+            elif learns:
+                doubts += self._doubts(counted, found.probabilities)
+        if index is not None:
+            found = _for_all_rows(found, index, dataset.labels)
+        return replace(found, doubts=tuple(filter(None, doubts)))
 
-    doubts, counted, index = [], dataset, None
-    if (original := copies.originals(dataset)) is not None:
-        kept, index = np.unique(original, return_inverse=True)
-        if len(kept) < FEWEST_ROWS:
-            index = None
-            doubts.append(f"The table has only {len(kept)} different rows, too few to judge from.")
-        else:
-            counted = dataset.take(kept)
-    found = fit(counted, on_fold)
-    if leak := leak_warning(counted, lambda others: fit(others).estimate):
-        doubts.append(leak)
-    if copies.has_near_copies(counted):
-        doubts.append(
-            "Most rows have a near copy with the same label, from which the models can read it, "
-            "right or wrong. Audit one row of each such group."
+    def _doubts(self, data: Dataset, probabilities: np.ndarray) -> Iterator[str]:
+        plain = replace(self, own=None)
+        yield leak_warning(data, lambda rest: plain._by_single_labels(rest).estimate) or ""
+        if copies.has_near_copies(data):
+            yield (
+                "Most rows have a near copy with the same label, from which the models can read "
+                "it, right or wrong. Name the column that says which belong together with --group."
+            )
+        if not data.answers:
+            yield labeller_hint(data, probabilities) or ""
+
+    def _by_single_labels(self, data: Dataset) -> Modelled:
+        self._expect(1)
+        probabilities = self._predict(data, diverse_models, data.labels)
+        seen, rng = Observations(data.labels), self.posterior_rng
+        found, posterior = estimate_and_posterior(probabilities, seen, rng, data.groups)
+        if not data.answers:
+            return Modelled(probabilities, found)
+        found, crowd = by_single_answers(data, probabilities, found, posterior, rng)
+        return Modelled(probabilities, found, crowd=crowd)
+
+    def _by_shared_rows(self) -> Modelled:
+        data, panels = self.dataset, [smoothing_models, consensus_models]
+        if isinstance(self.own, np.ndarray) or not data.features.shape[1]:
+            panels = panels[: self.own is not None]
+        self._expect(len(panels))
+        rounds: list[Round] = [partial(self._predict, data, panel) for panel in panels]
+        probabilities, found, crowd = by_shared_rows(data, rounds, self.posterior_rng)
+        return Modelled(probabilities, found, crowd=crowd)
+
+    def _expect(self, rounds: int) -> None:
+        self.bar.total = self.bar.n + rounds * FOLDS + 1
+
+    def _predict(
+        self, data: Dataset, panel: Models, labels: np.ndarray, trusted: np.ndarray | None = None
+    ) -> np.ndarray:
+        classes = len(data.classes)
+        if isinstance(self.own, np.ndarray):
+            return self.own[None]
+        if not data.features.shape[1]:
+            shares = np.bincount(labels, minlength=classes) / len(labels)
+            return np.tile(shares[:, None].astype(np.float32), (1, 1, len(labels)))
+        return cross_fit(
+            data.features,
+            labels,
+            data.row_hashes,
+            self.model_rng,
+            panel if self.own is None else self._own_panel,
+            lambda _: self.bar.update(),
+            groups=data.groups,
+            classes=classes,
+            trusted=trusted,
+            encode=self.own is None,
         )
-    if index is not None:
-        found = _for_all_rows(found, index, dataset.labels)
-    return replace(found, doubts=tuple(doubts))
+
+    def _own_panel(self, rows: int, classes: int, seed: int) -> dict[str, Any]:
+        return {"own": OwnClassifier(self.own, seed)}
 
 
 def _for_all_rows(found: Modelled, index: np.ndarray, labels: np.ndarray) -> Modelled:

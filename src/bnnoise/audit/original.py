@@ -1,7 +1,8 @@
 """The audited table as the user wrote it."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,14 +10,17 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.data.dataset import Dataset
+from bnnoise.data.kinds import is_element
+from bnnoise.data.reading.vectors import holds_vectors
 
-_MOST_HASHED_CELLS = 2_000_000
+_MOST_HASHED_CELLS, _HASHED_VECTORS = 2_000_000, 200
 
 
 @dataclass(frozen=True, eq=False)
 class Original:
     """All rows and columns, under the reader's unique names. `titles` are the user's own names,
-    and `rows` are the places in `frame` of the dataset's rows.
+    and `rows` are the places in `frame` of the dataset's rows. If `voted`, it has no target column.
+    Columns of `vectors` mean nothing to a person, and are not shown.
     """
 
     frame: pd.DataFrame
@@ -26,6 +30,8 @@ class Original:
     delimiter: str = ","
     encoding: str = "utf-8"
     known_identity: str | None = None
+    voted: bool = False
+    vectors: Sequence[str] = ()
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -39,8 +45,16 @@ class Original:
         frame, titles = pd.DataFrame(table.columns, copy=False), table.titles or table.columns
         if isinstance(origin.source, pd.DataFrame):
             frame.index, titles = origin.source.index, origin.source.columns
-        encoding = origin.options.encoding
-        return cls(frame, list(titles), dataset.target, dataset.rows - 1, table.delimiter, encoding)
+        return cls(
+            frame,
+            list(titles),
+            dataset.target,
+            dataset.rows - 1,
+            table.delimiter,
+            origin.options.encoding,
+            voted=dataset.voted,
+            vectors=[name for name, cells in frame.items() if holds_vectors(cells)],
+        )
 
     @cached_property
     def identity(self) -> str:
@@ -51,8 +65,10 @@ class Original:
         if self.known_identity:
             return self.known_identity
         spaced = self.frame.iloc[:: 1 + self.frame.size // _MOST_HASHED_CELLS]
+        parts = [spaced.drop(columns=self.vectors), self.frame.filter([self.target])]
+        parts += [spaced[self.vectors].head(_HASHED_VECTORS)]
         digest = hashlib.sha256(self.rows.astype("<i8").tobytes())
-        for part in (spaced, self.frame[[self.target]]):
+        for part in (part for part in parts if part.shape[1]):
             digest.update(
                 pd.util.hash_pandas_object(part.astype(str), index=False).to_numpy().tobytes()
             )
@@ -60,7 +76,7 @@ class Original:
 
     @cached_property
     def _shown(self) -> list[str]:
-        return [name for name in self.frame if name != self.target]
+        return [name for name in self.frame if name != self.target and name not in self.vectors]
 
     def content(self, places: np.ndarray) -> pd.DataFrame:
         """Those rows of the dataset, without their labels."""
@@ -78,6 +94,8 @@ class Original:
 
     def relabelled(self, dataset: Dataset, best: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
         """With `best` as the labels, each spelled as the table most often spells that class."""
+        if self.voted:
+            return self._with_labels(dataset).relabelled(dataset, best, sources)
         given, changed = self.frame[self.target], np.flatnonzero(best != dataset.labels)
         spelled = given.iloc[self.rows].astype(str).to_numpy()
         examples = pd.DataFrame({"label": dataset.labels, "text": spelled, "row": self.rows})
@@ -102,10 +120,17 @@ class Original:
         titles = [f"earlier_{title}" if title in added else title for title in self.titles]
         return table.set_axis([*titles, *added], axis=1)
 
+    def _with_labels(self, dataset: Dataset) -> Self:
+        names = np.full(len(self.frame), None, object)
+        names[self.rows] = np.array(dataset.classes, object)[dataset.labels]
+        frame = self.frame.assign(**{self.target: pd.array(names, dtype=str)})
+        return replace(self, frame=frame, titles=[*self.titles, self.target], voted=False)
+
 
 def readable_features(dataset: Dataset, places: np.ndarray | slice) -> pd.DataFrame:
-    """The features as they were read, with dates as dates again."""
-    features = dataset.features.iloc[places].reset_index(drop=True)
+    """The features as they were read, with dates as dates again, and no vectors."""
+    shown = [name for name in dataset.features if name in dataset.kinds or not is_element(name)]
+    features = dataset.features[shown].iloc[places].reset_index(drop=True)
     for name in [name for name in features if dataset.kinds.get(name) == "date"]:
         features[name] = pd.to_datetime((features[name] * 86400).round(), unit="s")
     return features

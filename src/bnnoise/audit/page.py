@@ -12,7 +12,7 @@ from bnnoise.data.reading.sources import printable
 from bnnoise.output import figures, page
 
 _FEWEST_SHOWN, _MOST_SHOWN, _SHOWN_IN_NOTEBOOK = 10, 50, 5
-_MOST_CELLS, _LONGEST_CELL = 12, 300
+_MOST_CELLS, _LONGEST_CELL, _LONGEST_TEXT = 12, 300, 1000
 
 
 def review_command(folder: Path, *more: str) -> str:
@@ -48,14 +48,22 @@ def _suspects(audit: Worded, count: int) -> list[dict[str, Any]]:
             "given": data.classes[data.labels[place]],
             "other": data.classes[audit.rivals[place]],
             "chance": _chance(
-                (audit.estimate.p_wrong if audit.belief else audit.clues.given)[place]
+                (audit.estimate.p_wrong if audit.belief or audit.by_answers else audit.clues.given)[
+                    place
+                ]
             ),
             "cells": [
-                (name, figures.short(text, _LONGEST_CELL)) for name, text in cells[:_MOST_CELLS]
+                (
+                    name,
+                    figures.short(
+                        text, _LONGEST_TEXT if data.kinds.get(name) == "text" else _LONGEST_CELL
+                    ),
+                )
+                for name, text in cells[:_MOST_CELLS]
             ],
             "more": len(cells[_MOST_CELLS:]),
         }
-        for place, cells in zip(places, audit.original.cells(places), strict=True)
+        for place, cells in zip(places, audit.cells(places), strict=True)
     ]
 
 
@@ -89,7 +97,9 @@ def _rate(audit: Worded) -> tuple[bytes, str]:
                 percent(rate / 100), (rate, level), (0, 10), textcoords="offset points", ha=side
             )
     caption = "The dot is the estimate, and the bar holds the true share 19 times in 20."
-    if audit.basis == "model":
+    if audit.basis == "model" and audit.by_answers:
+        caption = "The dot is the estimate, and the bar its likely range. A review can find more."
+    elif audit.basis == "model":
         arrow = {"arrowstyle": "->", "color": figures.VERMILION, "linewidth": 2, "shrinkA": 0}
         axes.annotate("", (right, 0), (found[1], 0), arrowprops=arrow)
         axes.annotate(
@@ -103,10 +113,11 @@ def _rate(audit: Worded) -> tuple[bytes, str]:
         )
     names = [
         "the review" if audit.basis == "review" else "without\na review",
-        "if mistakes\nare random",
+        "by the\nannotators" if audit.by_answers else "if mistakes\nare random",
     ]
-    axes.set(xlim=(0, right), ylim=(-0.6, 1.6))
     axes.set_yticks([0, 1], names)
+    alone = audit.basis == "model" and audit.by_answers
+    axes.set(xlim=(0, right), ylim=(0.4 if alone else -0.6, 1.6))
     return page.png(axes.figure), caption
 
 
@@ -128,7 +139,7 @@ def _review_curve(audit: Worded) -> list[tuple[bytes, str]]:
 
 
 def _if_random(audit: Worded) -> str:
-    return "" if audit.belief else ", if the mistakes are random"
+    return "" if audit.belief or audit.by_answers else ", if the mistakes are random"
 
 
 def _confusion(audit: Worded) -> list[tuple[bytes, str]]:

@@ -70,7 +70,7 @@ class Audit(Worded):
 
     def most_in_doubt(self, ledger: Ledger, count: int) -> np.ndarray:
         """Until answers have shown how far the models can be trusted, those are the suspects."""
-        trusted = self.reviewed_rows >= FEWEST_MEASURED
+        trusted = self.reviewed_rows >= FEWEST_MEASURED or self.by_answers
         early = self.estimate.p_wrong if self.belief else self.clues.first_guess
         doubt = (self._best[1] if trusted else early).copy()
         doubt[ledger.outside] = -1
@@ -90,14 +90,17 @@ class Audit(Worded):
             )
         return replace(self, ledger=replace(self.ledger, budget=rows))
 
-    def with_answers(self, sheet: SheetSource | Sequence[SheetSource]) -> Self:
+    def with_answers(
+        self, sheet: SheetSource | Sequence[SheetSource], *, after: Ledger | None = None
+    ) -> Self:
         """A new audit that knows these answers and all earlier ones. It refits no fold.
 
         It takes a sheet from `to_review`, `sample`, or any table or file with `row` and
-        `true_label`, or a list of them. An answer is a class, `ok`, `wrong` or `skip`.
+        `true_label`, or a list of them. An answer is a class, `ok`, `wrong` or `skip`. With
+        `after`, the earlier answers are that review's.
         """
         sources = sheet if isinstance(sheet, list | tuple) else [sheet]
-        ledger = self.ledger
+        ledger = after or self.ledger
         together: dict[int, int] = {}
         for source in sources:
             read = read_sheet(source, self.dataset, self.original)

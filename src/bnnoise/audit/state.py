@@ -16,16 +16,20 @@ from bnnoise.audit.findings import Findings, Shared
 from bnnoise.audit.journal import journal_name
 from bnnoise.audit.original import Original
 from bnnoise.audit.review import sample_sheet
+from bnnoise.data.answers import Answers
 from bnnoise.data.dataset import Dataset
-from bnnoise.data.kinds import is_categorical
+from bnnoise.data.kinds import as_text, is_categorical
 from bnnoise.data.notes import Caution
+from bnnoise.data.reading.beside import RowNames
+from bnnoise.data.schema import Schema
 from bnnoise.errors import InputError
+from bnnoise.inference.crowd import Consensus
 from bnnoise.inference.diagnostics import Diagnostics
 from bnnoise.inference.estimate import Estimate
 from bnnoise.output.folders import replacing
 
 NAME = ".state.npz"
-FORMAT = 1
+FORMAT = 2
 _DAMAGE = ValueError, KeyError, EOFError, zipfile.BadZipFile, pa.ArrowException
 
 
@@ -45,7 +49,10 @@ def write(audit: Findings, folder: Path) -> None:
     """The audit as it was before any answer. The answers are in its journal."""
     data, original, model = audit.dataset, audit.original, audit.unreviewed or audit.estimate
     values = {field.name: getattr(model, field.name) for field in fields(model)}
-    arrays = {f"estimate.{k}": v for k, v in values.items() if isinstance(v, np.ndarray)}
+    arrays = _arrays("estimate", model) | _arrays("answers", data.answers)
+    arrays |= _arrays("crowd", audit.crowd) | (
+        {} if data.groups is None else {"groups": data.groups}
+    )
     described = {
         "format": FORMAT,
         "dataset": {k: getattr(data, k) for k in ("name", "kinds", "classes", "target", "notes")},
@@ -57,6 +64,8 @@ def write(audit: Findings, folder: Path) -> None:
             "delimiter": original.delimiter,
             "encoding": original.encoding,
             "known_identity": original.identity,
+            "voted": original.voted,
+            "vectors": original.vectors,
         },
         "estimate": {
             name: float(values[name]) for name in ("overlap", "informative", "models_own_error")
@@ -64,8 +73,11 @@ def write(audit: Findings, folder: Path) -> None:
         "diagnostics": model.diagnostics and asdict(model.diagnostics),
         "doubts": audit.doubts,
         "seed": audit.shared.seed,
+        "answers": data.answers and {"names": data.answers.names, "voted": data.voted},
+        "schema": data.schema and data.schema.to_plain(),
+        "id_column": data.row_names and data.row_names.id_column,
     }
-    tables = {"features": data.features, "table": _as_text(original.frame)}
+    tables = {"features": data.features, "table": _storable(original)}
     if data.ids is not None:
         tables["ids"] = pd.DataFrame({"id": data.ids}, dtype=str)
     blobs = {
@@ -82,12 +94,19 @@ def write(audit: Findings, folder: Path) -> None:
         np.savez(draft, allow_pickle=False, **arrays)
 
 
-def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
+def _arrays(prefix: str, owner: Any) -> dict[str, np.ndarray]:
+    values = {field.name: getattr(owner, field.name) for field in (fields(owner) if owner else ())}
+    return {f"{prefix}.{k}": v for k, v in values.items() if isinstance(v, np.ndarray)}
+
+
+def _storable(original: Original) -> pd.DataFrame:
     """Parquet holds no column of mixed objects."""
+    frame = original.frame
     mixed = [
         name for name, cells in frame.items() if cells.dtype == object or is_categorical(cells)
     ]
-    return frame.astype(dict.fromkeys(mixed, str))
+    lists = [name for name in original.vectors if not isinstance(frame[name].dropna().iloc[0], str)]
+    return frame.astype(dict.fromkeys(set(mixed) - set(lists), str))
 
 
 def unpacked(folder: Path) -> dict[str, Any]:
@@ -115,11 +134,19 @@ def _fields(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
     def table(name: str) -> pd.DataFrame:
         return pd.read_parquet(pa.BufferReader(arrays[name]))
 
+    def under(prefix: str) -> dict[str, Any]:
+        return {n.partition(".")[2]: arrays[n] for n in arrays if n.startswith(f"{prefix}.")}
+
     given, model = described["dataset"], described["estimate"]
     notes = zip(given["notes"], described["cautions"], strict=True)
+    # Parquet forgets how many rows a table without columns has, and the mark of text.
+    features = table("features").reindex(pd.RangeIndex(len(arrays["labels"])))
+    for name in [name for name, kind in given["kinds"].items() if kind == "text"]:
+        features[name] = as_text(features[name].array)
+    answers, schema = described.get("answers"), described.get("schema")
     dataset = Dataset(
         name=given["name"],
-        features=table("features"),
+        features=features,
         kinds=given["kinds"],
         labels=arrays["labels"],
         classes=tuple(given["classes"]),
@@ -128,11 +155,13 @@ def _fields(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
         ids=table("ids")["id"].to_numpy(object) if "ids" in arrays else None,
         notes=tuple(Caution(note) if caution else note for note, caution in notes),
         source=described["source"] and Path(described["source"]),
+        schema=None if schema is None else Schema.from_plain(schema),
+        answers=answers
+        and Answers(**under("answers"), names=tuple(answers["names"]), voted=answers["voted"]),
+        groups=arrays.get("groups"),
+        row_names=RowNames(int(arrays["rows"].max()), None, described.get("id_column")),
     )
-    model |= {
-        name.partition(".")[2]: arrays[name] for name in arrays if name.startswith("estimate.")
-    }
-    model |= {"informative": bool(model["informative"])}
+    model |= under("estimate") | {"informative": bool(model["informative"])}
     sampler = described["diagnostics"] and Diagnostics(**described["diagnostics"])
     original = Original(
         table("table"), target=dataset.target, rows=arrays["table_rows"], **described["original"]
@@ -144,4 +173,5 @@ def _fields(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
         "sample": sample_sheet(dataset, arrays["sample"]),
         "doubts": tuple(described["doubts"]),
         "shared": Shared(described["seed"], original),
+        "crowd": Consensus(**under("crowd")) if under("crowd") else None,
     }

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnnoise.audit.findings import Findings
+from bnnoise.audit.annotators import Annotated
 from bnnoise.audit.ledger import FEWEST_MEASURED, SKIPPED
 from bnnoise.data.notes import abridge
 from bnnoise.inference.checks import rare_classes
@@ -19,11 +19,16 @@ _ASSUMPTION = (
     "The models' figure assumes that most labels of each class are right, and that mistakes fall "
     "at random. Real ones gather on hard rows or follow a rule, and no model sees those."
 )
+_OF_ANSWERS = (
+    "This rests on how the annotators agree with each other{features}. Where all of them make "
+    "the same mistake, the model can only guess how often."
+)
 _BY_DESIGN = (
     "This rests on how the reviewed rows were drawn, and on the answers being right. It holds "
     "whatever the models believe, and wherever the review stops."
 )
 _MOST_LABEL_CONDITIONS, _MOST_COMPARED_ROWS, _MOST_SUBGROUPS = 50, 20_000, 3
+_MOST_ANNOTATORS = 3
 _PRECISIONS = (0.05, 0.02, 0.01)
 
 
@@ -35,7 +40,7 @@ def percent(share: float) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Worded(Findings):
+class Worded(Annotated):
     @property
     def verdict_in_words(self) -> str:
         """Without a review, a table can only show no noise."""
@@ -46,10 +51,16 @@ class Worded(Findings):
     @property
     def headline(self) -> str:
         (rate, low, high), count = self.noise_rate, len(self.dataset)
+        labels = "consensus labels" if self.dataset.voted else "labels"
         if self.basis == "review":
             return (
-                f"About {percent(rate)} of the labels are wrong: {rate * count:,.0f} of {count:,} "
-                f"rows (95% interval {percent(low)} to {percent(high)})."
+                f"About {percent(rate)} of the {labels} are wrong: {rate * count:,.0f} of "
+                f"{count:,} rows (95% interval {percent(low)} to {percent(high)})."
+            )
+        if self.by_answers:
+            return (
+                f"Going by the annotators, about {percent(rate)} of the {labels} are wrong "
+                f"({percent(low)} to {percent(high)}). Only a review can say how many at most."
             )
         floor = "The table alone proves no label wrong"
         if low:
@@ -69,6 +80,9 @@ class Worded(Findings):
     def explanation(self) -> str:
         if self.basis == "review":
             return _BY_DESIGN
+        if self.by_answers:
+            modelled = np.ptp(self.probabilities, axis=2).any()
+            return _OF_ANSWERS.format(features=" and with the models" if modelled else "")
         if self.verdict != "undetermined" or not self.blind_spot:
             return _ASSUMPTION
         return f"{self.blind_spot} {_ASSUMPTION}"
@@ -133,7 +147,7 @@ class Worded(Findings):
         sample = np.random.default_rng(0).permutation(len(data))[:_MOST_COMPARED_ROWS]
 
         def member(places: np.ndarray) -> np.ndarray:
-            met = membership(conditions, data.features, places)
+            met = membership(conditions, self.clues.features, places)
             return np.hstack([met, data.labels[places, None] == labels])
 
         evidence = Evidence(
@@ -164,7 +178,7 @@ class Worded(Findings):
             date = data.kinds.get(name) == "date"
             shown = pd.Timestamp(round(value * 86400), unit="s").date() if date else f"{value:.4g}"
             return f"{name} {'>' if met else '≤'} {shown}"
-        cells = pd.Series(data.classes) if name == data.target else data.features[name]
+        cells = pd.Series(data.classes) if name == data.target else self.clues.features[name]
         if not met and len(others := set(cells.unique()) - {value}) == 1 and cells.notna().all():
             return f"{name} = {others.pop()}"
         return f"{name} {'=' if met else '≠'} {value}"
@@ -180,7 +194,12 @@ class Worded(Findings):
         if not (count := self.worth_checking):
             return "The models single out no row."
         if not self.reviewed_rows:
-            return f"{count:,} row(s) are worth checking: the models contradict their labels."
+            why = (
+                "their labels are in doubt"
+                if self.by_answers
+                else "the models contradict their labels"
+            )
+            return f"{count:,} row(s) are worth checking: {why}."
         expected = self.estimate.p_wrong[self.suspects[:count]].sum()
         return f"{count:,} more row(s) are worth checking. Expect {expected:,.0f} wrong among them."
 
@@ -229,10 +248,24 @@ class Worded(Findings):
         if not self.estimate.informative:
             found.append("The features do not predict the label, so the rows' chances say little.")
         rare = np.array(dataset.classes)[rare_classes(dataset.labels, len(dataset.classes))]
-        if len(rare):
+        if len(rare) and not self.by_answers:
             names = abridge([repr(str(name)) for name in rare], 6)
             found.append(f"Too few rows to learn {names}: these labels can look wrong when right.")
         return found
+
+    @property
+    def annotator_lines(self) -> list[str]:
+        """Those whose answers are most surely poor."""
+        if len(self.annotators) < 2:
+            return []
+        worst = self.annotators.nlargest(_MOST_ANNOTATORS, "low").itertuples()
+        return [
+            f"Of {len(self.annotators):,} annotators, the clearest cases of many wrong answers are"
+        ] + [
+            f"  {each.annotator}: {each.estimate:.1%} of {each.answers:,} answers "
+            f"({each.low:.1%} to {each.high:.1%})"
+            for each in worst
+        ]
 
     def summary(self) -> str:
         lines = [f"Verdict: {self.verdict_in_words}. {self.headline}", self.explanation]
@@ -249,6 +282,7 @@ class Worded(Findings):
                 for name, each in worst
                 if each["estimate"] * each["rows"] >= 1
             ]
+        lines += self.annotator_lines
         lines.append(self.suspects_sentence * bool(self.worth_checking))
         lines += [self.corrected_sentence * bool(self.changed_labels), self.advice]
         return "\n".join([*filter(None, lines), *(f"Warning: {each}" for each in self.warnings)])
@@ -283,5 +317,6 @@ class Worded(Findings):
             "where": self.where,
             "changed_labels": self.changed_labels,
             "wrong_left": self.wrong_left._asdict(),
+            "annotators": self.annotators.to_dict("records"),
             "sampler": sampler.metrics() if (sampler := self.estimate.diagnostics) else None,
         }

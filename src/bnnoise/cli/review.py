@@ -79,14 +79,17 @@ def _serve(audit: "Audit", options: argparse.Namespace) -> None:
 
 
 def save_and_print(audit: "Audit", folder: Path, answers: bool = True) -> dict[str, bytes]:
-    from bnnoise.audit.files import NAMES
+    from bnnoise.audit.files import NAMES, OF_ANNOTATORS
     from bnnoise.audit.folder import unused_answers
     from bnnoise.audit.page import review_command
     from bnnoise.output.text import has_guards
 
     files = audit.save(folder, answers=answers)
     print(f"\n{audit.summary()}\n\nWrote {', '.join(files)} in {folder}.")
-    for note in (*kept_notes(dict(zip(NAMES, files, strict=True))), *unused_answers(audit, folder)):
+    for note in (
+        *kept_notes(dict(zip(NAMES + OF_ANNOTATORS, files, strict=False))),
+        *unused_answers(audit, folder),
+    ):
         print(note)
     if has_guards(list(files.values())[NAMES.index("corrected.csv")]):
         print("In corrected.csv, an apostrophe now starts text that a spreadsheet would run.")

@@ -6,8 +6,9 @@ from typing import Literal, Protocol
 import numpy as np
 import pandas as pd
 
-from bnnoise.data.kinds import is_categorical
+from bnnoise.data.kinds import is_categorical, is_text
 from bnnoise.data.outliers import wild_cells
+from bnnoise.data.text_coding import Words
 from bnnoise.errors import InputError
 
 Encoding = Literal["scaled", "codes"]
@@ -134,12 +135,18 @@ class Coding:
     """How each column of a table's features is written."""
 
     def __init__(self, features: pd.DataFrame, labels: np.ndarray | None, encoding: Encoding):
-        levels = {name: _Levels(col) for name, col in features.items() if is_categorical(col)}
+        levels = {
+            name: _Levels(column)
+            for name, column in features.items()
+            if is_categorical(column) and not is_text(column)
+        }
         affordable = _affordable_levels([each.count for each in levels.values()], len(features))
         classes = 0 if labels is None else labels.max() + 1
         self.parts: dict[str, _Part] = {}
         for name, column in features.items():
-            if name not in levels:
+            if is_text(column):
+                self.parts[name] = Words(column, labels)
+            elif name not in levels:
                 self.parts[name] = _Number(column, encoding == "scaled")
             elif encoding == "codes":
                 self.parts[name] = _Code(levels[name])
@@ -162,7 +169,7 @@ class Coding:
         matrix = np.zeros((len(features), edges[-1]), np.float32)
         for (name, part), start in zip(self.parts.items(), edges, strict=False):
             out = matrix[:, start : start + part.width]
-            if training and isinstance(part, _LabelShares):
+            if training and isinstance(part, _LabelShares | Words):
                 part.write_training(features[name], out)
             else:
                 part.write(features[name], out)

@@ -9,10 +9,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bnnoise.data.answers import Answers
 from bnnoise.data.kinds import Kind, is_categorical
 from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.origin import Origin
 from bnnoise.data.outliers import wild_cells
+from bnnoise.data.reading.beside import RowNames
 from bnnoise.data.schema import Schema
 
 
@@ -22,6 +24,7 @@ class Dataset:
 
     `rows` are positions among the source's data rows, from 1. `notes` say what the reader set
     aside or merged, and why. `schema` reads new rows as these were read, from the file `source`.
+    `answers` are annotators' labels, and rows with equal `groups` belong together.
     """
 
     name: str
@@ -36,6 +39,9 @@ class Dataset:
     schema: Schema | None = None
     source: Path | None = None
     origin: Origin | None = field(default=None, repr=False)
+    answers: Answers | None = field(default=None, repr=False)
+    groups: np.ndarray | None = field(default=None, repr=False)
+    row_names: RowNames | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -48,7 +54,14 @@ class Dataset:
             rows=self.rows[index],
             ids=None if self.ids is None else self.ids[index],
             origin=None,
+            answers=self.answers and self.answers.take(index),
+            groups=None if self.groups is None else self.groups[index],
         )
+
+    @property
+    def voted(self) -> bool:
+        """Whether the labels were made from the answers, and are not the table's own."""
+        return self.answers is not None and self.answers.voted
 
     @property
     def class_counts(self) -> dict[str, int]:
@@ -57,7 +70,9 @@ class Dataset:
 
     @cached_property
     def row_hashes(self) -> np.ndarray:
-        """Equal for rows whose features are equal."""
+        """Equal for rows whose features are equal, if there are any."""
+        if not self.features.shape[1]:
+            return np.arange(len(self), dtype=np.uint64)
         return pd.util.hash_pandas_object(self.features, index=False).to_numpy()
 
     @cached_property
@@ -72,6 +87,8 @@ class Dataset:
                 digest.update(repr((name, list(column.cat.categories))).encode())
         for rows in self.wild_rows.values():
             digest.update(rows.astype("<i8").tobytes())
+        if self.groups is not None:
+            digest.update(b"groups" + self.groups.astype("<i8").tobytes())
         return digest.hexdigest()
 
     @cached_property
@@ -91,6 +108,12 @@ class Dataset:
             f"{self.name}: {len(self):,} rows, {len(self.kinds)} features, target {self.target!r}",
             f"  {len(classes)} classes: {abridge(classes, 30)}",
         ]
+        if answers := self.answers:
+            counts = answers.per_row
+            spread = f"{counts.min()}" + f" to {counts.max()}" * int(counts.max() > counts.min())
+            lines.append(
+                f"  {len(answers):,} answers by {len(answers.names):,} annotator(s), {spread} a row"
+            )
         for kind in dict.fromkeys(self.kinds.values()):
             names = [name for name, its_kind in self.kinds.items() if its_kind == kind]
             lines.append(f"  {len(names)} {kind}: {abridge(names, 8)}")

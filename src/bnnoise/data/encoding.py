@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from bnnoise.data.coding import Coding, Encoding
-from bnnoise.data.kinds import is_categorical
+from bnnoise.data.kinds import is_categorical, is_text
 from bnnoise.data.reading.columns import Feature, read_feature, usual_decimal
 from bnnoise.data.reading.options import MOST_CLASSES, ReadOptions
 from bnnoise.data.reading.table import RawTable
@@ -27,7 +27,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     """`scaled` gives indicators and standard scores; `codes`, sorted places and raw numbers.
 
     It takes a `Dataset`'s features, a raw DataFrame or a matrix of numbers, and uses every column.
-    Text is read as `load_table` reads it, with the options `keep_case`, `decimal` and `day_first`.
+    Cells are read as `load_table` reads them, with its `keep_case`, `decimal` and `day_first`.
     After `fit`, `schema_` says how, and reads new rows in the same way.
     """
 
@@ -121,7 +121,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 def _read(column: pd.Series, name: str, options: ReadOptions, decimal: str | None) -> Feature:
     """Declared categories stay as they are, and booleans are numbers."""
     if is_categorical(column):
-        return Feature("categorical", column.array)
+        return Feature("text" if is_text(column) else "categorical", column.array)
     if types.is_bool_dtype(column):
         return Feature("numeric", column.to_numpy(float, na_value=np.nan))
     return read_feature(column, name, options, decimal, categorical=False)

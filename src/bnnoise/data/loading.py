@@ -1,41 +1,55 @@
 """The one reader that every command uses."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.origin import Origin, stamp_of
-from bnnoise.data.reading.categories import Spellings
-from bnnoise.data.reading.labels import read_labels
+from bnnoise.data.reading.annotations import joined, read_answers, table_for
+from bnnoise.data.reading.beside import RowNames, column_among
+from bnnoise.data.reading.categories import Spellings, category_key
+from bnnoise.data.reading.long_form import from_columns, gathered, texts_of
 from bnnoise.data.reading.options import Column, ReadOptions, option
-from bnnoise.data.reading.sources import Source, printable, read_source, source_file, source_name
+from bnnoise.data.reading.sources import Source, naming, read_source, source_file, source_name
 from bnnoise.data.reading.table import RawTable
 from bnnoise.data.schema import Schema
 from bnnoise.errors import InputError
 from bnnoise.settings import explained
 
+FEWEST_GROUPS = 5
 
-def load_table(source: Source = None, target: Column | None = None, **options: Any) -> Dataset:
+
+def load_table(
+    source: Source = None, target: Column | None = None, *, answers: Source = None, **options: Any
+) -> Dataset:
     """Reads a file, a DataFrame, a matrix, `sklearn:NAME`, `openml:ID`, or by default Mushroom.
 
-    `options` are those of `ReadOptions`. Raises `InputError` for a table that cannot be used.
+    `answers` are annotators' labels for its rows, in a file or a DataFrame. `options` are those of
+    `ReadOptions`. Raises `InputError` for a table that cannot be used.
     """
     with explained():
-        return read_dataset(source, ReadOptions(target=target, **options))
+        return read_dataset(source, ReadOptions(target=target, **options), answers=answers)
 
 
-def read_dataset(source: Source, options: ReadOptions, name: str | None = None) -> Dataset:
+def read_dataset(
+    source: Source,
+    options: ReadOptions,
+    name: str | None = None,
+    *,
+    answers: Source = None,
+    needs_features: bool = True,
+) -> Dataset:
+    """A table that has answers never needs features."""
+    if source is None and answers is not None:
+        source, name = table_for(answers, options.encoding), name or source_name(answers)
     stamp = stamp_of(source)
-    try:
-        dataset = _dataset(read_source(source, options), options, name or source_name(source))
-    except InputError as error:
-        if isinstance(source, str | Path):
-            raise InputError(f"{printable(str(source))}: {error}") from None
-        raise
+    with naming(source):
+        table = gathered(read_source(source, options), options)
+        dataset = _dataset(table, options, name or source_name(source), answers, needs_features)
     origin = Origin.of(source, options, stamp, dataset.features, dataset.labels)
     return replace(
         dataset,
@@ -45,18 +59,73 @@ def read_dataset(source: Source, options: ReadOptions, name: str | None = None) 
     )
 
 
-def _dataset(table: RawTable, options: ReadOptions, name: str) -> Dataset:
-    if not any(map(len, table.columns.values())):
+def _dataset(
+    table: RawTable, options: ReadOptions, name: str, source: Source, needs_features: bool
+) -> Dataset:
+    if not table.rows:
         raise InputError("The table has no rows. Check that it was saved or exported whole.")
-    wanted = table.target if options.target is None else options.target
-    if wanted is None:
-        columns = abridge([repr(column) for column in table.columns], 15)
-        raise InputError(f"Name the column of labels with {option('target', 'NAME')}: {columns}.")
-    target = table.find(wanted)
-    vouched = target in map(table.find, options.categorical)
-    labels = read_labels(
-        table.columns[target], target, table.notes, keep_case=options.keep_case, categorical=vouched
+    id_column = table.id if options.id is None else table.find(options.id)
+    if id_column is None and (source is not None or not needs_features):
+        id_column = column_among(table, ["id"])
+    ids = None if id_column is None else texts_of(table.columns[id_column])
+    names, answer_columns = RowNames(table.rows, ids, id_column), options.answer_columns
+    parts = [] if table.answers is None else [table.answers]
+    if answer_columns:
+        parts.append(
+            from_columns(table, list(map(table.find, answer_columns)), np.arange(table.rows))
+        )
+    if source is not None:
+        parts.append(read_answers(source, names, options))
+    target = _target(table, options, bool(parts), needs_features)
+    found = joined(table, target, pd.concat(parts) if parts else None, options)
+    labelled = _without_unlabelled(table, found.labels)
+
+    roles = [*options.drop, *answer_columns, options.group]
+    roles += [options.annotator] * (table.answers is None)
+    excluded = {target, id_column, *(table.find(each) for each in roles if each is not None)}
+    groups = None if options.group is None else _groups(table, options.group)
+    for other in sorted(set(table.targets) - excluded - set(map(table.find, options.keep))):
+        table.notes.append(f"Set aside column {other!r}: it is another of the set's targets.")
+        excluded.add(other)
+    schema, features = Schema.fit(table, excluded, options, needs_features and not parts)
+    return Dataset(
+        name=name,
+        features=features,
+        kinds=schema.kinds,
+        labels=found.labels.codes[labelled].astype(np.int64),
+        classes=tuple(found.labels.categories),
+        rows=labelled + 1,
+        target=target,
+        ids=None if ids is None else ids[labelled],
+        notes=tuple(table.notes),
+        schema=schema,
+        answers=found.answers,
+        groups=groups,
+        row_names=names,
     )
+
+
+def _target(table: RawTable, options: ReadOptions, has_answers: bool, needs_features: bool) -> str:
+    """With answers, it may name no column, and then stands for their consensus."""
+    if table.answers is not None:
+        return str(table.target)
+    wanted = table.target if options.target is None else options.target
+    if wanted is not None:
+        return table.find(wanted)
+    if has_answers:
+        taken = set(map(table.find, [*options.answer_columns, *options.drop]))
+        if (own := column_among(table, ["label"])) in taken:
+            return "consensus"
+        table.notes += [f"Column {own!r} is taken as the table's labels."] * bool(own)
+        return own or "label"
+    if not needs_features and len(table.columns) == 1:
+        return next(iter(table.columns))
+    columns = abridge([repr(column) for column in table.columns], 15)
+    raise InputError(f"Name the column of labels with {option('target', 'NAME')}: {columns}.")
+
+
+def _without_unlabelled(table: RawTable, labels: pd.Categorical) -> np.ndarray:
+    """Takes those rows out of the table, and returns the places of the others."""
     labelled = np.flatnonzero(labels.notna())
     if unlabelled := (np.flatnonzero(labels.isna()) + 1).tolist():
         rows = abridge([str(row) for row in unlabelled], 5)
@@ -65,26 +134,21 @@ def _dataset(table: RawTable, options: ReadOptions, name: str) -> Dataset:
         )
         for column in table.columns:
             table.columns[column] = table.columns[column].take(labelled).reset_index(drop=True)
-    ids, excluded = None, {target, *map(table.find, options.drop)}
-    if options.id is not None:
-        excluded.add(id_column := table.find(options.id))
-        ids = Spellings.of(table.columns[id_column]).cells()
-    for other in sorted(set(table.targets) - excluded - set(map(table.find, options.keep))):
-        table.notes.append(f"Set aside column {other!r}: it is another of the set's targets.")
-        excluded.add(other)
-    schema, features = Schema.fit(table, excluded, options)
-    return Dataset(
-        name=name,
-        features=features,
-        kinds=schema.kinds,
-        labels=labels.codes[labelled].astype(np.int64),
-        classes=tuple(labels.categories),
-        rows=labelled + 1,
-        target=target,
-        ids=ids,
-        notes=tuple(table.notes),
-        schema=schema,
-    )
+    return labelled
+
+
+def _groups(table: RawTable, column: Column) -> np.ndarray:
+    """A row that names no group is a group of its own."""
+    name = table.find(column)
+    groups = Spellings.of(table.columns[name]).merged(category_key)[0].codes.astype(np.int64)
+    groups[groups < 0] = groups.max() + 1 + np.arange((groups < 0).sum())
+    if (count := groups.max() + 1) < FEWEST_GROUPS:
+        raise InputError(
+            f"Column {name!r} has {count} group(s), and folds need at least {FEWEST_GROUPS}. "
+            "Choose a finer column, or none."
+        )
+    table.notes.append(f"The rows of each of the {count:,} groups in {name!r} stay together.")
+    return groups
 
 
 def _wild_notes(dataset: Dataset) -> list[str]:

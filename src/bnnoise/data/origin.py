@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bnnoise.data.reading.long_form import gathered
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.sources import Source, read_source, source_file
 from bnnoise.data.reading.table import RawTable
@@ -47,4 +48,4 @@ class Origin:
         same = features is self.features and labels is self.labels
         if not same or stamp_of(self.source) != self.stamp:
             return None
-        return read_source(self.source, self.options)
+        return gathered(read_source(self.source, self.options), self.options)

@@ -9,7 +9,13 @@ import pyarrow as pa
 
 from bnnoise.data.kinds import Kind
 from bnnoise.data.notes import Caution
-from bnnoise.data.reading.columns import Reading, read_again, read_feature, usual_decimal
+from bnnoise.data.reading.columns import (
+    Reading,
+    read_again,
+    read_feature,
+    text_feature,
+    usual_decimal,
+)
 from bnnoise.data.reading.identifiers import why_no_feature
 from bnnoise.data.reading.options import ReadOptions, option
 from bnnoise.data.reading.sources import Source, read_source
@@ -30,11 +36,15 @@ class Schema:
 
     @classmethod
     def fit(
-        cls, table: RawTable, excluded: set[str], options: ReadOptions
+        cls, table: RawTable, excluded: set[str | None], options: ReadOptions, needed: bool = True
     ) -> tuple[Self, pd.DataFrame]:
-        """The schema and the features. It empties the table, and adds to its notes."""
+        """The schema and the features. It empties the table, and adds to its notes.
+
+        Unless they are `needed`, there may be no features.
+        """
         categorical = set(map(table.find, options.categorical))
         kept = categorical | set(map(table.find, options.keep))
+        text, rows = set(map(table.find, options.text)), table.rows
         decimal = usual_decimal(table)
         values: dict[str, Any] = {}
         readings = {}
@@ -43,7 +53,10 @@ class Schema:
             column = table.columns.pop(name)
             if name in excluded:
                 continue
-            feature = read_feature(column, name, options, decimal, name in categorical)
+            if name in text:
+                feature = text_feature(column, options.embedder)
+            else:
+                feature = read_feature(column, name, options, decimal, name in categorical)
             pa.default_memory_pool().release_unused()
             reason = why_no_feature(feature, name, position == 0, name in table.unnamed)
             if reason and name not in kept:
@@ -52,12 +65,31 @@ class Schema:
             values |= feature.columns(name)
             readings[name] = feature.reading(options.keep_case)
             table.notes += feature.notes
-        if not values:
+        if options.embedder and "text" not in cls(readings).kinds.values():
+            raise InputError(
+                f"The embedder has no text to read. Name its column with {option('text', 'NAME')}."
+            )
+        if needed and not values:
             raise InputError(
                 " ".join(["No feature columns are left.", *table.notes])
                 + f" Check {option('delimiter', ';')}, or use {option('keep', 'NAME')}."
             )
-        return cls(readings), pd.DataFrame(values, copy=False)
+        return cls(readings), pd.DataFrame(values, pd.RangeIndex(rows), copy=False)
+
+    def to_plain(self) -> dict[str, dict[str, Any]]:
+        """As JSON holds it."""
+        plain = {name: dict(vars(reading)) for name, reading in self.readings.items()}
+        for each in plain.values():
+            if (dtype := each["categories"]) is not None:
+                each["categories"] = [dtype.categories.tolist(), bool(dtype.ordered)]
+        return plain
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, dict[str, Any]]) -> Self:
+        def reading(categories: list | None, **others: Any) -> Reading:
+            return Reading(categories=categories and pd.CategoricalDtype(*categories), **others)
+
+        return cls({name: reading(**each) for name, each in plain.items()})
 
     def read(self, source: Source, **options: Any) -> pd.DataFrame:
         """The features of new rows, from anything that `load_table` takes.

@@ -2,12 +2,15 @@
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError
 
 # With fewer distinct rows than this, repeats are the table's nature and not copies.
 _FEWEST_GROUPS = 50
+_LARGEST_JOINED = 0.05
 
 
 def stratified_positions(
@@ -34,6 +37,37 @@ def stratified_positions(
     return places[groups]
 
 
+def grouped_positions(
+    labels: np.ndarray, rng: np.random.Generator, hashes: np.ndarray, groups: np.ndarray | None
+) -> np.ndarray:
+    """As `stratified_positions`, and the rows of a group share a place too, however few groups."""
+    if groups is None:
+        return stratified_positions(labels, rng, hashes)
+    groups = _joined_by_copies(pd.factorize(groups)[0], hashes)
+    sizes = np.bincount(groups)
+    commonest = pd.DataFrame({"group": groups, "label": labels}).value_counts().reset_index()
+    group_labels = commonest.drop_duplicates("group").sort_values("group")["label"].to_numpy()
+    # Each class starts elsewhere, or all classes of one group would meet in the middle.
+    places = stratified_positions(group_labels, rng) + rng.random(labels.max() + 1)[group_labels]
+    order = np.argsort(places % 1)
+    places[order] = (np.arange(len(order)) + 0.5) / len(order)
+    if len(sizes) >= _FEWEST_GROUPS:
+        places[order] = (np.cumsum(sizes[order]) - sizes[order] / 2) / len(labels)
+    return places[groups]
+
+
+def _joined_by_copies(groups: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Groups that share a row become one, unless repeats are so common that they chain up."""
+    _, first, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
+    links = np.ones(len(groups), bool), (groups, groups[first[copy_of]])
+    count, joined = connected_components(coo_array(links, (groups.max() + 1,) * 2), directed=False)
+    largest = max(_LARGEST_JOINED * len(groups), np.bincount(groups).max())
+    fits = (
+        count >= min(_FEWEST_GROUPS, len(joined)) and np.bincount(joined[groups]).max() <= largest
+    )
+    return joined[groups] if fits else groups
+
+
 def matrix_hashes(matrix: np.ndarray | pd.DataFrame) -> np.ndarray:
     """Equal for equal rows of an encoded matrix, or of a table."""
     return pd.util.hash_pandas_object(pd.DataFrame(matrix, copy=False), index=False).to_numpy()
@@ -47,12 +81,15 @@ def split(
     stratify: bool = True,
     train_size: int | None = None,
 ) -> tuple[Dataset, Dataset]:
-    """Training and test rows. A stratified split also keeps duplicate rows on one side.
+    """Training and test rows. A stratified split also keeps duplicate rows on one side, and any
+    split keeps a group there.
 
     `train_size` caps the training rows: smaller caps are nested, and the test rows stay the same.
     """
-    if stratify:
-        in_test = stratified_positions(dataset.labels, rng, dataset.row_hashes) >= 1 - test_size
+    if stratify or dataset.groups is not None:
+        strata = dataset.labels if stratify else np.zeros_like(dataset.labels)
+        places = grouped_positions(strata, rng, dataset.row_hashes, dataset.groups)
+        in_test = places >= 1 - test_size
     else:
         in_test = rng.permutation(len(dataset)) >= int((1 - test_size) * len(dataset))
     train, test = np.flatnonzero(~in_test), np.flatnonzero(in_test)

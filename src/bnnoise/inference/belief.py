@@ -86,10 +86,14 @@ class Belief:
         """Of the rival's chance over the given label's."""
         return self.p_wrong * self.rival_share - (1 - self.p_wrong)
 
-    def best_labels(self, labels: np.ndarray, answers: int) -> tuple[np.ndarray, np.ndarray]:
-        """And the chance that each is wrong. The fewer the answers, the more a change must lead."""
+    def best_labels(
+        self, labels: np.ndarray, answers: int, overruled: np.ndarray | bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """And the chance that each is wrong. The fewer the answers, the more a change must lead,
+        or where annotators have `overruled` the label, the more that label must.
+        """
         needed = _FIRST_LEAD * _HALVING_ANSWERS / (_HALVING_ANSWERS + answers)
-        changed = (self.lead > needed) | (self.p_wrong == 1)
+        changed = (self.lead > np.where(overruled, -needed, needed)) | (self.p_wrong == 1)
         doubt = np.where(changed, 1 - self.p_wrong * self.rival_share, self.p_wrong)
         return np.where(changed, self.rival, labels), doubt
 

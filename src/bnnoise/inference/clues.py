@@ -68,6 +68,8 @@ class Clues:
     @cached_property
     def _components(self) -> np.ndarray:
         """The features' first principal components, scaled to a length of about 1, and under √2."""
+        if not self.features.shape[1]:
+            return np.zeros((len(self.labels), 0), np.float32)
         rows = np.random.default_rng(0).permutation(len(self.labels))[:_MOST_FITTED_ROWS]
         encoder = Encoder()
         sample = encoder.fit_transform(self.features.take(rows), self.labels[rows])

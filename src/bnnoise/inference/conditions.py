@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from bnnoise.data.kinds import is_categorical
+from bnnoise.data.kinds import is_categorical, is_element
 
 _MOST_COLUMNS, _MOST_ROWS, _MOST_LEVELS = 300, 20_000, 30
 _LEAST_SHARE = 0.02
@@ -34,7 +34,9 @@ class Condition:
 def conditions_of(features: pd.DataFrame) -> list[Condition]:
     """Those that at least 2% of the rows meet, and as many do not. No label has a say in them."""
     rows = np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS]
-    sample = features.iloc[:, :_MOST_COLUMNS].take(rows)
+    sample = features[[name for name in features if not is_element(name)][:_MOST_COLUMNS]].take(
+        rows
+    )
     found = []
     for name, cells in sample.items():
         found.append(Condition(name, "missing"))

@@ -9,7 +9,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from bnnoise.data.encoding import Encoder
-from bnnoise.data.splitting import stratified_positions
+from bnnoise.data.splitting import grouped_positions
 from bnnoise.numerics import chunks
 
 FOLDS = 5
@@ -54,32 +54,40 @@ def cross_fit(
     rng: np.random.Generator,
     make_models: Models,
     on_fold: Callable[[Fold], object] = lambda fold: None,
+    *,
+    groups: np.ndarray | None = None,
+    classes: int | None = None,
+    trusted: np.ndarray | None = None,
+    encode: bool = True,
 ) -> np.ndarray:
-    """Out-of-fold probabilities. Rows with equal hashes share a fold.
+    """Out-of-fold probabilities. Rows with equal hashes, or of one group, share a fold.
 
-    A DataFrame is encoded inside each fold, because an encoder learns from labels too.
+    A DataFrame is encoded inside each fold, because an encoder learns from labels too. With
+    `trusted`, the models learn from those rows alone.
     """
-    classes = int(y.max()) + 1
-    folds = (stratified_positions(y, rng, hashes) * FOLDS).astype(int)
+    classes = classes or int(y.max()) + 1
+    folds = (grouped_positions(y, rng, hashes, groups) * FOLDS).astype(int)
+    learnt = np.ones(len(y), bool) if trusted is None else trusted
     result = np.zeros((len(make_models(len(y), classes, 0)), classes, len(y)), np.float32)
     # One thread gives the same figures on every machine, and a busy one slows it least.
     with threadpool_limits(1):
         for number in np.unique(folds):
-            others = rng.permutation(np.flatnonzero(folds != number))[:_MOST_TRAINING_ROWS]
+            others = rng.permutation(np.flatnonzero((folds != number) & learnt))
+            others = others[:_MOST_TRAINING_ROWS]
             models = make_models(len(others), classes, int(rng.integers(2**31)))
             fold = Fold(np.flatnonzero(folds == number), models, classes)
-            _fit(fold, X.take(others, axis=0), y[others])
+            _fit(fold, X.take(others, axis=0), y[others], encode)
             for rows in (fold.rows[part] for part in chunks(len(fold.rows), classes)):
                 result[:, :, rows] = fold.probabilities(X.take(rows, axis=0))
             on_fold(fold)
     return result
 
 
-def _fit(fold: Fold, X: Rows, y: np.ndarray) -> None:
+def _fit(fold: Fold, X: Rows, y: np.ndarray, encode: bool) -> None:
     if len(np.unique(y)) < 2:
         fold.models = dict.fromkeys(fold.models, _Constant(y.max(initial=0)))
         return
-    if isinstance(X, pd.DataFrame):
+    if encode and isinstance(X, pd.DataFrame):
         fold.encoder = Encoder()
         X = fold.encoder.fit_transform(X, y)
     fold.models = {name: model.fit(X, y) for name, model in fold.models.items()}

@@ -9,6 +9,7 @@ from bnnoise.inference import calibration
 from bnnoise.inference.checks import plateau_evidence, rare_classes, signal
 from bnnoise.inference.diagnostics import Diagnostics
 from bnnoise.inference.flips import U_DEVIATION, Observations, rate_of
+from bnnoise.inference.groups import independent_rows
 from bnnoise.inference.posterior import NoisePosterior
 from bnnoise.inference.rates import REPEATS, draw_rates
 
@@ -53,16 +54,34 @@ class Estimate:
 
 
 def estimate(probabilities: np.ndarray, seen: Observations, rng: np.random.Generator) -> Estimate:
+    return estimate_and_posterior(probabilities, seen, rng)[0]
+
+
+def estimate_and_posterior(
+    probabilities: np.ndarray,
+    seen: Observations,
+    rng: np.random.Generator,
+    groups: np.ndarray | None = None,
+) -> tuple[Estimate, NoisePosterior]:
+    """Of rows in `groups`, it rests on only as many as they are worth."""
     _, classes, count = probabilities.shape
-    posterior = NoisePosterior.fit(probabilities, seen, rng, _DRAWS)
-    p_wrong, suggested, counts = _summaries(posterior.true_class(probabilities, seen), seen.labels)
-    rates = draw_rates(posterior, probabilities, seen, p_wrong.mean(), rng)
+    counted = None
+    if groups is not None:
+        faith = probabilities.mean(0)[seen.labels, np.arange(count)]
+        counted = independent_rows(faith, groups, rng)
+    posterior = NoisePosterior.fit(probabilities, seen, rng, _DRAWS, counted=counted)
+    p_wrong, suggested, counts = summaries(posterior.true_class(probabilities, seen), seen.labels)
+    worth = count if counted is None else len(counted)
+    rates = draw_rates(posterior, probabilities, seen, p_wrong.mean(), rng, worth)
     found = Estimate(p_wrong, suggested, counts, *rates, informative=True)
 
     rare = rare_classes(seen.labels, classes)[seen.labels]
     own_error = (p_wrong[rare].sum() + calibration.ROWS_ANY_MODEL_MISSES) / count
     heavy = max(calibration.HEAVY_OVERLAP, found.rate / calibration.RATE_OVER_OVERLAP)
-    if (score := signal(probabilities, seen.labels)) < calibration.SURE_SIGNAL:
+    tested = slice(None) if counted is None else counted
+    if (
+        score := signal(probabilities[:, :, tested], seen.labels[tested])
+    ) < calibration.SURE_SIGNAL:
         chance_of_signal = expit(2 * (score - calibration.EVEN_SIGNAL))
         found = _mixture(found, _without_features(seen, classes, rng), chance_of_signal)
         own_error = 1.0
@@ -73,10 +92,10 @@ def estimate(probabilities: np.ndarray, seen: Observations, rng: np.random.Gener
             own_error = 1.0
     if seen.found_wrong.any():
         own_error = 0.0
-    return replace(found, models_own_error=own_error, diagnostics=posterior.diagnostics)
+    return replace(found, models_own_error=own_error, diagnostics=posterior.diagnostics), posterior
 
 
-def _summaries(
+def summaries(
     true_class: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A ratio of the other classes to the given one keeps chances near 0 and near 1 apart."""
@@ -103,7 +122,7 @@ def _without_features(seen: Observations, classes: int, rng: np.random.Generator
 
     given = np.arange(classes)[:, None] == labels
     true_class = seen.possible(np.where(given, 1 - chances.mean(), chances.mean() / (classes - 1)))
-    p_wrong, suggested, counts = _summaries(true_class / true_class.sum(0), labels)
+    p_wrong, suggested, counts = summaries(true_class / true_class.sum(0), labels)
     class_rates = np.repeat(rates[:_DRAWS, None], classes, axis=1)
     overlap = 1 - np.bincount(labels).max() / count
     return Estimate(p_wrong, suggested, counts, rates, class_rates, overlap, informative=False)

@@ -51,15 +51,17 @@ class NoisePosterior:
         rng: np.random.Generator,
         draws: int,
         cautious: int | np.ndarray = 0,
+        counted: np.ndarray | None = None,
     ) -> Self:
         """Averages one rate for all classes with a rate for each, by their evidence.
 
-        `cautious` marks the heavily regularised models: a mask, or how many stand last.
+        `cautious` marks the heavily regularised models: a mask, or how many stand last. With
+        `counted`, it rests on those rows alone.
         """
         models, classes, _ = probabilities.shape
         if np.ndim(cautious) == 0:
             cautious = np.arange(models) >= models - cautious
-        rows = _fitted_rows(seen, classes, rng)
+        rows = _fitted_rows(len(seen.labels) if counted is None else counted, classes, rng)
         probabilities, seen = probabilities.take(rows, axis=2), seen.take(rows)
         ranking = Ranking.fit(probabilities, seen, np.asarray(cautious))
         features = ranking.features(probabilities)
@@ -76,23 +78,25 @@ class NoisePosterior:
                 kept += [replace(d, weights=w) for d, w in zip(its_draws, weights, strict=True)]
         return cls(ranking, [kept[at] for at in rng.permutation(len(kept))], rows, diagnostics)
 
-    def true_class(self, probabilities: np.ndarray, seen: Observations) -> np.ndarray:
-        """(3), averaged over the draws."""
+    def true_class(self, probabilities: np.ndarray, seen: Observations | None) -> np.ndarray:
+        """(3), averaged over the draws; or (1), for rows whose labels are not `seen`."""
         _, classes, count = probabilities.shape
         draws = self.draws if count <= len(self.rows) else self.draws[:_DRAWS_FOR_LARGE_TABLES]
         result = np.empty((classes, count), np.float32)
         size = max(1, _CHUNK_CELLS // classes)
         for part in (slice(start, start + size) for start in range(0, count, size)):
-            features, of_part = self.ranking.features(probabilities[:, :, part]), seen.take(part)
-            joints = (of_part.joint(draw.true_class(features), draw.flips) for draw in draws)
+            features = self.ranking.features(probabilities[:, :, part])
+            joints = (draw.true_class(features) for draw in draws)
+            if of_part := seen and seen.take(part):
+                joints = (of_part.joint(s, d.flips) for s, d in zip(joints, draws, strict=True))
             result[:, part] = sum(joint / joint.sum(0) for joint in joints) / len(draws)
         return result
 
 
-def _fitted_rows(seen: Observations, classes: int, rng: np.random.Generator) -> np.ndarray:
+def _fitted_rows(rows: int | np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
     """All rows, or of a large table a random sample, which no review has a say in."""
     most = np.clip(_MOST_CELLS // classes, _FEWEST_ROWS, _MOST_ROWS)
-    return np.sort(rng.permutation(len(seen.labels))[:most])
+    return np.sort(rng.permutation(rows)[:most])
 
 
 def _peaks(features: np.ndarray, seen: Observations, stack: Parameters) -> list[Fit]:

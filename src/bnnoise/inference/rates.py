@@ -49,9 +49,10 @@ def draw_rates(
     seen: Observations,
     mean_chance: float,
     rng: np.random.Generator,
+    count: int,
 ) -> Rates:
-    """(5)."""
-    count, unreviewed = len(seen.labels), seen.unreviewed.mean()
+    """(5), for a table that is worth `count` independent rows."""
+    unreviewed, rows = seen.unreviewed.mean(), len(seen.labels)
     features = posterior.ranking.features(probabilities[:, :, posterior.rows])
     fitted = seen.take(posterior.rows)
     by_draw = [_of_draw(d, features, fitted, count, unreviewed, rng) for d in posterior.draws]
@@ -66,8 +67,8 @@ def draw_rates(
 
     rates_differ = np.mean([np.ptp(draw.flips.diagonal()) > 0 for draw in posterior.draws])
     rates += CLASS_RATES_WIDENING * rates_differ * (rates - mean_chance)
-    whole_rows = np.round(rates.clip(0, 1) * count)
-    return Rates(whole_rows / count, class_rates.clip(0, 1), float(overlaps.mean()))
+    whole_rows = np.round(rates.clip(0, 1) * rows)
+    return Rates(whole_rows / rows, class_rates.clip(0, 1), float(overlaps.mean()))
 
 
 def _of_draw(

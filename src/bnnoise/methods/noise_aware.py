@@ -1,7 +1,7 @@
 """The audit's machinery as a classifier, which predicts the true class and not the given label."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,14 @@ class NoiseAware(BayesianClassifier):
     engine: ClassVar[str] = MCDropout.engine
     listing = Listing(8, "#000000")
 
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Rows with equal `groups` share a fold."""
+        if groups is None:
+            return super().fit(X, y)
+        self.check_settings()
+        check_consistent_length(X, groups)
+        return self._learn(*self._training_rows(X, y), groups=pd.factorize(np.asarray(groups))[0])
+
     def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[Rows, np.ndarray]:
         self.schema_ = None
         if not isinstance(X, pd.DataFrame) or all(map(is_numeric_dtype, X.dtypes)):
@@ -63,9 +71,13 @@ class NoiseAware(BayesianClassifier):
             X = pd.DataFrame(super()._checked(X), columns=list(self.schema_.readings))
         return self.schema_.read(X)
 
-    def _fit(self, X: Rows, y: np.ndarray, rng: np.random.Generator) -> None:
+    def _fit(
+        self, X: Rows, y: np.ndarray, rng: np.random.Generator, groups: np.ndarray | None = None
+    ) -> None:
         self.folds_: list[Fold] = []
-        probabilities = cross_fit(X, y, matrix_hashes(X), rng, _models, self.folds_.append)
+        probabilities = cross_fit(
+            X, y, matrix_hashes(X), rng, _models, self.folds_.append, groups=groups
+        )
         regularised = np.isin(list(self.folds_[0].models), list(regularised_models(len(y), 0)))
         self.posterior_ = NoisePosterior.fit(
             probabilities, Observations(y), rng, self.samples, regularised

@@ -11,6 +11,7 @@ from bnnoise.methods.regression import Likelihood, predict
 
 MOST_ROWS_A_TREE = 8000
 _MOST_BOOSTED_CLASSES = 15
+_MOST_DISCRIMINANT_ROWS, _MOST_DISCRIMINANT_COLUMNS, _FLATTENING = 20_000, 2000, 3
 
 
 class Logistic:
@@ -53,6 +54,41 @@ def diverse_models(rows: int, classes: int, seed: int) -> dict[str, Any]:
             learning_rate=0.2, leaves=12, rounds=80, patience=5, random_state=seed
         )
     return models
+
+
+class Discriminant:
+    """Linear discriminant analysis with a shrunk covariance. It follows the rows' clusters, where
+    models that draw a boundary follow the labels. Its logits are flattened, for a stack to scale.
+    """
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        self.classes_, codes = np.unique(y[:_MOST_DISCRIMINANT_ROWS], return_inverse=True)
+        X = X[:_MOST_DISCRIMINANT_ROWS].astype(float)
+        means = np.array([X[codes == code].mean(0) for code in range(len(self.classes_))])
+        X -= means[codes]
+        spread = (X**2).mean() + 1e-6
+        if X.shape[1] <= _MOST_DISCRIMINANT_COLUMNS:
+            weights = np.linalg.solve(X.T @ X / len(X) + spread * np.eye(X.shape[1]), 2 * means.T)
+        else:
+            weights = means.T / spread
+        biases = np.log(np.bincount(codes)) - np.einsum("kd,dk->k", means, weights) / 2
+        self.weights_ = np.vstack([weights, biases]) / _FLATTENING
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return (
+            predict(X, self.weights_[None])[0] if len(self.classes_) > 1 else np.ones((len(X), 1))
+        )
+
+
+def smoothing_models(rows: int, classes: int, seed: int) -> dict[str, Any]:
+    """For annotators' first consensus: quick, and too stiff to learn their shared mistakes."""
+    trees = extra_trees(rows, 4, seed)
+    return {"shrunk logistic": Logistic(0.08), "discriminant": Discriminant(), "trees": trees}
+
+
+def consensus_models(rows: int, classes: int, seed: int) -> dict[str, Any]:
+    return diverse_models(rows, classes, seed) | smoothing_models(rows, classes, seed)
 
 
 def extra_trees(rows: int, leaf_rows: int, seed: int) -> ExtraTreesClassifier:

@@ -4,6 +4,7 @@ import io
 import re
 import unicodedata
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_string_dtype
 
@@ -25,7 +26,8 @@ def spreadsheet_text(value: object) -> object:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     if isinstance(value, str) and re.match(_FORMULA_START, value):
         return value if re.fullmatch(_SIGNED_NUMBER, value) else f"'{value}"
-    return value
+    # numpy would print a vector on several lines, and leave the middle of a long one out.
+    return str(value.tolist()) if isinstance(value, np.ndarray) else value
 
 
 def to_csv(frame: pd.DataFrame, bom: bool = False, delimiter: str = ",") -> bytes:

@@ -119,7 +119,7 @@ class Session:
 
     def _row(self, place: int, goal: Goal) -> dict[str, Any]:
         audit, data = self.audit, self.audit.dataset
-        (cells,) = audit.original.cells(np.array([place]))
+        (cells,) = audit.cells(np.array([place]))
         row = {
             "row": int(data.rows[place]),
             "given": int(data.labels[place]),

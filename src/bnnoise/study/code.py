@@ -19,9 +19,9 @@ SAME_FIGURES = Path(__file__).with_name("same_figures.json")
 _PIPELINE = "bnnoise.study.run"
 # What was read is in the data's hash, and the settings are in the run's key.
 _WITHOUT_EFFECT = (
-    "cli configs data.loading data.notes data.origin data.reading data.schema errors exports "
-    "methods.linear.backend methods.registry output report settings study.artifacts study.code "
-    "study.question study.result study.settings sweep tracking"
+    "cli configs data.answers data.loading data.notes data.origin data.reading data.schema errors "
+    "exports methods.linear.backend methods.registry output report settings study.artifacts "
+    "study.code study.question study.result study.settings sweep tracking"
 )
 # Version 0.1.0 hashed all its files and then the method's, which gave these for its own methods.
 _FIRST_RELEASE_HASHES = {

@@ -5,7 +5,14 @@ import json
 
 INCIDENTAL = ("rerun", "tracking.experiment", "data.path")
 # Each key that version 0.1.0 lacked, with the value that does what that version did.
-ADDED_LATER = {"data.keep_case": "False"}
+ADDED_LATER = {
+    "data.keep_case": "False",
+    "data.text": "[]",
+    "data.embedder": "None",
+    "data.group": "None",
+    "data.annotator": "None",
+    "data.answer_columns": "[]",
+}
 # Values that are written in another way now.
 RENAMED = {"bnnoise.audit.classifier.NoiseAware": "bnnoise.methods.noise_aware.NoiseAware"}
 _AS_RELEASED = {now: released for released, now in RENAMED.items()}

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.encoding import Encoder
@@ -38,6 +39,8 @@ def split_rows(settings: Settings, dataset: Dataset) -> tuple[Dataset, Dataset]:
 def check_feasible(settings: Settings, dataset: Dataset) -> None:
     """Raises `InputError` for settings that this table cannot meet."""
     train, _ = split_rows(settings, dataset)
+    if not dataset.features.shape[1]:
+        raise InputError("The table has answers but no features, so there is nothing to train on.")
     if train.labels.min() == train.labels.max():
         raise InputError("The training rows hold one class. Add rows, or raise data.train_size.")
     if settings.noise.labels == "class":
@@ -56,6 +59,7 @@ def run(settings: Settings, dataset: Dataset, method: Any) -> RunResult:
     }
     # Each copy of the rows goes once the next exists, which bounds the memory of large tables.
     features, y = corruption.dataset.features, corruption.dataset.labels
+    groups = train.groups
     del train, corruption
     # Only categories can be encoded from the labels, which a cross-fitting method must not see.
     by_labels = settings.method.encoding == "scaled" and "category" in list(
@@ -70,7 +74,8 @@ def run(settings: Settings, dataset: Dataset, method: Any) -> RunResult:
 
     model = _configured(method, settings, int(model_rng.integers(2**31)))
     started = time.perf_counter()
-    model.fit(X, y)
+    grouped = groups is not None and has_fit_parameter(model, "groups")
+    model.fit(X, y, **{"groups": groups} if grouped else {})
     fitted = time.perf_counter()
     has_posterior = getattr(model, "has_posterior", hasattr(model, "sample"))
     draws = settings.draws if has_posterior else 1

@@ -10,13 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
-from bnnoise.data.kinds import Kind, is_categorical
+from bnnoise.data.kinds import Kind, element_name, is_categorical, is_text
 from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.reading.categories import Spellings, category_key, merge_note
 from bnnoise.data.reading.dates import date_format, days, days_in_format
+from bnnoise.data.reading.embedding import embed, located
 from bnnoise.data.reading.numbers import NO_NUMBER, evident_decimal, parse_numbers, unclear_numbers
 from bnnoise.data.reading.options import ReadOptions, option
 from bnnoise.data.reading.table import RawTable, folded
+from bnnoise.data.reading.text import is_free_text, read_text
+from bnnoise.data.reading.vectors import holds_vectors, read_vectors
 from bnnoise.errors import InputError
 from bnnoise.released import forwarding
 
@@ -25,22 +28,31 @@ __getattr__ = forwarding(__name__, "bnnoise.data.reading.identifiers")
 _BOOLEANS = ({"true", "false"}, {"yes", "no"})
 _MOST_CODES = 12
 _MOST_STRAY = 0.02
+_LONGEST_DATE = 60
 
 
 @dataclass(frozen=True)
 class Reading:
-    """All that was decided about a column. `categories` are a mixed column's words."""
+    """All that was decided about a column. `categories` are a mixed column's words.
+
+    `length` is that of its vectors, or of those that `embedder` makes of its text.
+    """
 
     kind: Kind
     categories: pd.CategoricalDtype | None = None
     keep_case: bool = False
     decimal: str | None = None
     date_format: str | None = None
+    length: int | None = None
+    embedder: str | None = None
 
 
 @dataclass
 class Feature:
-    """`words` holds the text of a mixed column, whose numbers are in `values`."""
+    """`words` holds the text of a mixed column, whose numbers are in `values`.
+
+    `vectors` are by row and element: a column of vectors, or the embeddings of one of text.
+    """
 
     kind: Kind
     values: np.ndarray | pd.Categorical
@@ -48,15 +60,38 @@ class Feature:
     notes: list[str] = field(default_factory=list)
     decimal: str | None = None
     date_format: str | None = None
+    vectors: np.ndarray | None = None
+    embedder: str | None = None
 
     def reading(self, keep_case: bool) -> Reading:
         named = self.values if isinstance(self.values, pd.Categorical) else self.words
-        categories = None if named is None else named.dtype
+        categories = None if named is None or self.kind == "text" else named.dtype
+        length = None if self.vectors is None else self.vectors.shape[1]
         keep_case = keep_case and self.kind != "boolean"
-        return Reading(self.kind, categories, keep_case, self.decimal, self.date_format)
+        spelling = keep_case, self.decimal, self.date_format
+        return Reading(self.kind, categories, *spelling, length, self.embedder)
 
     def columns(self, name: str) -> dict[str, np.ndarray | pd.Categorical]:
-        return {name: self.values} | ({} if self.words is None else {f"{name} (words)": self.words})
+        found = {} if self.kind == "vector" else {name: self.values}
+        if self.words is not None:
+            found[f"{name} (words)"] = self.words
+        for place, values in enumerate(() if self.vectors is None else self.vectors.T):
+            found[element_name(name, place)] = values.astype(float, copy=False)
+        return found
+
+
+def text_feature(column: pd.Series, embedder: str | None) -> Feature:
+    values = column.array if is_text(column) else read_text(Spellings.of(column))
+    if not embedder:
+        return Feature("text", values)
+    return Feature(
+        "text", values, vectors=embed(values, located(embedder)), embedder=located(embedder)
+    )
+
+
+def _vector_feature(column: pd.Series, name: str, length: int | None = None) -> Feature:
+    vectors = read_vectors(column, name, length)
+    return Feature("vector", vectors[:, 0], vectors=vectors)
 
 
 def usual_decimal(table: RawTable) -> str | None:
@@ -73,16 +108,36 @@ def read_feature(
     column: pd.Series, name: str, options: ReadOptions, decimal: str | None, categorical: bool
 ) -> Feature:
     """A training column. `decimal` is the file's usual mark."""
+    if is_text(column) and not categorical:
+        return text_feature(column, options.embedder)
     if categorical or is_categorical(column) or types.is_bool_dtype(column):
         return _categories(Spellings.of(column), name, options.keep_case)
-    typed = _typed(column, name, options.decimal or decimal)
-    return typed or _from_text(Spellings.of(column), name, options, decimal)
+    if typed := _typed(column, name, options.decimal or decimal):
+        return typed
+    if holds_vectors(column):
+        return _vector_feature(column, name)
+    if is_free_text(spellings := Spellings.of(column)) and not _are_dates(spellings, name, options):
+        return text_feature(column, options.embedder)
+    return _from_text(spellings, name, options, decimal)
+
+
+def _are_dates(spellings: Spellings, name: str, options: ReadOptions) -> bool:
+    """Written out, a date has as many words as a phrase."""
+    keys = pd.Series([folded(text) for text in spellings.texts[:100] if text.strip()], dtype=str)
+    return keys.str.len().max() < _LONGEST_DATE and bool(date_format(keys, name, options.day_first))
 
 
 def read_again(
     column: pd.Series, name: str, reading: Reading, options: ReadOptions, decimal: str | None
 ) -> Feature:
     """New rows of a column, by the decisions that its training rows led to."""
+    if reading.kind == "text":
+        feature = text_feature(column, reading.embedder)
+        if feature.reading(False).length != reading.length:
+            raise InputError(f"The embedder {reading.embedder} is not the one that was trained on.")
+        return feature
+    if reading.kind == "vector":
+        return _vector_feature(column, name, reading.length)
     if reading.kind in ("categorical", "boolean"):
         if reading.categories == column.dtype:
             return Feature(reading.kind, column.array)

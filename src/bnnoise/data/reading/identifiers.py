@@ -6,6 +6,7 @@ import pandas as pd
 
 from bnnoise.data.kinds import is_categorical
 from bnnoise.data.reading.columns import Feature
+from bnnoise.data.reading.options import option
 from bnnoise.data.reading.table import folded
 
 _ID_NAME = re.compile(r"(.*[\W_])?(id|uuid|guid|idx|index|row|key|no|nr|number)\.?|#")
@@ -19,7 +20,7 @@ def why_no_feature(feature: Feature, name: str, first: bool, unnamed: bool) -> s
     present = pd.Series(feature.values, copy=False).dropna()
     if not len(present):
         return "it is empty"
-    if feature.kind in ("date", "boolean"):
+    if feature.kind in ("date", "boolean", "text", "vector"):
         return None
     if _ONLY_ID_NAME.fullmatch(folded(name)):
         return "it is a row id"
@@ -33,8 +34,13 @@ def why_no_feature(feature: Feature, name: str, first: bool, unnamed: bool) -> s
     if not unique or len(present) < _FEWEST_COUNTED:
         return None
     if is_categorical(present):
-        return "its text differs in almost every row, like an id"
+        hint = f". If it is free text, use {option('text', name)}"
+        return "its text differs in almost every row, like an id" + hint * _has_words(present)
     dense = present.max() - present.min() < len(present) / 0.9
     if dense or (first and present.is_monotonic_increasing and present.is_unique):
         return "it numbers the rows"
     return None
+
+
+def _has_words(cells: pd.Series) -> bool:
+    return bool(cells.head(100).astype(str).str.contains(r"\w\s+\w|[^\x00-\x7f]{2}").mean() > 0.2)

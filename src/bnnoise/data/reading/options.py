@@ -44,6 +44,11 @@ class ReadOptions:
     keep: Columns = ()
     categorical: Columns = ()
     keep_case: bool = False
+    text: Columns = ()
+    embedder: Annotated[str, Field(min_length=1)] | None = None
+    group: Column | None = None
+    annotator: Column | None = None
+    answer_columns: Columns = ()
 
 
 def option(name: str, value: str) -> str:

@@ -3,7 +3,8 @@
 import lzma
 import os
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,8 +14,9 @@ import pandas as pd
 import pyarrow as pa
 
 from bnnoise.data.reading.arff import read_arff
-from bnnoise.data.reading.delimited import OPENERS, read_delimited
+from bnnoise.data.reading.delimited import OPENERS, read_delimited, text_lines
 from bnnoise.data.reading.options import PastLimit, ReadOptions, check_size
+from bnnoise.data.reading.records import read_records
 from bnnoise.data.reading.table import RawTable, tidy
 from bnnoise.data.reading.workbook import read_workbook
 from bnnoise.errors import InputError, suggestion
@@ -46,6 +48,22 @@ def source_name(source: Source) -> str:
 def printable(path: str) -> str:
     """A file's name may hold bytes that are no UTF-8, and those cannot be stored as text."""
     return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+@contextmanager
+def naming(source: object, otherwise: str | None = None) -> Iterator[None]:
+    """Puts a file's name before an error about it, and `otherwise` for any other source."""
+    try:
+        yield
+    except InputError as error:
+        name = printable(str(source)) if isinstance(source, str | PathLike) else otherwise
+        if name is None or isinstance(error, SourceError):
+            raise
+        raise SourceError(f"{name}: {error}") from None
+
+
+class SourceError(InputError):
+    """It names the file or the argument that it is about."""
 
 
 def source_file(source: Source) -> Path | None:
@@ -81,6 +99,8 @@ def _read_object(source: Any) -> RawTable:
     """A DataFrame, columns by name, records, or a matrix, whose columns are numbered from 1."""
     if isinstance(source, pd.DataFrame):
         return RawTable.from_frame(source)
+    if isinstance(source, pd.Series):
+        return RawTable.from_frame(source.to_frame("label" if source.name is None else source.name))
     kind = type(source).__name__
     try:
         if hasattr(source, "toarray"):
@@ -120,6 +140,8 @@ def _read_file(path: Path, options: ReadOptions) -> RawTable:
             return _read_parquet(path)
         if _unpacked(path).suffix.lower() == ".arff":
             return read_arff(path, options)
+        if (suffix := _unpacked(path).suffix.lower()) in (".json", ".jsonl"):
+            return read_records(text_lines(path, options.encoding), suffix == ".jsonl")
         return read_delimited(path, options)
     except (OSError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowException) as error:
         raise InputError(f"Cannot read it ({error}). Check that the file is whole.") from None

@@ -27,7 +27,8 @@ class RawTable:
     """`unnamed` holds the columns that a header leaves blank. `decimal` is the format's own.
 
     A source may name its usual `target`, and all its `targets`, which are never features.
-    `titles` are the names as the header spells them.
+    `titles` are the names as the header spells them. A table whose lines were annotations has
+    their `answers`, for a target that is no column, and knows its `id`.
     """
 
     columns: dict[str, pd.Series]
@@ -38,6 +39,8 @@ class RawTable:
     targets: list[str] = field(default_factory=list)
     titles: list[str] | None = None
     delimiter: str = ","
+    answers: pd.DataFrame | None = None
+    id: str | None = None
 
     @classmethod
     def of(cls, names: list[str] | None, columns: list[pd.Series]) -> Self:
@@ -60,6 +63,10 @@ class RawTable:
         check_size(*frame.shape)
         columns = [column.reset_index(drop=True) for _, column in frame.items()]
         return cls.of([str(name) for name in frame.columns], columns)
+
+    @property
+    def rows(self) -> int:
+        return max(map(len, self.columns.values()), default=0)
 
     def find(self, wanted: Column) -> str:
         """The name of a column that is given by name, or by position from 1."""

@@ -1,0 +1,61 @@
+"""A user's scikit-learn classifier, as a model to cross-fit."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+
+from bnnoise.data.encoding import Encoder
+from bnnoise.data.kinds import is_categorical, is_text
+from bnnoise.errors import InputError
+
+
+class OwnClassifier:
+    """It gets encoded features, unless it is a pipeline that starts by taking columns or text."""
+
+    def __init__(self, classifier: Any, seed: int) -> None:
+        self.model = clone(classifier)
+        unseeded = [
+            name
+            for name, value in self.model.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        self.model.set_params(**dict.fromkeys(unseeded, seed))
+        self.first = self.model
+        while hasattr(self.first, "steps"):
+            self.first = self.first.steps[0][1]
+        self.encoder = Encoder()
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
+        # Some classifiers want classes from 0 with no gap.
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        raw = self._raw(X)
+        self.model.fit(self.encoder.fit_transform(X, y) if raw is None else raw, codes)
+        return self
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        raw = self._raw(X)
+        rows = self.encoder.transform(X) if raw is None else raw
+        if hasattr(self.model, "predict_proba"):
+            return self.model.predict_proba(rows)
+        if not hasattr(self.model, "decision_function"):
+            return np.eye(len(self.classes_))[self.model.predict(rows)]
+        scores = self.model.decision_function(rows)
+        return softmax(np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, axis=1)
+
+    def _raw(self, X: pd.DataFrame) -> pd.DataFrame | pd.Series | None:
+        if isinstance(self.first, Encoder):
+            return X
+        if not isinstance(self.first, ColumnTransformer) and not hasattr(self.first, "analyzer"):
+            return None
+        texts = [name for name, cells in X.items() if is_text(cells)]
+        plain = X.astype({name: str for name, cells in X.items() if is_categorical(cells)})
+        plain = plain.fillna(dict.fromkeys(texts, ""))
+        if isinstance(self.first, ColumnTransformer):
+            return plain
+        if not texts:
+            raise InputError("The classifier reads text. Name the column of it with text=.")
+        return plain[texts].agg(" ".join, axis=1)

@@ -1,0 +1,172 @@
+"""All that a table's rows were labelled: its own labels and its annotators' answers."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from bnnoise.data.answers import Answers
+from bnnoise.data.notes import Caution, abridge
+from bnnoise.data.reading import label_studio
+from bnnoise.data.reading.beside import RowNames, column_among, read_beside
+from bnnoise.data.reading.categories import Spellings, category_key, label_key
+from bnnoise.data.reading.labels import read_labels
+from bnnoise.data.reading.long_form import from_columns, long_form, texts_of
+from bnnoise.data.reading.options import PastLimit, ReadOptions, option
+from bnnoise.data.reading.sources import Source, naming
+from bnnoise.data.reading.table import RawTable
+from bnnoise.errors import InputError
+
+MOST_ANSWER_CELLS = 50_000_000
+UNNAMED, THE_TABLE = "(no name)", "(the table's labels)"
+_ANNOTATOR_NAMES = ("annotator", "worker", "rater", "labeller", "labeler", "coder", "judge")
+_LABEL_NAMES = ("label", "answer")
+# Labels that are among their row's answers this often were made from those answers.
+_DERIVED = 0.99
+
+
+def table_for(answers: Source, encoding: str) -> pd.DataFrame:
+    """A table with no features, for answers that come without one."""
+    with naming(answers, "answers"):
+        lines = read_beside(answers, encoding, "annotator")
+        if ids := column_among(lines, ["id", "task"]):
+            return pd.DataFrame({"id": pd.unique(texts_of(lines.columns[ids]))})
+        places = RowNames(MOST_ANSWER_CELLS // 2).places(lines)
+        count = lines.rows if places is None else places.max() + 1
+        return pd.DataFrame({"row": 1 + np.arange(count)})
+
+
+def read_answers(source: Source, rows: RowNames, options: ReadOptions) -> pd.DataFrame:
+    """In long form, from a file in long or wide form, or from Label Studio's export."""
+    with naming(source, "answers"):
+        lines = read_beside(source, options.encoding, "annotator")
+        places = rows.places(lines)
+        names = [*_LABEL_NAMES, options.target if isinstance(options.target, str) else None]
+        label, annotator = column_among(lines, names), column_among(lines, _ANNOTATOR_NAMES)
+        if label_studio.is_export(lines):
+            label = label_studio.choice_column(
+                lines, ReadOptions(target=column_among(lines, names[2:]))
+            )
+        if annotator and label and places is not None:
+            found = long_form(places, *(texts_of(lines.columns[n]) for n in (annotator, label)))
+        else:
+            found = _wide(lines, places, rows, bool(annotator), label)
+        if found.empty:
+            raise InputError("It holds no answer.")
+        return found
+
+
+def _wide(
+    lines: RawTable, places: np.ndarray | None, rows: RowNames, named: bool, label: str | None
+) -> pd.DataFrame:
+    annotators = [n for n in lines.columns if n not in {*rows.key_columns(lines), *lines.unnamed}]
+    if places is None and lines.rows == rows.count:
+        places = np.arange(rows.count)
+    repeats = places is None or len(np.unique(places)) < len(places)
+    if places is None or repeats or named or not annotators or (label and len(annotators) > 1):
+        raise InputError(
+            "It needs the columns row (or id), annotator and label; or a line for each row, with a "
+            f"column for each annotator. It has {abridge(list(map(repr, lines.columns)), 8)}."
+        )
+    return from_columns(lines, annotators, places)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """`labels` are by data row. `answers` count only the rows that have a label."""
+
+    labels: pd.Categorical
+    answers: Answers | None = None
+
+
+def joined(
+    table: RawTable, target: str, answers: pd.DataFrame | None, options: ReadOptions
+) -> Labelled:
+    """One set of classes for the target and the answers. Without a target, the majority is it."""
+    vouched = target in table.columns and target in map(table.find, options.categorical)
+    read = partial(
+        read_labels,
+        name=target,
+        notes=table.notes,
+        keep_case=options.keep_case,
+        categorical=vouched,
+    )
+    named = options.annotator is not None and table.answers is None
+    if answers is None and not named:
+        return Labelled(read(table.columns[target]))
+    voted = target not in table.columns
+    if voted and named:
+        raise InputError(f"An annotator column needs its labels: {option('target', 'NAME')}.")
+    who = texts_of(table.columns[table.find(options.annotator or "")]) if named else THE_TABLE
+    own = np.full(table.rows, "", object) if voted else texts_of(table.columns[target])
+    lines = pd.concat([answers, long_form(np.arange(table.rows), who, own)], ignore_index=True)
+    lines["own"] = np.arange(len(lines)) >= (0 if answers is None else len(answers))
+    classes = read(lines["label"])
+    lines = lines.assign(label=classes.codes.astype(np.int64))[classes.notna()]
+    _check(lines, list(classes.categories), table.notes)
+
+    codes = np.full(table.rows, -1)
+    codes[lines["row"][lines["own"]]] = lines["label"][lines["own"]]
+    found = _as_answers(
+        lines if named else _without_derived(lines, table.notes), voted, table.notes
+    )
+    labelled = np.unique(lines["row"])
+    lacking = codes[labelled] < 0
+    if lacking.any() and not voted:
+        table.notes.append(f"{lacking.sum():,} row(s) have no label, and take their answers' vote.")
+    codes[labelled[lacking]] = found.majority()[lacking]
+    return Labelled(pd.Categorical.from_codes(codes, dtype=classes.dtype), found)
+
+
+def _check(lines: pd.DataFrame, classes: list[str], notes: list[str]) -> None:
+    if len(lines) * len(classes) > MOST_ANSWER_CELLS:
+        raise PastLimit(
+            f"{len(lines):,} answers times {len(classes):,} classes is past the limit of "
+            f"{MOST_ANSWER_CELLS:,}. Use a part of them."
+        )
+    of_table, of_answers = (set(lines["label"][lines["own"] == own]) for own in (True, False))
+
+    def names(codes: set[int]) -> str:
+        return abridge([repr(classes[code]) for code in sorted(codes)], 5)
+
+    if of_table and of_answers and not of_table & of_answers:
+        raise InputError(
+            f"The answers are {names(of_answers)}, but the table's labels are {names(of_table)}. "
+            "Spell them alike."
+        )
+    if of_table and (new := of_answers - of_table):
+        notes.append(Caution.of(f"only the answers have the class {names(new)}."))
+    no_answers = {"-1"} if "0" in classes else set()
+    no_answers |= {"skip", "skipped", "n/a", "nan", "null", "-"}
+    if doubtful := {code for code in of_answers if label_key(classes[code]) in no_answers}:
+        notes.append(
+            Caution.of(f"{names(doubtful)} counts as a class. If it means no answer, empty it.")
+        )
+
+
+def _without_derived(lines: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """A label that is one of the answers, or their vote, must not count as one more."""
+    cells = lines["row"] * (lines["label"].max() + 1) + lines["label"]
+    shared = lines["own"] & lines["row"].isin(lines["row"][~lines["own"]])
+    if not shared.any():
+        return lines
+    if cells[shared].isin(cells[~lines["own"]]).mean() < _DERIVED:
+        notes.append("The table's labels count as one more annotator's answers.")
+        return lines
+    notes.append("The table's labels are among the answers, so they do not count twice.")
+    return lines[~shared]
+
+
+def _as_answers(lines: pd.DataFrame, voted: bool, notes: list[str]) -> Answers:
+    spellings = Spellings.of(lines["annotator"])
+    nameless = {text: UNNAMED for text in spellings.texts if text.strip() in ("", "?")}
+    names = spellings.renamed(nameless).merged(category_key)[0]
+    lines = lines.assign(annotator=names.codes.astype(np.int64))
+    again = lines.duplicated(["row", "annotator"], keep="last") & (names != UNNAMED)
+    if changed := (again & ~lines.duplicated(["row", "annotator", "label"], keep="last")).sum():
+        notes.append(f"{changed:,} answer(s) were changed by their annotator: the last counts.")
+    lines = lines[~again].sort_values("row", kind="stable")
+    rows = np.unique(lines["row"], return_inverse=True)[1]
+    annotators, labels = (lines[name].to_numpy() for name in ("annotator", "label"))
+    return Answers(rows, annotators, labels, tuple(names.categories), voted)

@@ -1,0 +1,31 @@
+"""JSON: a list of records, one record a line, or Label Studio's tasks."""
+
+import json
+from collections.abc import Iterable
+
+import pandas as pd
+
+from bnnoise.data.reading import label_studio
+from bnnoise.data.reading.options import check_size
+from bnnoise.data.reading.table import RawTable
+from bnnoise.errors import InputError
+
+
+def read_records(lines: Iterable[str], one_a_line: bool) -> RawTable:
+    try:
+        if one_a_line:
+            records = [json.loads(line) for line in lines if line.strip()]
+        else:
+            records = json.loads("".join(lines))
+    except (ValueError, RecursionError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(
+            f"It is no JSON ({error}). If it has a record on each line, end its name in .jsonl."
+        ) from None
+    if not isinstance(records, list) or not records or not all(type(r) is dict for r in records):
+        raise InputError("The JSON must be a list of records, one for each row.")
+    check_size(len(records), len({key for record in records for key in record}))
+    if label_studio.holds_tasks(records):
+        return label_studio.table_of_tasks(records)
+    return RawTable.from_frame(pd.DataFrame(records))
