@@ -71,7 +71,7 @@ def peers(data: bnnoise.Dataset, truth: np.ndarray, seed: int) -> dict[str, floa
 def of_asking(
     alone: bnnoise.Audit, kept: pd.DataFrame, spare: pd.DataFrame, truth: np.ndarray
 ) -> dict:
-    """What one more answer on a fifth of the rows gains: on those of `to_ask`, or on random ones."""
+    """What one more answer on a fifth of the rows gains: those of `to_ask`, or random ones."""
     count, found = int(ASKED_SHARE * len(truth)), {}
     choices = {
         "to_ask": alone.to_ask(count),

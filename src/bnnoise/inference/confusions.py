@@ -1,9 +1,11 @@
 """Each annotator's confusion matrix, shrunk towards the crowd's.
 
-With crowd[k, l] the share of answers l among all that saw class k, annotator a has the prior
+The crowd's matrix is the mean of two: the share of answers l among all that saw class k, and the
+same if every mistake were a guess. That keeps a class what people call it, where the features'
+clusters would pull it away. Annotator a has the prior
 
     logit mean[a, k, k] = logit crowd[k, k] + skill[a],   skill ~ N(μ, σ²)              (9)
-    C[a, k, ·] ~ Dirichlet(4 · mean[a, k, ·])
+    C[a, k, ·] ~ Dirichlet(5 · mean[a, k, ·])
 
 and the rest of `mean` is spread as the crowd spreads its mistakes. So a few answers of any class
 tell how careful someone is, and many tell which classes they confuse.
@@ -15,9 +17,10 @@ from scipy.special import expit, log_expit, logit, softmax
 
 from bnnoise.data.answers import Answers
 
-_PRIOR_ANSWERS = 4.0
+_PRIOR_ANSWERS = 5.0
 # The crowd's own prior, in answers: for each class, and as many more for the right one.
 _ANY_CLASS, _RIGHT_CLASS = 1.0, 2.0
+_LEAST_ACCURACY = 0.05
 _SKILLS = np.linspace(-4, 4, 33)
 _SKILL_ROUNDS, _PRIOR_ANNOTATORS = 5, 2
 
@@ -25,7 +28,8 @@ _SKILL_ROUNDS, _PRIOR_ANNOTATORS = 5, 2
 class Confusions:
     """`seen` is, by class and answer, the chance that its annotator saw that class in the row.
 
-    Only the cells of the matrices that some answer falls in are kept.
+    Only the cells of the matrices that some answer falls in are kept. `observed` and `guessed`
+    are the crowd's two matrices.
     """
 
     def __init__(self, answers: Answers, classes: int) -> None:
@@ -37,7 +41,7 @@ class Confusions:
         self._to_cells = _summing(self._cell, len(cells))
         self._to_annotators = _summing(self._who, len(answers.names))
         self._to_labels = _summing(self._said, classes)
-        self.crowd = np.eye(classes)
+        self.observed = self.guessed = np.eye(classes)
 
     def expected(self, seen: np.ndarray) -> np.ndarray:
         """By class and answer: C[annotator, class, answer], from all answers but that one."""
@@ -59,11 +63,21 @@ class Confusions:
         is_right = np.arange(classes)[:, None] == self._said
         totals, right = counts @ self._to_annotators, (counts * is_right) @ self._to_annotators
         crowd = counts @ self._to_labels + _ANY_CLASS / classes + _RIGHT_CLASS * np.eye(classes)
-        self.crowd = crowd / crowd.sum(1, keepdims=True)
-        accuracy = _accuracy(self.crowd.diagonal(), right, totals - right)[:, self._who]
-        mistakes = self.crowd[:, self._said] / (1 - self.crowd.diagonal()[:, None])
+        self.observed = crowd / crowd.sum(1, keepdims=True)
+        self.guessed = _as_guesses(self.observed, crowd.sum(1) / crowd.sum())
+        crowd = (self.observed + self.guessed) / 2
+        accuracy = _accuracy(crowd.diagonal(), right, totals - right)[:, self._who]
+        mistakes = crowd[:, self._said] / (1 - crowd.diagonal()[:, None])
         mean = np.where(is_right, accuracy, (1 - accuracy) * mistakes)
         return (counts + _PRIOR_ANSWERS * mean).astype(np.float32), totals + _PRIOR_ANSWERS
+
+
+def _as_guesses(crowd: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each wrong answer as often as before, but equally often from every other class."""
+    others = 1 - np.eye(len(crowd))
+    mistakes = others * (shares @ (crowd * others)) / (1 - shares)
+    guessed = mistakes + np.diag(np.maximum(1 - mistakes.sum(1), _LEAST_ACCURACY))
+    return guessed / guessed.sum(1, keepdims=True)
 
 
 def _accuracy(of_crowd: np.ndarray, right: np.ndarray, wrong: np.ndarray) -> np.ndarray:

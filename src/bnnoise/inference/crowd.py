@@ -85,10 +85,8 @@ class Crowd:
 
     def _excess(self) -> np.ndarray:
         """Of the crowd's matrix over one in which every mistake is a guess. Its rows sum to 0."""
-        crowd, shares = self._confusions.crowd, self.rows.true_class.mean(1)
-        mistakes = crowd * (1 - np.eye(len(crowd)))
-        guessed = shares @ mistakes / np.maximum(1 - shares, 1e-6)
-        excess = np.maximum(0, mistakes - guessed) * (self._prior is None)
+        excess = np.maximum(0, self._confusions.observed - self._confusions.guessed)
+        excess *= (1 - np.eye(len(excess))) * (self._prior is None)
         return (excess - np.diag(excess.sum(1))).astype(np.float32)
 
     def chances(self) -> np.ndarray:
@@ -131,7 +129,7 @@ class Crowd:
         """V² / (the variance of an answer), with V what is still unknown of how a row is seen."""
         chances = self.rows.true_class
         unknown = np.maximum(0, self.rows.settled - (chances**2).sum(0))
-        crowd = self._confusions.crowd
+        crowd = self._confusions.observed
         contrast = crowd.diagonal().mean() - (1 - crowd.diagonal().mean()) / (len(crowd) - 1)
         return (contrast * unknown) ** 2 / np.maximum(1 - ((crowd.T @ chances) ** 2).sum(0), 1e-6)
 
