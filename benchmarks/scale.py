@@ -1,6 +1,6 @@
 """How time and memory grow with the rows of a table, and with the runs in a store.
 
-python benchmarks/scale.py [--only rows|audit|report] [--columns 100]
+python benchmarks/scale.py [--only rows|audit|labels|report] [--columns 100]
 """
 
 import argparse
@@ -65,6 +65,43 @@ def rows(columns: int, methods: tuple[str, ...]) -> None:
     print(pd.concat(found | {"growth": large / small}, axis=1).round(3).to_string())
 
 
+def write_texts(path: Path, rows: int) -> None:
+    """Forty words from a Zipf vocabulary of 50,000, a few of them typical of the class."""
+    rng = np.random.default_rng(0)
+    letters = rng.choice(list("etaoinshrdlucmfw"), (50_000, 9))
+    words = np.array(["".join(word[: 3 + at % 7]) for at, word in enumerate(letters)])
+    labels, drawn = rng.integers(4, size=rows), rng.zipf(1.15, (rows, 40)) % len(words)
+    drawn[:, :4] = 100 + 4 * rng.integers(200, size=(rows, 4)) + labels[:, None]
+    given = np.where(rng.random(rows) < 0.1, rng.integers(4, size=rows), labels)
+    pd.DataFrame({"text": map(" ".join, words[drawn]), "class": given}).to_csv(path, index=False)
+
+
+def write_answers(folder: Path, count: int) -> None:
+    """Five answers a row from 1,000 annotators, for five classes and ten numbers."""
+    rng, rows = np.random.default_rng(0), np.arange(count) // 5
+    truth, who = rng.integers(5, size=count // 5), rng.integers(1000, size=count)
+    guessing = rng.random(count) < rng.beta(2, 5, 1000)[who]
+    labels = np.where(guessing, rng.integers(5, size=count), truth[rows])
+    answers = pd.DataFrame({"row": rows + 1, "annotator": who, "label": labels})
+    answers.to_csv(folder / "answers.csv", index=False)
+    table = {f"x{n}": rng.normal(1.5 * (truth == n), 1).round(5) for n in range(10)}
+    pd.DataFrame(table).to_csv(folder / "t.csv", index=False)
+
+
+def texts_and_answers() -> None:
+    audit, found = [*BNNOISE, "audit", "t.csv"], {}
+    for size, share in (("a tenth", 10), ("whole", 1)):
+        with scratch() as folder:
+            write_texts(folder / "t.csv", 100_000 // share)
+            figures = {"100,000 texts": measure([*audit, "--target", "class"], folder)}
+        with scratch() as folder:
+            write_answers(folder, 1_000_000 // share)
+            figures["a million answers"] = measure([*audit, "--answers", "answers.csv"], folder)
+        found[size] = pd.DataFrame(figures, ["seconds", "GB"]).T
+    growth = found["whole"] / found["a tenth"]
+    print(pd.concat(found | {"growth": growth}, axis=1).round(2).to_string())
+
+
 def add_seeds(database: Path, seeds: range) -> None:
     """Copies the runs of seed 0, as stand-ins for other seeds' runs."""
     with closing(sqlite3.connect(database)) as store, store:
@@ -96,10 +133,12 @@ def report() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["rows", "audit", "report"])
+    parser.add_argument("--only", choices=["rows", "audit", "labels", "report"])
     parser.add_argument("--columns", type=int, default=100)
     args = parser.parse_args()
-    if args.only != "report":
+    if args.only in (None, "labels"):
+        texts_and_answers()
+    if args.only in (None, "rows", "audit"):
         rows(args.columns, () if args.only == "audit" else ("mcd", "bbb", "vi"))
     if args.only in (None, "report"):
         report()

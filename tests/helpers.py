@@ -106,3 +106,31 @@ def without_privileges(command):
     if os.geteuid():
         return command
     return [need("setpriv", shutil.which("setpriv")), "--bounding-set=-dac_override", *command]
+
+
+def crowd(truth, rates, per_row=3, seed=0):
+    """Answers in long form, from annotators who each pick another class at their own rate."""
+    rng = np.random.default_rng(seed)
+    classes, codes = np.unique(truth, return_inverse=True)
+    who = np.argsort(rng.random((len(truth), len(rates))), axis=1)[:, :per_row].ravel()
+    rows = np.repeat(np.arange(len(truth)), per_row)
+    moved = (rng.random(len(who)) < np.array(rates)[who]) * rng.integers(1, len(classes), len(who))
+    labels = classes[(codes[rows] + moved) % len(classes)]
+    return pd.DataFrame({"row": rows + 1, "annotator": [f"a{n}" for n in who], "label": labels})
+
+
+VOCABULARIES = {
+    "English": ("the a we it was very today", "refund invoice charged", "crash error frozen"),
+    "Hindi": ("यह वह और बहुत आज था हम", "पैसा कीमत भुगतान", "पीसा कामत भिगतान"),
+    "Chinese": ("我们 今天 非常 这个 已经 还是 然后", "退款 发票 收费", "崩溃 错误 卡住"),
+}
+
+
+def messages(rows=200, language="English", seed=0):
+    """Texts of two classes, told apart by two of their seven words."""
+    rng = np.random.default_rng(seed)
+    common, *typical = (words.split() for words in VOCABULARIES[language])
+    labels, space = rng.integers(2, size=rows), "" if language == "Chinese" else " "
+    words = ([*rng.choice(common, 5), *rng.choice(typical[label], 2)] for label in labels)
+    texts = [space.join(rng.permutation(each)) for each in words]
+    return pd.DataFrame({"message": texts, "label": np.array(["bill", "bug"])[labels]})

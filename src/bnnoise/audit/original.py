@@ -9,11 +9,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bnnoise.audit.class_names import ClassNames
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.kinds import is_element
+from bnnoise.data.reading.categories import Spellings
+from bnnoise.data.reading.numbers import NO_NUMBER
+from bnnoise.data.reading.table import folded
 from bnnoise.data.reading.vectors import holds_vectors
 
-_MOST_HASHED_CELLS, _HASHED_VECTORS = 2_000_000, 200
+_MOST_HASHED_CELLS, _HASHED_VECTORS = 2_000_000, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ class Original:
             frame = pd.concat([readable_features(dataset, slice(None)), labels], axis=1)
             return cls(frame, list(frame), dataset.target, np.arange(len(dataset)))
         frame, titles = pd.DataFrame(table.columns, copy=False), table.titles or table.columns
-        if isinstance(origin.source, pd.DataFrame):
+        if isinstance(origin.source, pd.DataFrame) and table.answers is None:
             frame.index, titles = origin.source.index, origin.source.columns
         return cls(
             frame,
@@ -65,8 +69,9 @@ class Original:
         if self.known_identity:
             return self.known_identity
         spaced = self.frame.iloc[:: 1 + self.frame.size // _MOST_HASHED_CELLS]
-        parts = [spaced.drop(columns=self.vectors), self.frame.filter([self.target])]
-        parts += [spaced[self.vectors].head(_HASHED_VECTORS)]
+        parts = [spaced, self.frame.filter([self.target])]
+        if self.vectors and len(spaced) > _HASHED_VECTORS:
+            parts[:1] = spaced.drop(columns=self.vectors), spaced[self.vectors][:_HASHED_VECTORS]
         digest = hashlib.sha256(self.rows.astype("<i8").tobytes())
         for part in (part for part in parts if part.shape[1]):
             digest.update(
@@ -96,11 +101,25 @@ class Original:
         """With `best` as the labels, each spelled as the table most often spells that class."""
         if self.voted:
             return self._with_labels(dataset).relabelled(dataset, best, sources)
-        given, changed = self.frame[self.target], np.flatnonzero(best != dataset.labels)
+        given = self.frame[self.target]
         spelled = given.iloc[self.rows].astype(str).to_numpy()
+        # Rows that only annotators labelled.
+        blank = np.zeros(len(spelled), bool)
+        if dataset.answers:
+            names, cells = ClassNames(dataset.classes), Spellings.of(given.iloc[self.rows])
+            unnamed = [
+                names.find(text) is None and bool(NO_NUMBER.fullmatch(folded(text)))
+                for text in cells.texts
+            ]
+            blank = cells.spread(np.array(unnamed, bool), True)
+            sources = np.where(blank & (sources == "given"), "model", sources)
+        changed = np.flatnonzero((best != dataset.labels) | blank)
         examples = pd.DataFrame({"label": dataset.labels, "text": spelled, "row": self.rows})
         usage = (
-            examples.groupby(["label", "text"])["row"].agg(["first", "size"]).sort_values("size")
+            examples[~blank]
+            .groupby(["label", "text"])["row"]
+            .agg(["first", "size"])
+            .sort_values("size")
         )
         example = dict(zip(usage.index.get_level_values("label"), usage["first"], strict=True))
         order = np.arange(len(given))

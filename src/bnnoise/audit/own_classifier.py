@@ -1,5 +1,7 @@
 """A user's scikit-learn classifier, as a model to cross-fit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +19,8 @@ class OwnClassifier:
     """It gets encoded features, unless it is a pipeline that starts by taking columns or text."""
 
     def __init__(self, classifier: Any, seed: int) -> None:
-        self.model = clone(classifier)
+        with _explained():
+            self.model = clone(classifier)
         unseeded = [
             name
             for name, value in self.model.get_params().items()
@@ -33,12 +36,18 @@ class OwnClassifier:
         # Some classifiers want classes from 0 with no gap.
         self.classes_, codes = np.unique(y, return_inverse=True)
         raw = self._raw(X)
-        self.model.fit(self.encoder.fit_transform(X, y) if raw is None else raw, codes)
+        rows = self.encoder.fit_transform(X, y) if raw is None else raw
+        with _explained():
+            self.model.fit(rows, codes)
         return self
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         raw = self._raw(X)
         rows = self.encoder.transform(X) if raw is None else raw
+        with _explained():
+            return self._probabilities(rows)
+
+    def _probabilities(self, rows: Any) -> np.ndarray:
         if hasattr(self.model, "predict_proba"):
             return self.model.predict_proba(rows)
         if not hasattr(self.model, "decision_function"):
@@ -55,7 +64,25 @@ class OwnClassifier:
         plain = X.astype({name: str for name, cells in X.items() if is_categorical(cells)})
         plain = plain.fillna(dict.fromkeys(texts, ""))
         if isinstance(self.first, ColumnTransformer):
+            if any(
+                np.asarray(columns).dtype.kind in "ib" for *_, columns in self.first.transformers
+            ):
+                raise InputError(
+                    "The classifier picks columns by position, but gets only the features. Pick "
+                    "them by name."
+                )
             return plain
         if not texts:
             raise InputError("The classifier reads text. Name the column of it with text=.")
         return plain[texts].agg(" ".join, axis=1)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The classifier failed: {error} It gets standard scores, which can be negative, unless "
+            "it is a pipeline that starts with a ColumnTransformer or a text vectoriser."
+        ) from error

@@ -19,12 +19,16 @@ from bnnoise.data.reading.table import RawTable
 from bnnoise.errors import InputError
 
 _WORD = r"(pred(icted)?|prob(a|s|abilit(y|ies))?|pr|p|score|class|label)"
-_AFFIXES = [rf"(?i)(?:{_WORD}[\W_]*){{{count}}}(?P<name>.+?)\)?" for count in (1, 2, 3)]
+_AFFIXES = [
+    rf"(?i)(?:{_WORD}{gap}){{{count}}}(?P<name>.+?)\)?"
+    for count in (1, 2, 3)
+    for gap in (r"[ _(:.=]*", r"[\W_]*")
+]
 _AFFIXES.append(rf"(?i)(?P<name>.+?)[\W_]*{_WORD}")
 _NUMBERED = re.compile(r"(?i)(column |[xv]|[\w ]*?(prob\w*?|p|class)[\W_]?)?\d+")
 # Rows may miss 1 by this much for each class, as two decimals would.
 _ROUNDING = 0.005
-_MOST_AGREEMENT, _MOST_CLOSE_RIGHT = 0.995, 0.92
+_MOST_AGREEMENT, _MOST_CLOSE_RIGHT = 0.995, 0.98
 _CLOSE_SHARE, _FEWEST_CLOSE, _CLOSE_MARGIN = 0.05, 30, 0.3
 
 

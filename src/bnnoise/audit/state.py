@@ -21,6 +21,7 @@ from bnnoise.data.dataset import Dataset
 from bnnoise.data.kinds import as_text, is_categorical
 from bnnoise.data.notes import Caution
 from bnnoise.data.reading.beside import RowNames
+from bnnoise.data.reading.vectors import read_vectors
 from bnnoise.data.schema import Schema
 from bnnoise.errors import InputError
 from bnnoise.inference.crowd import Consensus
@@ -105,8 +106,12 @@ def _storable(original: Original) -> pd.DataFrame:
     mixed = [
         name for name, cells in frame.items() if cells.dtype == object or is_categorical(cells)
     ]
-    lists = [name for name in original.vectors if not isinstance(frame[name].dropna().iloc[0], str)]
-    return frame.astype(dict.fromkeys(set(mixed) - set(lists), str))
+    frame = frame.astype(dict.fromkeys(set(mixed) - set(original.vectors), str))
+    for name in set(mixed) & set(original.vectors):
+        frame[name] = [
+            None if np.isnan(row).all() else row for row in read_vectors(frame[name], name)
+        ]
+    return frame
 
 
 def unpacked(folder: Path) -> dict[str, Any]:

@@ -68,14 +68,17 @@ def _dataset(
     if id_column is None and (source is not None or not needs_features):
         id_column = column_among(table, ["id"])
     ids = None if id_column is None else texts_of(table.columns[id_column])
-    names, answer_columns = RowNames(table.rows, ids, id_column), options.answer_columns
+    names, answer_columns = (
+        RowNames(table.rows, ids, id_column, table.index),
+        options.answer_columns,
+    )
     parts = [] if table.answers is None else [table.answers]
     if answer_columns:
         parts.append(
             from_columns(table, list(map(table.find, answer_columns)), np.arange(table.rows))
         )
     if source is not None:
-        parts.append(read_answers(source, names, options))
+        parts.append(read_answers(source, table, names, options))
     target = _target(table, options, bool(parts), needs_features)
     found = joined(table, target, pd.concat(parts) if parts else None, options)
     labelled = _without_unlabelled(table, found.labels)
@@ -139,7 +142,8 @@ def _without_unlabelled(table: RawTable, labels: pd.Categorical) -> np.ndarray:
 
 def _groups(table: RawTable, column: Column) -> np.ndarray:
     """A row that names no group is a group of its own."""
-    name = table.find(column)
+    if (name := table.find(column)) not in table.columns:
+        raise InputError(f"Column {name!r} differs between a row's answers, so it is no group.")
     groups = Spellings.of(table.columns[name]).merged(category_key)[0].codes.astype(np.int64)
     groups[groups < 0] = groups.max() + 1 + np.arange((groups < 0).sum())
     if (count := groups.max() + 1) < FEWEST_GROUPS:

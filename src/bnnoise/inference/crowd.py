@@ -25,6 +25,7 @@ from bnnoise.inference.ranking import centred_logs
 # With fewer rows that have two answers, the answers cannot check each other.
 FEWEST_SHARED_ROWS = 20
 _STEPS, _STEPS_AT_FIRST_SHARE, _FIRST_HARD_SHARE = 25, 4, 0.7
+_STEPS_TO_PLAIN = 5
 _SWEEPS, _DRAWS_A_SWEEP, _MOST_SWEPT_ANSWERS = 60, 4, 20_000_000
 _LINK_DEVIATION, _LINK_STEPS, _MOST_LINK_CELLS = 0.5, 5, 200_000
 
@@ -94,24 +95,33 @@ class Crowd:
         return self.rows.true_class + self._excess().T @ self.rows.true_class / 2
 
     def conclude(self, labels: np.ndarray, rng: np.random.Generator) -> tuple[Estimate, Consensus]:
-        """For an audit of `labels`. The draws are moved so that their mean is the estimate."""
+        """For an audit of `labels`."""
         chances, answers = self.chances(), self.answers
         p_wrong, suggested, counts = summaries(chances, labels)
+        worth_asking = self._worth_asking()
         rates, class_rates, errors = map(np.array, zip(*self._draws(labels, rng), strict=True))
-        rates = (rates - rates.mean() + p_wrong.mean()).clip(0, 1)
         expected = error_rates(answers, 1 - chances[answers.labels, answers.rows])
         bounds = np.quantile(errors, [0.025, 0.975], axis=0)
         bounds = np.array([np.minimum(bounds[0], expected), np.maximum(bounds[1], expected)])
         overlap = 1 - chances.max(0).mean(dtype=float)
         found = Estimate(p_wrong, suggested, counts, rates, class_rates, overlap, informative=True)
-        return found, Consensus(chances, bounds, self._worth_asking())
+        return found, Consensus(chances, bounds, worth_asking)
 
     def _draws(self, labels: np.ndarray, rng: np.random.Generator) -> list[tuple]:
-        """Of the share of wrong labels: overall, in each true class, and for each annotator."""
+        """Of the share of wrong labels: overall, in each true class, and for each annotator.
+
+        The answers can hardly tell hard rows from careless annotators, so a second chain has none.
+        """
         answers, rows, excess, found = self.answers, self.rows, self._excess(), []
         classes = np.arange(len(excess))[:, None]
         sweeps = int(np.clip(_MOST_SWEPT_ANSWERS // len(answers), _SWEEPS // 3, _SWEEPS))
-        for _ in range(sweeps):
+        for sweep in range(sweeps):
+            if sweep == sweeps // 2 and rows.hard_share:
+                rows = rows._replace(hard_share=0.0)
+                for _ in range(_STEPS_TO_PLAIN):
+                    rows = rows_given(
+                        self._s(rows.drawn), self._confusions.expected(rows.seen), answers, 0
+                    )
             seen = (classes == _choice(rows.seen, rng)).astype(np.float32)
             C = self._confusions.drawn(seen, rng)
             weights = rng.exponential(size=len(labels)).astype(np.float32)

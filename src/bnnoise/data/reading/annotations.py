@@ -12,32 +12,36 @@ from bnnoise.data.reading import label_studio
 from bnnoise.data.reading.beside import RowNames, column_among, read_beside
 from bnnoise.data.reading.categories import Spellings, category_key, label_key
 from bnnoise.data.reading.labels import read_labels
-from bnnoise.data.reading.long_form import from_columns, long_form, texts_of
-from bnnoise.data.reading.options import PastLimit, ReadOptions, option
+from bnnoise.data.reading.long_form import from_columns, long_form, oldest_first, texts_of
+from bnnoise.data.reading.options import MOST_ROWS, PastLimit, ReadOptions, option
 from bnnoise.data.reading.sources import Source, naming
 from bnnoise.data.reading.table import RawTable
 from bnnoise.errors import InputError
 
 MOST_ANSWER_CELLS = 50_000_000
 UNNAMED, THE_TABLE = "(no name)", "(the table's labels)"
-_ANNOTATOR_NAMES = ("annotator", "worker", "rater", "labeller", "labeler", "coder", "judge")
+_WORKERS = "annotator", "worker", "rater", "labeller", "labeler", "coder", "judge"
+_ANNOTATOR_NAMES = [name + end for name in _WORKERS for end in ("", "_id", "id", " id")]
 _LABEL_NAMES = ("label", "answer")
 # Labels that are among their row's answers this often were made from those answers.
 _DERIVED = 0.99
+_COMPARED_TASKS = 1000
 
 
 def table_for(answers: Source, encoding: str) -> pd.DataFrame:
     """A table with no features, for answers that come without one."""
     with naming(answers, "answers"):
         lines = read_beside(answers, encoding, "annotator")
-        if ids := column_among(lines, ["id", "task"]):
+        if ids := column_among(lines, ["id"] + ["task"] * (not column_among(lines, ["row"]))):
             return pd.DataFrame({"id": pd.unique(texts_of(lines.columns[ids]))})
-        places = RowNames(MOST_ANSWER_CELLS // 2).places(lines)
+        places = RowNames(MOST_ROWS).places(lines)
         count = lines.rows if places is None else places.max() + 1
         return pd.DataFrame({"row": 1 + np.arange(count)})
 
 
-def read_answers(source: Source, rows: RowNames, options: ReadOptions) -> pd.DataFrame:
+def read_answers(
+    source: Source, table: RawTable, rows: RowNames, options: ReadOptions
+) -> pd.DataFrame:
     """In long form, from a file in long or wide form, or from Label Studio's export."""
     with naming(source, "answers"):
         lines = read_beside(source, options.encoding, "annotator")
@@ -48,13 +52,29 @@ def read_answers(source: Source, rows: RowNames, options: ReadOptions) -> pd.Dat
             label = label_studio.choice_column(
                 lines, ReadOptions(target=column_among(lines, names[2:]))
             )
+            _check_same_tasks(lines, table, places, label)
         if annotator and label and places is not None:
             found = long_form(places, *(texts_of(lines.columns[n]) for n in (annotator, label)))
+            found = oldest_first(found, lines)
         else:
             found = _wide(lines, places, rows, bool(annotator), label)
         if found.empty:
             raise InputError("It holds no answer.")
         return found
+
+
+def _check_same_tasks(
+    lines: RawTable, table: RawTable, places: np.ndarray | None, label: str
+) -> None:
+    """Label Studio numbers its tasks itself, and the table's ids may only look like those."""
+    for name in lines.columns.keys() & table.columns.keys() - {label, label_studio.TASK}:
+        theirs, ours = (texts_of(each.columns[name]) for each in (lines, table))
+        pairs = zip(theirs[:_COMPARED_TASKS], ours[places][:_COMPARED_TASKS], strict=False)
+        if np.mean([label_key(a) != label_key(b) for a, b in pairs]) > 0.5:
+            raise InputError(
+                f"Its tasks have another {name!r} than the table's rows with their ids. Audit the "
+                "export itself, or name a column that both have with --id."
+            )
 
 
 def _wide(
@@ -69,7 +89,16 @@ def _wide(
             "It needs the columns row (or id), annotator and label; or a line for each row, with a "
             f"column for each annotator. It has {abridge(list(map(repr, lines.columns)), 8)}."
         )
-    return from_columns(lines, annotators, places)
+    found = from_columns(lines, annotators, places)
+    said = found.drop_duplicates(["annotator", "label"])
+    shared = said.assign(key=said["label"].map(label_key)).drop_duplicates(["annotator", "key"])
+    alone = ~shared.duplicated("key", keep=False).groupby(shared["annotator"].to_numpy()).any()
+    for name in alone.index[alone & (len(alone) > 1)][:1]:
+        raise InputError(
+            f"Column {name!r} shares no value with the others, so it holds no answers. Remove it, "
+            "or call the columns row, annotator and label."
+        )
+    return found
 
 
 @dataclass(frozen=True)
@@ -84,7 +113,7 @@ def joined(
     table: RawTable, target: str, answers: pd.DataFrame | None, options: ReadOptions
 ) -> Labelled:
     """One set of classes for the target and the answers. Without a target, the majority is it."""
-    vouched = target in table.columns and target in map(table.find, options.categorical)
+    vouched = target in map(table.find, options.categorical)
     read = partial(
         read_labels,
         name=target,

@@ -39,29 +39,45 @@ def id_key(text: str) -> str:
 
 @dataclass(frozen=True)
 class RowNames:
-    """How a table's data rows can be named: by number from 1, or by its column of `ids`."""
+    """How a table's data rows can be named: by number from 1, by its `ids`, or by its `index`."""
 
     count: int
     ids: np.ndarray | None = None
     id_column: str | None = None
+    index: pd.Index | None = None
 
     def key_columns(self, lines: RawTable) -> list[str]:
-        found = (column_among(lines, [name]) for name in (self.id_column, "id", "task", "row"))
+        # Label Studio's JSON has an id of its own, beside the one that the user gave it.
+        names = f"_data_{self.id_column}", self.id_column, "id", "row", "task"
+        found = (column_among(lines, [name]) for name in names)
         return [name for name in dict.fromkeys(found) if name]
 
     def places(self, lines: RawTable) -> np.ndarray | None:
         """Of each line's row, if the lines name their rows. Ids count before numbers."""
-        keys = self.key_columns(lines)
+        if (index := lines.index) is not None and not self.key_columns(lines):
+            named = RawTable({str(index.name): pd.Series(index.to_flat_index())})
+            return self.places(named) if self.key_columns(named) else self._by_index(index)
         numbers = column_among(lines, ["row"])
-        if ids := next((name for name in keys if name != numbers), None):
+        for key in self.key_columns(lines):
+            if key == numbers and folded(key) != folded(self.id_column or ""):
+                return self._by_number(Spellings.of(lines.columns[key]))
             if self.ids is not None:
-                return self._by_id(Spellings.of(lines.columns[ids]), ids)
+                return self._by_id(Spellings.of(lines.columns[key]), key)
             if not numbers:
                 raise InputError(
-                    f"It names its rows by {ids!r}. Name the table's column of ids with --id, or "
+                    f"It names its rows by {key!r}. Name the table's column of ids with --id, or "
                     "call this column row if it counts the table's rows from 1."
                 )
-        return self._by_number(Spellings.of(lines.columns[numbers])) if numbers else None
+        return None
+
+    def _by_index(self, index: pd.Index) -> np.ndarray | None:
+        """If the lines have the table's own index, in any order, or its ids as text."""
+        ours = [pd.RangeIndex(self.count) if self.index is None else self.index]
+        for own in ours + ([] if self.ids is None else [pd.Index(self.ids)]):
+            if own.is_unique and index.nlevels == own.nlevels:
+                if ((places := own.get_indexer(index)) >= 0).all():
+                    return places
+        return None
 
     def _by_id(self, cells: Spellings, column: str) -> np.ndarray:
         ours, texts = pd.Series(self.ids, dtype=str), [text.strip() for text in cells.texts]

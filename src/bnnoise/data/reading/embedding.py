@@ -29,7 +29,7 @@ def embed(cells: pd.Categorical, embedder: str) -> np.ndarray:
         blobs = [(cache.execute(query, [key]).fetchone() or [None])[0] for key in keys]
         # Texts of one length share a batch, which spares padding.
         lacking = sorted((at for at, b in enumerate(blobs) if not b), key=lambda at: len(texts[at]))
-        model = _model(embedder) if lacking else None
+        model: Any = _model(embedder) if lacking else None
         quiet = None if lacking else True
         with tqdm(total=len(lacking), desc="Embedding texts", disable=quiet, leave=False) as bar:
             for batch in (lacking[at : at + _BATCH] for at in range(0, len(lacking), _BATCH)):

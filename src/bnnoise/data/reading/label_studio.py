@@ -32,7 +32,8 @@ def holds_tasks(records: list[dict[str, Any]]) -> bool:
 
 def table_of_tasks(tasks: list[dict[str, Any]]) -> RawTable:
     """As the CSV export would have it. Skipped annotations, drafts and predictions are left out."""
-    lines, controls = [], {}
+    lines = []
+    controls: dict[str, None] = {}
     try:
         for number, task in enumerate(tasks, 1):
             made = task.get("annotations") or task.get("completions") or []

@@ -26,7 +26,10 @@ def from_columns(table: RawTable, names: list[str], rows: np.ndarray) -> pd.Data
 
 def gathered(table: RawTable, options: ReadOptions) -> RawTable:
     """A table whose lines are annotations becomes one with a line for each row, and `answers`."""
-    if label_studio.is_export(table) and options.annotator is None:
+    own_annotator = (
+        folded(str(options.annotator or label_studio.ANNOTATOR)) == label_studio.ANNOTATOR
+    )
+    if label_studio.is_export(table) and own_annotator:
         target, annotator = label_studio.choice_column(table, options), label_studio.ANNOTATOR
         unused = {name for name in table.columns if folded(name) in label_studio.BOOKKEEPING}
         table.notes.append(f"This is Label Studio's export, with its choices under {target!r}.")
@@ -50,8 +53,7 @@ def _by_row(
     rows = pd.factorize(ids)[0]
     firsts = np.unique(rows, return_index=True)[1]
     answers = long_form(rows, texts_of(table.columns[annotator]), texts_of(table.columns[target]))
-    if "created_at" in unused:
-        answers = answers.iloc[np.argsort(_annotation_numbers(table)[answers.index], kind="stable")]
+    answers = oldest_first(answers, table)
     columns, titles = {}, dict(zip(table.columns, table.titles or table.columns, strict=False))
     for name, cells in table.columns.items():
         if name in unused or name in (annotator, target):
@@ -66,12 +68,15 @@ def _by_row(
             f"Lines that share {by!r} differ in every other column, so they are not one row. "
             f"If they only belong together, name it with {option('group', by)} instead."
         )
+    table.names_as_lines, table.index = list(table.columns), None
     table.columns, table.titles = columns, [titles[name] for name in columns]
     table.answers, table.target, table.targets, table.id = answers, target, [], by
     return table
 
 
-def _annotation_numbers(table: RawTable) -> np.ndarray:
-    """Exports list the newest annotation first or last, and their numbers say which came later."""
-    numbers = pd.to_numeric(texts_of(table.columns[table.find("annotation_id")]), errors="coerce")
-    return np.nan_to_num(np.asarray(numbers, float))
+def oldest_first(answers: pd.DataFrame, lines: RawTable) -> pd.DataFrame:
+    """Label Studio lists the newest annotation first, and its numbers say which came later."""
+    if not label_studio.is_export(lines):
+        return answers
+    numbers = pd.to_numeric(texts_of(lines.columns[lines.find("annotation_id")]), errors="coerce")
+    return answers.iloc[np.argsort(np.asarray(numbers, float)[answers.index], kind="stable")]

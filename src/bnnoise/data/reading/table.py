@@ -28,7 +28,8 @@ class RawTable:
 
     A source may name its usual `target`, and all its `targets`, which are never features.
     `titles` are the names as the header spells them. A table whose lines were annotations has
-    their `answers`, for a target that is no column, and knows its `id`.
+    their `answers`, for a target that is no column, and knows its `id`. Options go by its
+    `names_as_lines`. `index` is a DataFrame's own, unless that only counts the rows.
     """
 
     columns: dict[str, pd.Series]
@@ -41,6 +42,8 @@ class RawTable:
     delimiter: str = ","
     answers: pd.DataFrame | None = None
     id: str | None = None
+    names_as_lines: list[str] | None = None
+    index: pd.Index | None = None
 
     @classmethod
     def of(cls, names: list[str] | None, columns: list[pd.Series]) -> Self:
@@ -62,7 +65,10 @@ class RawTable:
     def from_frame(cls, frame: pd.DataFrame) -> Self:
         check_size(*frame.shape)
         columns = [column.reset_index(drop=True) for _, column in frame.items()]
-        return cls.of([str(name) for name in frame.columns], columns)
+        table = cls.of([str(name) for name in frame.columns], columns)
+        counts = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+        table.index = None if counts else frame.index
+        return table
 
     @property
     def rows(self) -> int:
@@ -70,7 +76,7 @@ class RawTable:
 
     def find(self, wanted: Column) -> str:
         """The name of a column that is given by name, or by position from 1."""
-        names, text = list(self.columns), tidy(str(wanted))
+        names, text = self.names_as_lines or list(self.columns), tidy(str(wanted))
         by_position = names[int(text) - 1] if _is_position(text, len(names)) else None
         matches = [text] if text in names else [n for n in names if folded(n) == folded(text)]
         if isinstance(wanted, int) and matches and by_position not in (None, matches[0]):
