@@ -50,7 +50,8 @@ def test_a_review_overrules_unanimous_annotators_and_leaves_the_rest():
     table, truth, answers, _ = crowded()
     table = table.assign(label=answers.groupby("row")["label"].first().to_numpy())
     audit = audit_labels(table[["label"]], "label", answers=answers)
-    assert audit.noise_rate.low <= (table["label"] != truth).mean() <= audit.noise_rate.high
+    # These annotators err independently, which is the low end's case.
+    assert audit.noise_rate.low == pytest.approx((table["label"] != truth).mean(), abs=0.02)
     row = audit.consensus.query("agreeing == 3 and consensus == 'c0'")["row"].iloc[0]
     after = audit.with_answers(pd.DataFrame({"row": [row], "true_label": ["c2"]}))
     assert after.corrected.iloc[row - 1].tolist() == ["c2", "c0", "review"]

@@ -83,6 +83,6 @@ def _explained() -> Iterator[None]:
         yield
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"The classifier failed: {error} It gets standard scores, which can be negative, unless "
-            "it is a pipeline that starts with a ColumnTransformer or a text vectoriser."
+            f"The classifier failed: {error} It gets standard scores, which can be negative, "
+            "unless it is a pipeline that starts with a ColumnTransformer or a text vectoriser."
         ) from error

@@ -28,7 +28,7 @@ _AFFIXES.append(rf"(?i)(?P<name>.+?)[\W_]*{_WORD}")
 _NUMBERED = re.compile(r"(?i)(column |[xv]|[\w ]*?(prob\w*?|p|class)[\W_]?)?\d+")
 # Rows may miss 1 by this much for each class, as two decimals would.
 _ROUNDING = 0.005
-_MOST_AGREEMENT, _MOST_CLOSE_RIGHT = 0.995, 0.98
+_MOST_AGREEMENT, _HIGH_AGREEMENT, _MOST_CLOSE_RIGHT = 0.995, 0.97, 0.85
 _CLOSE_SHARE, _FEWEST_CLOSE, _CLOSE_MARGIN = 0.05, 30, 0.3
 
 
@@ -198,7 +198,7 @@ def in_sample_warning(values: np.ndarray, labels: np.ndarray) -> str | None:
     )
     if agrees.mean() > _MOST_AGREEMENT:
         sign = f"They agree with {agrees.mean():.1%} of the labels"
-    elif close and agrees[closest].mean() > _MOST_CLOSE_RIGHT:
+    elif close and agrees.mean() > _HIGH_AGREEMENT and agrees[closest].mean() > _MOST_CLOSE_RIGHT:
         sign = f"They agree with {agrees[closest].mean():.0%} of the labels even where unsure"
     else:
         return None

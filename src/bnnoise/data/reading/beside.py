@@ -74,9 +74,9 @@ class RowNames:
         """If the lines have the table's own index, in any order, or its ids as text."""
         ours = [pd.RangeIndex(self.count) if self.index is None else self.index]
         for own in ours + ([] if self.ids is None else [pd.Index(self.ids)]):
-            if own.is_unique and index.nlevels == own.nlevels:
-                if ((places := own.get_indexer(index)) >= 0).all():
-                    return places
+            comparable = own.is_unique and index.nlevels == own.nlevels
+            if comparable and ((places := own.get_indexer(index)) >= 0).all():
+                return places
         return None
 
     def _by_id(self, cells: Spellings, column: str) -> np.ndarray:
