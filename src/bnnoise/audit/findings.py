@@ -227,14 +227,15 @@ class Findings:
         right = self.belief.counts.diagonal()
         mislabelled = self.belief.counts.sum(1) - right
         is_wrong, bounds = answers != self.dataset.labels[rows], []
-        for label, guesses in enumerate(self._held_out.counts):
+        for label, guesses in enumerate(self.held_out.counts):
             found = np.where(answers == WRONG, np.nan, is_wrong & (answers == label))
             shares = self.ledger.checked(mislabelled[label], found, guesses, self.estimate.p_wrong)
             bounds.append([n / max(1, n + right[label]) for n in count * np.array(shares[1:])])
         return np.array(bounds).T
 
     @cached_property
-    def _held_out(self) -> Belief:
+    def held_out(self) -> Belief:
+        """For the answered rows: what would be believed of each without its answer."""
         return Belief.held_out(self.clues, *self.ledger.answered)
 
     @cached_property
@@ -261,6 +262,11 @@ class Findings:
         doubt = np.where(changed, 1 - model.p_wrong * share.clip(max=1), model.p_wrong)
         return np.where(changed, model.suggested, labels), doubt
 
+    @property
+    def best_labels(self) -> np.ndarray:
+        """Those of `corrected`, as places among the classes."""
+        return self._best[0]
+
     @cached_property
     def corrected(self) -> pd.DataFrame:
         """The user's table with the best labels, and `given_label` and `label_source` added."""
@@ -280,7 +286,7 @@ class Findings:
         best, doubt = self._best
         if self.basis == "review":
             rows, answers = self.ledger.answered
-            guessed, guesses = self._held_out.best_labels(
+            guessed, guesses = self.held_out.best_labels(
                 self.dataset.labels[rows], len(rows), self._overruled[rows]
             )
             unsaid = (answers == WRONG) & (guessed != self.dataset.labels[rows])

@@ -9,8 +9,8 @@ from bnnoise.data.kinds import is_categorical, is_text
 from bnnoise.data.reading.table import folded
 
 _NAME = re.compile(
-    r"(.*[\W_])?(annotator|labell?er|rater|coder|tagger|grader|worker|reviewer|"
-    r"(annotated|labell?ed|rated|coded|tagged|graded|reviewed|completed)[\W_]?by)([\W_]?(id|name))?"
+    r"((.*[\W_])?(annotator|labell?er|rater|(annotated|labell?ed|rated|coded|tagged)[\W_]?by)"
+    r"|coder|tagger|grader|worker|reviewer)([\W_]?(id|name))?"
 )
 _MOST_LEVELS, _FEWEST_ROWS, _LARGEST_SHARE = 50, 30, 0.35
 _LEAST_DISPUTED, _LEAST_RATIO = 0.25, 5

@@ -37,7 +37,7 @@ def read_probabilities(source: Any, dataset: Dataset) -> tuple[np.ndarray, list[
     with naming(source, "probabilities"):
         table, notes = _table(source, dataset), []
         names = _row_names(dataset)
-        lines = _lines(table, names, dataset)
+        lines = line_of_each_row(table, dataset)
         own = [n for n in table.columns if n not in {*names.key_columns(table), *table.unnamed}]
         by_name = _by_name(own, dataset.classes)
         decimal, columns = usual_decimal(table), by_name or dict(enumerate(own))
@@ -80,14 +80,14 @@ def _table(source: Any, dataset: Dataset) -> RawTable:
     return table
 
 
-def _lines(table: RawTable, names: RowNames, dataset: Dataset) -> np.ndarray:
-    """The line of each of the dataset's rows."""
+def line_of_each_row(table: RawTable, dataset: Dataset) -> np.ndarray:
+    names = _row_names(dataset)
     if (places := names.places(table)) is not None:
         if len(np.unique(places)) < len(places):
             raise InputError("Two lines are about one row. Keep one.")
         lines = pd.Index(places).get_indexer(dataset.rows - 1)
         for row in dataset.rows[lines < 0][:1]:
-            raise InputError(f"No line is about row {row}. Give every row's probabilities.")
+            raise InputError(f"No line is about row {row}. Give a line for every row.")
         return lines
     if table.rows == len(dataset):
         return np.arange(len(dataset))

@@ -4,11 +4,12 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from bnnoise.audit.accuracy import read_predictions, truth_held
 from bnnoise.audit.answers import Sheet, SheetSource, add_answer, read_sheet
 from bnnoise.audit.entering import entered
 from bnnoise.audit.ledger import FEWEST_MEASURED, RANDOM_SAMPLE, SKIPPED, Ledger
@@ -77,6 +78,16 @@ class Audit(Worded):
         count = min(count, int((doubt >= 0).sum()))
         top = np.argpartition(-doubt, max(0, count - 1))[:count]
         return top[np.lexsort((top, -doubt[top]))]
+
+    def accuracy_of(self, predictions: Any) -> Interval:
+        """How often a model's predictions for this table's rows match the true labels.
+
+        They must be out of sample: a class for each row, or probabilities. On the basis `model` it
+        assumes random mistakes; on the basis `review` it rests on how the rows were drawn.
+        """
+        predicted = read_predictions(predictions, self.dataset)
+        steps = np.arange(len(predicted))[:, None] != predicted.argmax(0)
+        return Interval(*truth_held(self, predicted, steps.astype(np.int8), 1)[:, 0].tolist())
 
     def with_budget(self, rows: int) -> Self:
         """Plans for that many measuring answers. The interval is tightest when they are in."""

@@ -152,8 +152,8 @@ class Worded(Annotated):
 
         evidence = Evidence(
             member=member(rows),
-            errors=(answers != data.labels[rows]) - self._held_out.p_wrong,
-            guesses=self._held_out.p_wrong,
+            errors=(answers != data.labels[rows]) - self.held_out.p_wrong,
+            guesses=self.held_out.p_wrong,
             unreviewed_rows=np.maximum(0, self.ledger.survey(len(data)).row_weights()[rows] - 1),
         )
         found = gatherings(member(sample), self.estimate.p_wrong[sample], len(data), evidence)

@@ -12,6 +12,8 @@ _COMMANDS = {
     "report": "tables, figures and a page from the tracked runs",
     "audit": "how many of a table's labels are wrong, and which",
     "review": "check an audit's rows on a page, to measure the mistakes and mend them",
+    "fit": "train a model on noisy labels, and say how good it really is",
+    "predict": "classes, probabilities and sets for a new file",
     "ui": "browse the tracked runs in MLflow",
 }
 

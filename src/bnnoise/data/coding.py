@@ -105,7 +105,8 @@ class _LabelShares:
     """For columns too wide for indicators: how far each category's labels lie from the table's."""
 
     def __init__(self, levels: _Levels, column: pd.Series, labels: np.ndarray) -> None:
-        self.levels, self.labels = levels, labels
+        self.levels = levels
+        self.labels: np.ndarray | None = labels
         self.width = int(labels.max()) + 1
         self.shares = self._shares(levels.codes(column), labels)
 
@@ -123,12 +124,14 @@ class _LabelShares:
         out[:] = self.shares[self.levels.codes(column)]
 
     def write_training(self, column: pd.Series, out: np.ndarray) -> None:
-        """Cross-fitted, so that no row's features hold its own label."""
+        """Cross-fitted, so that no row's features hold its own label. The labels then go."""
+        labels, self.labels = self.labels, None
+        assert labels is not None
         codes = self.levels.codes(column)
         folds = np.random.default_rng(0).permutation(len(codes)) % _LABEL_FOLDS
         for fold in range(_LABEL_FOLDS):
             held = folds == fold
-            out[held] = self._shares(codes[~held], self.labels[~held])[codes[held]]
+            out[held] = self._shares(codes[~held], labels[~held])[codes[held]]
 
 
 class Coding:
@@ -174,6 +177,18 @@ class Coding:
             else:
                 part.write(features[name], out)
         return matrix
+
+
+# The names under which a saved model holds these, with their attributes.
+SAVED_KINDS: dict[str, type] = {
+    "coding": Coding,
+    "number": _Number,
+    "levels": _Levels,
+    "code": _Code,
+    "indicators": _Indicators,
+    "label shares": _LabelShares,
+    "words": Words,
+}
 
 
 def _affordable_levels(counts: list[int], rows: int) -> int:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bnnoise.data.kinds import Kind
-from bnnoise.data.notes import Caution
+from bnnoise.data.notes import OddCells
 from bnnoise.data.reading.columns import (
     Reading,
     read_again,
@@ -101,16 +101,21 @@ class Schema:
         options.setdefault("target", next(iter(self.readings)))
         with explained():
             chosen = ReadOptions(**options)
-        table = read_source(source, chosen)
-        decimal = usual_decimal(table)
+        features, cautions = self.read_table(read_source(source, chosen), chosen)
+        for caution in cautions:
+            warnings.warn(caution.message, ReadingWarning, stacklevel=2)
+        return features
+
+    def read_table(
+        self, table: RawTable, options: ReadOptions
+    ) -> tuple[pd.DataFrame, list[OddCells]]:
+        decimal, odd = usual_decimal(table), []
         values: dict[str, Any] = {}
         for name, reading in self.readings.items():
-            feature = read_again(_column(table, name), name, reading, chosen, decimal)
+            feature = read_again(_column(table, name), name, reading, options, decimal)
             values |= feature.columns(name)
-            for note in feature.notes:
-                if isinstance(note, Caution):
-                    warnings.warn(note.message, ReadingWarning, stacklevel=2)
-        return pd.DataFrame(values, copy=False)
+            odd += feature.odd_cells
+        return pd.DataFrame(values, copy=False), odd
 
 
 def _column(table: RawTable, name: str) -> pd.Series:

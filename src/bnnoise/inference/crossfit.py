@@ -13,7 +13,7 @@ from bnnoise.data.splitting import grouped_positions
 from bnnoise.numerics import chunks
 
 FOLDS = 5
-_MOST_TRAINING_ROWS = 100_000
+MOST_TRAINING_ROWS = 100_000
 
 # From the training rows' count, the classes' count and a seed, to classifiers by name.
 Models = Callable[[int, int, int], dict[str, Any]]
@@ -37,7 +37,7 @@ class Fold:
         return result
 
 
-class _Constant:
+class OneClass:
     """For a fold whose other rows hold one class."""
 
     def __init__(self, label: int) -> None:
@@ -73,7 +73,7 @@ def cross_fit(
     with threadpool_limits(1):
         for number in np.unique(folds):
             others = rng.permutation(np.flatnonzero((folds != number) & learnt))
-            others = others[:_MOST_TRAINING_ROWS]
+            others = others[:MOST_TRAINING_ROWS]
             models = make_models(len(others), classes, int(rng.integers(2**31)))
             fold = Fold(np.flatnonzero(folds == number), models, classes)
             _fit(fold, X.take(others, axis=0), y[others], encode)
@@ -85,7 +85,7 @@ def cross_fit(
 
 def _fit(fold: Fold, X: Rows, y: np.ndarray, encode: bool) -> None:
     if len(np.unique(y)) < 2:
-        fold.models = dict.fromkeys(fold.models, _Constant(y.max(initial=0)))
+        fold.models = dict.fromkeys(fold.models, OneClass(y.max(initial=0)))
         return
     if encode and isinstance(X, pd.DataFrame):
         fold.encoder = Encoder()

@@ -91,7 +91,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
     def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[Any, np.ndarray]:
         return validate_data(self, X, y, dtype=np.float32, order="C")
 
-    def _learn(self, X: Any, labels: np.ndarray, **weights: np.ndarray) -> Self:
+    def _learn(self, X: Any, labels: np.ndarray, **extras: Any) -> Self:
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
@@ -100,7 +100,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         self.history_: dict[str, list[float]] = {}
         self.extra_metrics_: dict[str, float] = {}
         valid, settings = self._validated(), self._get_param_names()
-        valid._fit(X, codes, np.random.default_rng(fit_seed), **weights)
+        valid._fit(X, codes, np.random.default_rng(fit_seed), **extras)
         self.__dict__.update(
             {name: each for name, each in vars(valid).items() if name not in settings}
         )

@@ -72,9 +72,13 @@ class LastLayerLaplace(NetworkClassifier):
         return self.network_.activations(self.network_.tensor(X))[-2][0].cpu().numpy()
 
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
+        return predict(self._features(X), self.last_layers(draws, rng))
+
+    def last_layers(self, draws: int, rng: np.random.Generator) -> np.ndarray:
+        """By draw, input and output."""
         noise = self.deviations_ * rng.standard_normal((draws, *self.deviations_.shape))
         offsets = (self.left_ @ noise @ self.right_.T).reshape(draws, *self.mean_.shape)
-        return predict(self._features(X), self.mean_ + offsets)
+        return self.mean_ + offsets
 
 
 def _most_evident_sigma(weights: np.ndarray, curvatures: np.ndarray) -> float:

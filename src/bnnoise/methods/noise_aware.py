@@ -1,5 +1,6 @@
 """The audit's machinery as a classifier, which predicts the true class and not the given label."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -71,16 +72,49 @@ class NoiseAware(BayesianClassifier):
             X = pd.DataFrame(super()._checked(X), columns=list(self.schema_.readings))
         return self.schema_.read(X)
 
+    def fit_features(
+        self,
+        features: pd.DataFrame,
+        y: np.ndarray,
+        groups: np.ndarray | None,
+        known: np.ndarray,
+        on_fold: Callable[[], object],
+    ) -> np.ndarray:
+        """Fits on a `Dataset`'s features, with the labels of the `known` rows taken as true.
+
+        Returns each row's probabilities from the folds that never saw it, by class and row.
+        """
+        self.check_settings()
+        self.schema_ = Encoder().read(features)[0]
+        held_out: list[np.ndarray] = []
+        self._learn(features, y, groups=groups, known=known, on_fold=on_fold, keep=held_out.append)
+        return self.posterior_.true_class(held_out[0], None)
+
     def _fit(
-        self, X: Rows, y: np.ndarray, rng: np.random.Generator, groups: np.ndarray | None = None
+        self,
+        X: Rows,
+        y: np.ndarray,
+        rng: np.random.Generator,
+        groups: np.ndarray | None = None,
+        known: np.ndarray | None = None,
+        on_fold: Callable[[], object] = lambda: None,
+        keep: Callable[[np.ndarray], object] = lambda probabilities: None,
     ) -> None:
         self.folds_: list[Fold] = []
-        probabilities = cross_fit(
-            X, y, matrix_hashes(X), rng, _models, self.folds_.append, groups=groups
+
+        def fitted(fold: Fold) -> None:
+            self.folds_.append(fold)
+            on_fold()
+
+        keep(
+            probabilities := cross_fit(X, y, matrix_hashes(X), rng, _models, fitted, groups=groups)
         )
         regularised = np.isin(list(self.folds_[0].models), list(regularised_models(len(y), 0)))
+        allowed = None
+        if known is not None and known.any():
+            allowed = ~known | (np.arange(len(self.classes_))[:, None] == y)
         self.posterior_ = NoisePosterior.fit(
-            probabilities, Observations(y), rng, self.samples, regularised
+            probabilities, Observations(y, allowed), rng, self.samples, regularised
         )
         self.flips_ = np.mean([draw.flips for draw in self.posterior_.draws], axis=0)
         self.noise_rate_ = self._wrong_share(probabilities, y)

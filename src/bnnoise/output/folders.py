@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
 
@@ -42,17 +43,7 @@ def write_files(
     output_folder(folder, tidied)
     manifest: dict[str, str | None] = dict.fromkeys(ours) | _manifest(folder)
 
-    def replaceable(name: str) -> bool:
-        path = folder / name
-        if not os.path.lexists(path):
-            return True
-        if path.is_symlink() or not path.is_file() or name not in manifest:
-            return False
-        if spared and spared.exists() and path.samefile(spared):
-            return False
-        with path.open("rb") as file:
-            return manifest[name] in (None, hashlib.file_digest(file, "sha256").hexdigest())
-
+    replaceable = partial(_replaceable, folder, manifest, spared)
     used = {name: next(filter(replaceable, _names_for(name))) for name in files}
     for part in tidied:
         for name in [f"{part}/{path.name}" for path in (folder / part).iterdir()]:
@@ -66,6 +57,39 @@ def write_files(
     finally:
         _replace(folder / MANIFEST, json.dumps(manifest).encode())
     return used
+
+
+def free_name(folder: Path, name: str, spared: Path | None = None) -> str:
+    """The name that `write_files` would use."""
+    return next(filter(partial(_replaceable, folder, _manifest(folder), spared), _names_for(name)))
+
+
+def write_in_parts(path: Path, parts: Iterable[bytes], spared: Path | None = None) -> str:
+    """As `write_files`, for one file that need not fit in memory. It appears only when whole."""
+    output_folder(folder := path.parent)
+    digest = hashlib.sha256()
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft") as drafts:
+        with (draft := Path(drafts, path.name)).open("wb") as file:
+            for part in parts:
+                digest.update(part)
+                file.write(part)
+        draft.replace(folder / (name := free_name(folder, path.name, spared)))
+    _replace(folder / MANIFEST, json.dumps(_manifest(folder) | {name: digest.hexdigest()}).encode())
+    return name
+
+
+def _replaceable(
+    folder: Path, manifest: dict[str, str | None], spared: Path | None, name: str
+) -> bool:
+    path = folder / name
+    if not os.path.lexists(path):
+        return True
+    if path.is_symlink() or not path.is_file() or name not in manifest:
+        return False
+    if spared and spared.exists() and path.samefile(spared):
+        return False
+    with path.open("rb") as file:
+        return manifest[name] in (None, hashlib.file_digest(file, "sha256").hexdigest())
 
 
 def kept_notes(used: dict[str, str]) -> list[str]:

@@ -30,14 +30,16 @@ def spreadsheet_text(value: object) -> object:
     return str(value.tolist()) if isinstance(value, np.ndarray) else value
 
 
-def to_csv(frame: pd.DataFrame, bom: bool = False, delimiter: str = ",") -> bytes:
+def to_csv(
+    frame: pd.DataFrame, bom: bool = False, delimiter: str = ",", header: bool = True
+) -> bytes:
     """With `bom`, Excel shows accents properly."""
     columns = [_guarded(cells) for _, cells in frame.items()]
     safe = pd.concat(columns, axis=1, ignore_index=True) if columns else frame
-    header = list(map(spreadsheet_text, map(str, frame.columns)))
+    names = list(map(spreadsheet_text, map(str, frame.columns))) if header else False
     file, encoding = io.BytesIO(), "utf-8-sig" if bom else "utf-8"
     safe.to_csv(
-        file, sep=delimiter, header=header, index=False, lineterminator="\n", encoding=encoding
+        file, sep=delimiter, header=names, index=False, lineterminator="\n", encoding=encoding
     )
     return file.getvalue()
 

@@ -77,6 +77,11 @@ def check_tables(jobs: list[Job], say: Callable[[str], object] = print) -> list[
             is_categorical(column) for _, column in dataset.features.items()
         ):
             say("  Warning: gaussian noise changes only numbers, and this table has none.")
+        if dataset.source:
+            say(
+                "  Scores are against this table's labels, which nobody has checked here. If some "
+                "are wrong, bnnoise fit estimates the accuracy on true ones."
+            )
         size = int(dataset.features.memory_usage().sum())
         for job in its_jobs:
             _state_overall_rate(job, dataset)

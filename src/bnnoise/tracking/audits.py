@@ -16,6 +16,11 @@ def _is_logged(name: str, content: bytes) -> bool:
     return len(content) <= _MOST_LOGGED_BYTES and not name.startswith("corrected.")
 
 
+def tags_of(audit: Findings) -> dict[str, str]:
+    """The verdict also tells such a run from a sweep's."""
+    return {AUDIT_TAG: audit.verdict, "basis": audit.basis, DATA_TAG: audit.dataset.content_hash}
+
+
 def log_audit(
     store: Store,
     experiment_id: str,
@@ -30,5 +35,4 @@ def log_audit(
     )
     texts = {name: printable(str(value)) for name, value in params.items()}
     texts["data.name"] = dataset.name
-    tags = {AUDIT_TAG: audit.verdict, "basis": audit.basis, DATA_TAG: dataset.content_hash}
-    record(store, experiment_id, f"audit-{dataset.name}", texts, tags, lambda: result)
+    record(store, experiment_id, f"audit-{dataset.name}", texts, tags_of(audit), lambda: result)

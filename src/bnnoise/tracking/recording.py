@@ -28,12 +28,14 @@ def record(
     params: dict[str, str],
     tags: dict[str, str],
     work: Callable[[], RunResult],
+    on_start: Callable[[str], object] = lambda run_id: None,
 ) -> RunResult:
     """Logs what `work` returns. If it raises, the run keeps the traceback."""
     client = store.client
     tags = {FORMAT_TAG: str(FORMAT), **_versions(), **tags}
     run_id = client.create_run(experiment_id, tags=tags, run_name=_shortened(name)).info.run_id
     try:
+        on_start(run_id)
         client.log_batch(run_id, params=[Param(*item) for item in params.items()])
         if KEY_TAG in tags:
             close_abandoned(store, experiment_id, tags[KEY_TAG], spare=run_id)
@@ -79,6 +81,7 @@ def _record_failure(store: Store, run_id: str, trace: str, failed: bool) -> None
 def _log_files(store: Store, run_id: str, files: dict[str, bytes]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(content)
         store.client.log_artifacts(run_id, folder)
 

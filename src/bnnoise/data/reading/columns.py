@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pandas.api import types
 
 from bnnoise.data.kinds import Kind, element_name, is_categorical, is_text
-from bnnoise.data.notes import Caution, abridge
+from bnnoise.data.notes import OddCells, abridge
 from bnnoise.data.reading.categories import Spellings, category_key, merge_note
 from bnnoise.data.reading.dates import date_format, days, days_in_format
 from bnnoise.data.reading.embedding import embed, located
@@ -62,6 +62,7 @@ class Feature:
     date_format: str | None = None
     vectors: np.ndarray | None = None
     embedder: str | None = None
+    odd_cells: list[OddCells] = field(default_factory=list)
 
     def reading(self, keep_case: bool) -> Reading:
         named = self.values if isinstance(self.values, pd.Categorical) else self.words
@@ -141,8 +142,8 @@ def read_again(
     if reading.kind in ("categorical", "boolean"):
         if reading.categories == column.dtype:
             return Feature(reading.kind, column.array)
-        values, notes = _known_categories(Spellings.of(column), name, reading)
-        return Feature(reading.kind, values, notes=notes)
+        values, odd = _known_categories(Spellings.of(column), name, reading)
+        return Feature(reading.kind, values, odd_cells=odd)
     mark = options.decimal or reading.decimal or decimal
     if reading.kind != "mixed" and (typed := _typed(column, name, mark)):
         # Dates that were read before are numbers by now.
@@ -162,14 +163,11 @@ def read_again(
         values = parse_numbers(cells.keys, name, mark, None)
     feature = cells.feature(reading.kind, values, name)
     if reading.kind == "mixed":
-        feature.words, notes = _known_categories(cells.words(values), name, reading)
-        feature.notes += notes
-    elif len(words := cells.keys[np.isnan(values) & ~cells.absent]):
-        sort = "dates" if reading.kind == "date" else "numbers"
-        examples = abridge(list(map(repr, words)), 4)
-        feature.notes = [
-            Caution.of(f"Column {name!r} held {sort}, so these are missing: {examples}.")
-        ]
+        feature.words, feature.odd_cells = _known_categories(cells.words(values), name, reading)
+    elif (unread := np.isnan(values) & ~cells.absent).any():
+        fault = f"no {'date' if reading.kind == 'date' else 'number'}, and count as missing"
+        count = int(cells.spellings.counts[unread].sum())
+        feature.odd_cells = [OddCells(name, fault, count, tuple(cells.keys[unread][:10]))]
     return feature
 
 
@@ -184,7 +182,7 @@ def _check_same_mark(keys: pd.Series, name: str, mark: str | None, of_file: str 
 
 def _known_categories(
     cells: Spellings, name: str, reading: Reading
-) -> tuple[pd.Categorical, list[str]]:
+) -> tuple[pd.Categorical, list[OddCells]]:
     """Under the training rows' names. Those that they lacked come after them."""
     assert reading.categories is not None
     key, known = partial(category_key, keep_case=reading.keep_case), reading.categories.categories
@@ -201,11 +199,9 @@ def _known_categories(
     codes = cells.spread(np.array(places, int), -1)
     if not unseen:
         return pd.Categorical.from_codes(codes, dtype=reading.categories), []
-    note = (
-        f"In column {name!r}, {(codes >= len(known)).sum():,} cell(s) hold a category that the "
-        f"training rows lack: {abridge(list(map(repr, unseen)), 4)}."
-    )
-    return pd.Categorical.from_codes(codes, [*known, *unseen]), [Caution.of(note)]
+    fault, count = "a category that the training rows lack", int((codes >= len(known)).sum())
+    odd = OddCells(name, fault, count, tuple(unseen[:10]))
+    return pd.Categorical.from_codes(codes, [*known, *unseen]), [odd]
 
 
 def _typed(column: pd.Series, name: str, decimal: str | None) -> Feature | None:

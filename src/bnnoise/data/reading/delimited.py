@@ -6,15 +6,15 @@ import csv
 import gzip
 import lzma
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
 import clevercsv
 
-from bnnoise.data.reading.layout import Row, find_table
+from bnnoise.data.reading.layout import Row, table_parts
 from bnnoise.data.reading.options import PastLimit, ReadOptions, check_size, option
 from bnnoise.data.reading.table import RawTable
 from bnnoise.errors import InputError
@@ -55,21 +55,32 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def read_delimited(path: Path, options: ReadOptions) -> RawTable:
+    with closing(delimited_parts(path, options)) as parts:
+        return next(parts)
+
+
+def delimited_parts(
+    path: Path, options: ReadOptions, cells: int | None = None
+) -> Generator[RawTable, None, None]:
     """Backslashes are text, as in a Windows path, unless only as escapes they give a table."""
     limit = csv.field_size_limit(_LONGEST_LINE)
     try:
-        return _read(path, options, escaped=False)
-    except (PastLimit, WrongEncoding):
-        raise
-    except InputError:
-        with suppress(InputError):
-            return _read(path, options, escaped=True)
-        raise
+        try:
+            first = next(parts := _read(path, options, False, cells))
+        except (PastLimit, WrongEncoding):
+            raise
+        except InputError as error:
+            try:
+                first = next(parts := _read(path, options, True, cells))
+            except InputError:
+                raise error from None
+        yield first
+        yield from parts
     finally:
         csv.field_size_limit(limit)
 
 
-def _read(path: Path, options: ReadOptions, escaped: bool) -> RawTable:
+def _read(path: Path, options: ReadOptions, escaped: bool, cells: int | None) -> Iterator[RawTable]:
     lines = text_lines(path, options.encoding)
     head = list(islice(lines, _SNIFFED_LINES))
     delimiter, quote = options.delimiter, '"'
@@ -82,10 +93,12 @@ def _read(path: Path, options: ReadOptions, escaped: bool) -> RawTable:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     if escaped:
         lines = _with_escapes(lines, delimiter + quote)
-    table = find_table(_rows(lines, delimiter, quote, "\\" if escaped else None), options)
-    table.decimal = "point" if delimiter == "," else None
-    table.delimiter = delimiter.strip(" ") or ","
-    return table
+    for table in table_parts(
+        _rows(lines, delimiter, quote, "\\" if escaped else None), options, cells
+    ):
+        table.decimal = "point" if delimiter == "," else None
+        table.delimiter = delimiter.strip(" ") or ","
+        yield table
 
 
 def _sniff(head: list[str]) -> tuple[str, str]:

@@ -37,6 +37,13 @@ class Row(NamedTuple):
 
 
 def find_table(source: Iterable[Row], options: ReadOptions) -> RawTable:
+    return next(table_parts(source, options))
+
+
+def table_parts(
+    source: Iterable[Row], options: ReadOptions, cells: int | None = None
+) -> Iterator[RawTable]:
+    """In parts of about that many cells, or whole."""
     rows = (row for row in source if any(map(str.strip, row.cells)))
     head = list(islice(rows, _HEAD_ROWS))
     if not head:
@@ -57,9 +64,13 @@ def find_table(source: Iterable[Row], options: ReadOptions) -> RawTable:
             notes.append(f"Line {body.pop(0).line} holds units, not values, and is set aside.")
         names, width = _names(header, body, width)
     kept = _without_totals(_data_rows(chain(body, rows), header, width, notes), notes)
-    table = RawTable.of(names, text_columns(kept, width))
-    table.notes[:0] = notes
-    return table
+    size = None if cells is None else max(1, cells // width)
+    while True:
+        table = RawTable.of(names, text_columns(islice(kept, size), width))
+        table.notes[:0] = notes
+        yield table
+        if size is None or table.rows < size:
+            return
 
 
 def _locate(head: list[Row], width: int, options: ReadOptions) -> tuple[int, bool]:

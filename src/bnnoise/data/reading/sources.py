@@ -127,27 +127,45 @@ def _unpacked(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() in OPENERS else path
 
 
-def _read_file(path: Path, options: ReadOptions) -> RawTable:
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in _PARQUET
+
+
+def is_delimited(path: Path) -> bool:
+    others = path.suffix.lower() in _WORKBOOKS + _PARQUET
+    return not others and _unpacked(path).suffix.lower() not in (".arff", ".json", ".jsonl")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Refuses a file that is missing, too large or cut short."""
     if not os.path.isfile(path):
         beside = [each.name for each in path.parent.glob("*") if each.is_file()]
         hint = suggestion(path.name, beside) if beside else "Check the path."
         raise InputError(f"There is no such file or folder. {hint}")
     check_size(unpacked_bytes=path.stat().st_size)
     try:
-        if path.suffix.lower() in _WORKBOOKS:
-            return read_workbook(path, options)
-        if path.suffix.lower() in _PARQUET:
-            return _read_parquet(path)
-        if _unpacked(path).suffix.lower() == ".arff":
-            return read_arff(path, options)
-        if (suffix := _unpacked(path).suffix.lower()) in (".json", ".jsonl"):
-            return read_records(text_lines(path, options.encoding), suffix == ".jsonl")
-        return read_delimited(path, options)
+        yield
     except (OSError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowException) as error:
         raise InputError(f"Cannot read it ({error}). Check that the file is whole.") from None
 
 
-def _read_parquet(path: Path) -> RawTable:
+def _read_file(path: Path, options: ReadOptions) -> RawTable:
+    with reading(path):
+        if is_delimited(path):
+            return read_delimited(path, options)
+        if is_parquet(path):
+            (table,) = parquet_parts(path)
+            return table
+        if path.suffix.lower() in _WORKBOOKS:
+            return read_workbook(path, options)
+        if (suffix := _unpacked(path).suffix.lower()) == ".arff":
+            return read_arff(path, options)
+        return read_records(text_lines(path, options.encoding), suffix == ".jsonl")
+
+
+def parquet_parts(path: Path, rows: int | None = None) -> Iterator[RawTable]:
+    """In parts of that many rows, or whole."""
     from pyarrow.parquet import ParquetFile
 
     # In nanoseconds, which is the default, old-style dates after 2262 overflow silently.
@@ -155,7 +173,8 @@ def _read_parquet(path: Path) -> RawTable:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         size = sum(group.total_byte_size for group in groups)
         check_size(file.metadata.num_rows, file.metadata.num_columns, size)
-        return RawTable.from_frame(file.read().to_pandas(split_blocks=True, self_destruct=True))
+        for part in file.iter_batches(rows) if rows else [file.read()]:
+            yield RawTable.from_frame(part.to_pandas(split_blocks=True, self_destruct=not rows))
 
 
 def _read_bundled(name: str) -> RawTable:

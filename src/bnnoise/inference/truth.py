@@ -1,0 +1,116 @@
+"""How often a model's predictions hold the true class, going by labels with random flips.
+
+The flip matrix T is the audit's. The link (1) is fitted again through T, with the predictions among
+its features, so a model that knows more than the audit's own gets the credit for it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from bnnoise.inference.calibration import DEPENDENCE_FACTOR
+from bnnoise.inference.estimate import Estimate
+from bnnoise.inference.link import Link
+from bnnoise.inference.model import LabelModel
+from bnnoise.inference.ranking import centred_logs
+from bnnoise.inference.sampling import Peak
+
+Z = 1.96
+_MOST_CELLS, _FEWEST_ROWS, _DRAWS = 300_000, 3000, 30
+_LINK_DEVIATION, _BIAS_DEVIATION = 3.0, 1.5
+_MOST_FLIPPED = 0.95
+
+
+def held(chances: np.ndarray, steps: np.ndarray, count: int) -> np.ndarray:
+    """For each step, the share of rows whose true class has that step or an earlier one.
+
+    `steps` are by class and row, as `chances` are. Step 0 is the predicted class.
+    """
+    return np.bincount(steps.ravel(), chances.ravel(), count)[:count].cumsum() / steps.shape[1]
+
+
+@dataclass
+class _KnownFlips:
+    """A `NoiseModel` with nothing to learn."""
+
+    of_labels: np.ndarray
+    settles: bool = False
+
+    def prior(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros(0), np.zeros((0, 0))
+
+    def likelihood(self, point: np.ndarray) -> np.ndarray:
+        return self.of_labels
+
+    def gradient(self, point: np.ndarray, by_likelihood: np.ndarray) -> np.ndarray:
+        return np.zeros(0)
+
+    def settle(self, true_class: np.ndarray) -> None:
+        pass
+
+
+def held_under_flips(
+    found: Estimate,
+    labels: np.ndarray,
+    mean: np.ndarray,
+    predicted: np.ndarray,
+    steps: np.ndarray,
+    count: int,
+    dependence: float = 1.0,
+) -> np.ndarray:
+    """`held`, and its low and high ends. `mean` and `predicted` are probabilities by class and row.
+
+    The ends add three doubts: the rate's interval, the link's posterior, and which rows flipped.
+    `dependence` is the rows' design effect.
+    """
+    rng, classes = np.random.default_rng(0), len(mean)
+    rows = np.sort(rng.permutation(len(labels))[: max(_FEWEST_ROWS, _MOST_CELLS // classes)])
+    features, steps = _features(mean[:, rows], predicted[:, rows]), steps[:, rows]
+    link = Link(np.eye(len(features))[0], _LINK_DEVIATION, False, _BIAS_DEVIATION)
+
+    def fitted(rate: float, start: np.ndarray) -> tuple[LabelModel, np.ndarray]:
+        flips = _flips(found.counts, rate).astype(np.float32)
+        model = LabelModel(features, link, _KnownFlips(flips.take(labels[rows], axis=1)))
+        return model, model.climb(start)
+
+    model, mode = fitted(found.rate, link.point(classes, None))
+    chances = model.true_class(mode)
+    shares = held(chances, steps, count)
+    refits = (fitted(rate, mode) for rate in found.interval)
+    by_rate = np.array([held(each.true_class(at), steps, count) - shares for each, at in refits])
+
+    root = Peak.at(model.log_density, mode, model.prior_precision).root
+    points = mode + rng.standard_normal((_DRAWS, len(mode))) @ root.T
+    of_link = np.var([held(model.true_class(point), steps, count) for point in points], axis=0)
+    right = (chances * (steps == 0)).sum(0)
+    of_rows = (right * (1 - right)).mean() / len(labels) * (1 - shares) / max(1 - shares[0], 1e-9)
+    of_sample = shares * (1 - shares) * (1 / len(rows) - 1 / len(labels))
+    variance = dependence * (of_link + DEPENDENCE_FACTOR**2 * of_rows) + of_sample
+    margins = np.sqrt(
+        np.array([by_rate.min(0).clip(max=0), by_rate.max(0).clip(0)]) ** 2
+        + Z**2 * variance.clip(0)
+    )
+    return np.array([shares, shares - margins[0], shares + margins[1]]).clip(0, 1)
+
+
+def _features(mean: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """As in step 4, the log-odds may rise with a row's rank where probabilities level off."""
+    second, first = np.partition(mean, -2, axis=0)[-2:]
+    rank = rankdata(first - second) / (len(first) + 1)
+    top, chosen = (np.arange(len(mean))[:, None] == each.argmax(0) for each in (mean, predicted))
+    logs = centred_logs(np.array([mean, predicted]))
+    columns = [logs[0], top * rank, top * ndtri((1 + rank) / 2), chosen]
+    return np.array(columns + [logs[1]] * bool(predicted.max(0).min() < 1), np.float32)
+
+
+def _flips(counts: np.ndarray, rate: float) -> np.ndarray:
+    """By true class and label: the counts' pattern of mistakes, at that rate."""
+    others = 1 - np.eye(len(counts))
+    wrong = others * (counts + 1 / len(counts) ** 2)
+    flips = (
+        wrong * (rate * counts.sum() / wrong.sum()) / np.maximum(counts.sum(1, keepdims=True), 1)
+    )
+    flips *= np.minimum(1, _MOST_FLIPPED / np.maximum(flips.sum(1, keepdims=True), 1e-12))
+    return flips + np.diag(1 - flips.sum(1))

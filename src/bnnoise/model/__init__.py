@@ -1,0 +1,1 @@
+"""A model in use: fitted on a raw table, saved without pickle, and predicting raw rows."""

@@ -1,0 +1,220 @@
+"""From a raw table, through its audit, to a model that knows how good it is."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from bnnoise.audit.accuracy import ASSUMPTIONS, basis_of, truth_held
+from bnnoise.audit.labels import audit_labels
+from bnnoise.audit.result import Audit
+from bnnoise.configs import method_targets
+from bnnoise.data.dataset import Dataset
+from bnnoise.data.encoding import Encoder
+from bnnoise.data.reading.options import Column
+from bnnoise.data.reading.sources import Source
+from bnnoise.data.schema import Schema
+from bnnoise.data.splitting import grouped_positions
+from bnnoise.errors import InputError, suggestion
+from bnnoise.inference.belief import WRONG
+from bnnoise.inference.crossfit import FOLDS, MOST_TRAINING_ROWS, OneClass
+from bnnoise.inference.groups import design_effect
+from bnnoise.inference.survey import Interval
+from bnnoise.inference.truth import Z
+from bnnoise.methods.noise_aware import NoiseAware
+from bnnoise.model.familiarity import Familiarity
+from bnnoise.model.freezing import frozen
+from bnnoise.model.predictors import Encoded, Stack
+from bnnoise.model.sets import Sets, steps_of, thresholds_for
+from bnnoise.model.table_model import TableModel
+from bnnoise.numerics import chunks
+
+_OWN_STREAM = 0xF17
+# The interval is for a set of new rows this large beside the table, as in a split of 80 to 20.
+_NEW_ROWS_SHARE = 0.25
+
+
+def fit_table(
+    table: Source | Dataset | Audit = None,
+    target: Column | None = None,
+    method: Any = "noise_aware",
+    *,
+    seed: int = 0,
+    progress: bool | None = None,
+    **options: Any,
+) -> TableModel:
+    """Audits a table, trains a method on its best labels, and estimates its true accuracy.
+
+    `table` and `options` are those of `audit_labels`; or `table` is an `Audit`, with its review.
+    `method` is a bundled method's name, or a classifier such as `MCDropout(dropout=0.5)`.
+    """
+    name, classifier = chosen_method(method)
+    if not isinstance(table, Audit):
+        audit = audit_labels(table, target, seed=seed, progress=progress, **options)
+    elif unused := sorted(options.keys() - {"reviewed"}):
+        raise InputError(f"This table has been audited already. Pass {unused[0]} to audit_labels.")
+    elif target is not None and str(target).casefold() != table.dataset.target.casefold():
+        raise InputError(f"The audit is of {table.dataset.target!r}, not of {target!r}.")
+    else:
+        audit = (
+            table if options.get("reviewed") is None else table.with_answers(options["reviewed"])
+        )
+    return fit_audited(audit, name, classifier, seed, progress)
+
+
+def chosen_method(method: Any) -> tuple[str, Any]:
+    """Its name and a classifier. A class's defaults are the settings of `protocol=fair`."""
+    targets = method_targets()
+    if isinstance(method, str):
+        if method not in targets:
+            raise InputError(f"There is no method {method!r}. {suggestion(method, targets)}")
+        return method, resolve_name(targets[method])()
+    if (
+        isinstance(method, type)
+        or not hasattr(method, "__sklearn_tags__")
+        or not is_classifier(method)
+    ):
+        raise InputError("The method must be a name, or an instance of a scikit-learn classifier.")
+    getattr(method, "check_settings", lambda: None)()
+    own = f"{type(method).__module__}.{type(method).__name__}"
+    return next(
+        (name for name, target in targets.items() if target == own), type(method).__name__
+    ), method
+
+
+def check_features(dataset: Dataset) -> None:
+    if not dataset.kinds:
+        raise InputError("The table has no features, so a model has nothing to predict from.")
+
+
+def fit_audited(
+    audit: Audit, name: str, classifier: Any, seed: int = 0, progress: bool | None = None
+) -> TableModel:
+    data, rng = audit.dataset, np.random.default_rng([seed, _OWN_STREAM])
+    check_features(data)
+    # noise_aware models random flips itself, and the audit's corrections add nothing to that.
+    as_given = isinstance(classifier, NoiseAware) and not audit.reviewed_rows and not audit.crowd
+    labels = data.labels if as_given else audit.best_labels
+    if len(np.unique(labels)) < 2:
+        raise InputError(
+            "All rows are of one class once they are corrected, and a model needs two."
+        )
+    hidden = None if progress is None else not progress
+    with (
+        threadpool_limits(1),
+        tqdm(total=FOLDS + 1, desc=f"Fitting {name}", disable=hidden, leave=False) as bar,
+    ):
+        train = _stacked if isinstance(classifier, NoiseAware) else _cross_fitted
+        predictor, predicted = train(classifier, audit, labels, rng, bar)
+        familiarity = Familiarity.of(data.features, rng)
+    thresholds = thresholds_for(predicted)
+    held = truth_held(audit, predicted, steps_of(predicted, thresholds), len(thresholds) + 1)
+    agrees = predicted.argmax(0) == data.labels
+    worth = len(data) / (1 if data.groups is None else design_effect(agrees * 1.0, data.groups))
+    changed = int((labels != data.labels).sum())
+    return TableModel(
+        method=name,
+        target=data.target,
+        classes=data.classes,
+        rows=len(data),
+        accuracy=_on_new_rows(*held[:, 0], worth),
+        given_accuracy=float(agrees.mean()),
+        noise_rate=Interval(*map(float, audit.noise_rate)),
+        basis=basis_of(audit),
+        assumption=ASSUMPTIONS[basis_of(audit)],
+        schema=data.schema or _schema_of(data),
+        columns=tuple(audit.original.frame),
+        id_column=data.row_names.id_column if data.row_names else None,
+        predictor=predictor,
+        sets=Sets(thresholds, _relied_on(held, worth)),
+        familiarity=familiarity,
+        notes=_notes(audit, changed),
+    )
+
+
+def _schema_of(data: Dataset) -> Schema:
+    if any(kind in ("date", "mixed") for kind in data.kinds.values()):
+        raise InputError("This audit does not say how its table was read. Run it again.")
+    return Encoder().read(data.features)[0]
+
+
+def _notes(audit: Audit, changed: int) -> tuple[str, ...]:
+    if audit.reviewed_rows:
+        return (
+            f"It took the review's {audit.reviewed_rows:,} answers as true, "
+            f"and {changed:,} corrected labels in all.",
+        )
+    return (f"It trained on {changed:,} labels that the audit corrected.",) * bool(changed)
+
+
+def _seeded(classifier: Any, rng: np.random.Generator) -> Any:
+    model, seed = clone(classifier), int(rng.integers(2**31))
+    unseeded = (
+        n for n, v in model.get_params().items() if n.endswith("random_state") and v is None
+    )
+    return model.set_params(**dict.fromkeys(unseeded, seed))
+
+
+def _stacked(
+    classifier: NoiseAware, audit: Audit, labels: np.ndarray, rng: np.random.Generator, bar: tqdm
+) -> tuple[Encoded | Stack, np.ndarray]:
+    """It cross-fits by itself, and so has each row's prediction from the folds that lack it."""
+    data, (rows, answers) = audit.dataset, audit.ledger.answered
+    model, known = _seeded(classifier, rng), np.zeros(len(data), bool)
+    known[rows[answers != WRONG]] = True
+    held_out = model.fit_features(data.features, labels, data.groups, known, bar.update)
+    predicted = np.zeros((len(data.classes), len(data)), np.float32)
+    predicted[model.classes_] = held_out
+    return frozen(model, None, len(data.classes)), predicted
+
+
+def _cross_fitted(
+    classifier: Any, audit: Audit, labels: np.ndarray, rng: np.random.Generator, bar: tqdm
+) -> tuple[Encoded | Stack, np.ndarray]:
+    """The model of all rows, and each row's prediction from a model that never saw it."""
+    data, classes = audit.dataset, len(audit.dataset.classes)
+
+    def trained(features: pd.DataFrame, y: np.ndarray) -> Encoded | Stack:
+        encoder = Encoder()
+        X = encoder.fit_transform(features, y)
+        model = _seeded(classifier, rng).fit(X, y) if len(np.unique(y)) > 1 else OneClass(y[0])
+        bar.update()
+        return frozen(model, encoder, classes)
+
+    folds = (grouped_positions(labels, rng, data.row_hashes, data.groups) * FOLDS).astype(int)
+    predicted = np.zeros((classes, len(data)), np.float32)
+    for fold in np.unique(folds):
+        others = rng.permutation(np.flatnonzero(folds != fold))[:MOST_TRAINING_ROWS]
+        predictor, own = (
+            trained(data.features.take(others), labels[others]),
+            np.flatnonzero(folds == fold),
+        )
+        for rows in (own[part] for part in chunks(len(own), 2000 + 100 * classes)):
+            predicted[:, rows] = predictor.sample(data.features.take(rows)).mean(0)
+    return trained(data.features, labels), predicted
+
+
+def _on_new_rows(estimate: float, low: float, high: float, rows: float) -> Interval:
+    """From the folds' accuracy on the table's own rows.
+
+    The table and the new rows are both samples. And the model has more rows than a fold's, so its
+    errors may be fewer, by up to the square root of that ratio.
+    """
+    share = (estimate * rows + 1) / (rows + 2)
+    of_rows = Z * np.sqrt(share * (1 - share) / rows * (1 + 1 / _NEW_ROWS_SHARE))
+    of_more_rows = (1 - estimate) * (1 - np.sqrt(1 - 1 / FOLDS))
+    down, up = np.hypot([estimate - low, high - estimate], of_rows)
+    return Interval(
+        *np.clip([estimate, estimate - down, estimate + up + of_more_rows], 0, 1).tolist()
+    )
+
+
+def _relied_on(held: np.ndarray, rows: float) -> np.ndarray:
+    """One deviation below the estimate, with conformal prediction's allowance for one more row."""
+    estimate, low, _ = held
+    coverages = (estimate - (estimate - low) / Z) * rows / (rows + 1)
+    return np.minimum.accumulate(coverages[::-1])[::-1].copy()

@@ -1,0 +1,186 @@
+"""A model as JSON and safetensors. Loading builds only the classes that are listed here."""
+
+import hashlib
+import json
+from collections.abc import Collection
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+import bnnoise
+from bnnoise.data import coding
+from bnnoise.data.schema import Schema
+from bnnoise.errors import InputError
+from bnnoise.inference.flips import Parameters
+from bnnoise.inference.link import LinkValues
+from bnnoise.inference.ranking import Ranking
+from bnnoise.inference.survey import Interval
+from bnnoise.model import predictors
+from bnnoise.model.familiarity import Familiarity
+from bnnoise.model.sets import Sets
+from bnnoise.model.table_model import TableModel
+from bnnoise.model.trees import Trees
+from bnnoise.output import folders
+
+FORMAT = 1
+DESCRIPTION, ARRAYS = "model.json", "arrays.safetensors"
+# These names, and the attributes of their classes, are the format.
+_KINDS: dict[str, type] = {
+    **coding.SAVED_KINDS,
+    "model": TableModel,
+    "sets": Sets,
+    "familiarity": Familiarity,
+    "layers": predictors.Layers,
+    "trees": Trees,
+    "constant": predictors.Constant,
+    "encoded": predictors.Encoded,
+    "stack": predictors.Stack,
+    "ranking": Ranking,
+    "link": LinkValues,
+    "link with flips": Parameters,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+_DAMAGE = AttributeError, LookupError, RecursionError, SafetensorError, TypeError, ValueError
+
+
+def check_folder(folder: Path) -> None:
+    """Refuses, before the work, a folder in which a model would replace someone's file."""
+    folders.output_folder(folder)
+    for name in (DESCRIPTION, ARRAYS):
+        if folders.free_name(folder, name) != name:
+            raise InputError(f"{folder / name} is yours, or has your edits. Choose another folder.")
+
+
+def model_files(model: TableModel) -> dict[str, bytes]:
+    arrays: dict[str, np.ndarray] = {}
+    described, content = _plain(model, arrays), save(arrays)
+    start = {
+        "format": FORMAT,
+        "bnnoise": bnnoise.__version__,
+        "digest": _digest(described, content),
+    }
+    return {ARRAYS: content, DESCRIPTION: json.dumps(start | {"model": described}).encode()}
+
+
+def save_model(model: TableModel, folder: Path) -> dict[str, bytes]:
+    check_folder(folder)
+    folders.write_files(folder, files := model_files(model))
+    return files
+
+
+def load_model(folder: str | Path = "model", *, trusted: Collection[str] = ()) -> TableModel:
+    """A model that `save` or `bnnoise fit` wrote. None of the files' content is run.
+
+    A classifier of your own loads through skops, once its types are named as `trusted`.
+    """
+    folder = Path(folder).expanduser()
+    if not (folder / DESCRIPTION).is_file():
+        raise InputError(
+            f"There is no model in {folder}. Make one with: bnnoise fit FILE --target COLUMN"
+        )
+    try:
+        described = json.loads((folder / DESCRIPTION).read_bytes())
+        if described["format"] > FORMAT:
+            raise InputError(
+                f"A newer bnnoise saved the model in {folder}, in format {described['format']}. "
+                "Upgrade to load it."
+            )
+        content = (folder / ARRAYS).read_bytes()
+        if _digest(described["model"], content) != described["digest"]:
+            raise ValueError("the digests differ")
+        model = _built(described["model"], load(content), trusted)
+        if not isinstance(model, TableModel):
+            raise ValueError("it is no model")
+    except InputError:
+        raise
+    except (*_DAMAGE, FileNotFoundError):
+        raise InputError(
+            f"The model in {folder} is damaged or incomplete. Copy {DESCRIPTION} and {ARRAYS} "
+            "again, or fit it anew."
+        ) from None
+    return model
+
+
+def _digest(described: Any, content: bytes) -> str:
+    return hashlib.sha256(json.dumps(described).encode() + content).hexdigest()
+
+
+def _plain(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """JSON's own values stay. Any other becomes {its kind: its content}."""
+    if isinstance(value, np.ndarray):
+        arrays[name := str(len(arrays))] = np.ascontiguousarray(value)
+        return {"array": name}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Interval | pd.Index):
+        return {"interval" if isinstance(value, Interval) else "index": _plain(list(value), arrays)}
+    if isinstance(value, list | tuple):
+        items = [_plain(each, arrays) for each in value]
+        return items if isinstance(value, list) else {"tuple": items}
+    if isinstance(value, dict):
+        return {"dict": {key: _plain(each, arrays) for key, each in value.items()}}
+    if isinstance(value, Schema):
+        return {"schema": value.to_plain()}
+    if isinstance(value, predictors.Foreign):
+        return {"foreign": [_plain(_dumped(value.classifier), arrays), value.draws]}
+    if type(value) not in _NAMES:
+        return value
+    names = [each.name for each in fields(value)] if is_dataclass(value) else vars(value)
+    return {_NAMES[type(value)]: {name: _plain(getattr(value, name), arrays) for name in names}}
+
+
+def _built(plain: Any, arrays: dict[str, np.ndarray], trusted: Collection[str]) -> Any:
+    if isinstance(plain, list):
+        return [_built(each, arrays, trusted) for each in plain]
+    if not isinstance(plain, dict):
+        return plain
+    ((kind, content),) = plain.items()
+    match kind:
+        case "array":
+            return arrays[content]
+        case "interval":
+            return Interval(*content)
+        case "index":
+            return pd.Index(content)
+        case "schema":
+            return Schema.from_plain(content)
+        case "tuple":
+            return tuple(_built(content, arrays, trusted))
+        case "foreign":
+            dumped, draws = _built(content, arrays, trusted)
+            return predictors.Foreign(_loaded(dumped.tobytes(), trusted), draws)
+    parts = {name: _built(each, arrays, trusted) for name, each in content.items()}
+    if kind == "dict":
+        return parts
+    made: Any = object.__new__(_KINDS[kind])
+    if any(name.startswith("_") or callable(getattr(made, name, None)) for name in parts):
+        raise ValueError("a part would stand in for code")
+    vars(made).update(parts)
+    return made
+
+
+def _dumped(classifier: Any) -> np.ndarray:
+    import skops.io
+
+    try:
+        return np.frombuffer(skops.io.dumps(classifier), np.uint8)
+    except Exception as error:
+        raise InputError(
+            f"skops cannot save a {type(classifier).__name__} without pickle: {error}"
+        ) from error
+
+
+def _loaded(content: bytes, trusted: Collection[str]) -> Any:
+    import skops.io
+
+    if unknown := sorted(set(skops.io.get_untrusted_types(data=content)) - set(trusted)):
+        raise InputError(
+            "The model holds a classifier that is not bnnoise's. If you trust its source and these "
+            f"types, name them: --trust {' '.join(unknown)} (in Python, trusted=[...])."
+        )
+    return skops.io.loads(content, trusted=list(trusted))

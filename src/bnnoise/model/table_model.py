@@ -1,0 +1,164 @@
+"""A model that takes raw rows, and says how far to trust it."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bnnoise.data.notes import OddCells, abridge
+from bnnoise.data.reading.beside import column_among
+from bnnoise.data.reading.categories import Spellings
+from bnnoise.data.reading.chunks import read_chunks
+from bnnoise.data.reading.options import ReadOptions
+from bnnoise.data.reading.sources import Source, naming
+from bnnoise.data.reading.table import RawTable
+from bnnoise.data.schema import Schema
+from bnnoise.errors import InputError, ReadingWarning
+from bnnoise.evaluation.predictive import entropy
+from bnnoise.inference.survey import Interval
+from bnnoise.model.familiarity import Familiarity
+from bnnoise.model.predictors import Encoded, Stack
+from bnnoise.model.sets import Sets
+from bnnoise.numerics import chunks
+from bnnoise.settings import explained
+
+# About what a row takes while its draws pass through a network.
+_VALUES_A_ROW, _VALUES_A_CLASS = 2000, 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableModel:
+    """`fit_table` and `load_model` make one. docs/models.md lists its parts.
+
+    `accuracy` is on true labels and `given_accuracy` on the table's own. They, and the sets'
+    coverage, rest on the `basis`, as `assumption` says. `columns` are all the training table's.
+    """
+
+    method: str
+    target: str
+    classes: tuple[str, ...]
+    rows: int
+    accuracy: Interval
+    given_accuracy: float
+    noise_rate: Interval
+    basis: str
+    assumption: str
+    schema: Schema
+    columns: tuple[str, ...]
+    id_column: str | None
+    predictor: Encoded | Stack
+    sets: Sets
+    familiarity: Familiarity
+    notes: tuple[str, ...] = field(default=())
+
+    def predict_table(self, table: Source, coverage: float = 0.9, **options: Any) -> pd.DataFrame:
+        """A line for each row of a DataFrame or a file. `options` say how the file was saved.
+
+        Each `set` holds the true class with chance `coverage`, on average over rows like the
+        training rows. `epistemic` is in nats. Unseen categories give a `ReadingWarning`.
+        """
+        found = pd.concat(self.predict_chunks(table, coverage, **options), ignore_index=True)
+        return found.set_axis(table.index) if isinstance(table, pd.DataFrame) else found
+
+    def predict_chunks(
+        self, table: Source, coverage: float = 0.9, **options: Any
+    ) -> Iterator[pd.DataFrame]:
+        """The same in parts, of which only one is in memory."""
+        self.sets.members(np.ones((1, 1)), coverage)
+        if table is None:
+            raise InputError("Give the rows to predict: a DataFrame, or a file's path.")
+        with explained():
+            chosen = ReadOptions(**{"target": next(iter(self.schema.readings))} | options)
+        done = 0
+        odd: dict[str, OddCells] = {}
+        with naming(table):
+            for part in read_chunks(table, chosen):
+                part = self._named(part)
+                features, found = self.schema.read_table(part, chosen)
+                odd |= {c.column: odd[c.column] + c if c.column in odd else c for c in found}
+                yield self._predictions(features, coverage, done, self._ids(part, chosen))
+                done += len(features)
+        for cells in odd.values():
+            warnings.warn(cells.message, ReadingWarning, stacklevel=2)
+
+    def _named(self, part: RawTable) -> RawTable:
+        """Without a header, a column is known by its place, which a missing target shifts."""
+        numbered = [f"column {place + 1}" for place in range(len(part.columns))]
+        if list(part.columns) != numbered:
+            return part
+        if self.columns[0] != numbered[0]:
+            raise InputError(
+                "Its columns have no names, or none that the model knows. The model needs "
+                f"{abridge(list(map(repr, self.schema.readings)), 8)}."
+            )
+        for names in (self.columns, [name for name in self.columns if name != self.target]):
+            if len(names) == len(numbered):
+                part.columns = dict(zip(names, part.columns.values(), strict=True))
+                return part
+        raise InputError(
+            f"It has {len(numbered)} columns. The model needs {len(self.columns)}, or "
+            f"{len(self.columns) - 1} without the labels."
+        )
+
+    def _ids(self, part: RawTable, options: ReadOptions) -> np.ndarray | None:
+        name = (
+            column_among(part, [self.id_column, "id"])
+            if options.id is None
+            else part.find(options.id)
+        )
+        return None if name is None else Spellings.of(part.columns[name]).cells()
+
+    def _predictions(
+        self, features: pd.DataFrame, coverage: float, before: int, ids: np.ndarray | None
+    ) -> pd.DataFrame:
+        means, epistemic, unfamiliar = [], [], []
+        for part in chunks(len(features), _VALUES_A_ROW + _VALUES_A_CLASS * len(self.classes)):
+            draws = self.predictor.sample(features[part]).mT
+            means.append(mean := draws.mean(0, dtype=float))
+            mean /= mean.sum(1, keepdims=True)
+            epistemic.append((entropy(mean) - entropy(draws).mean(0)).clip(0) * (len(draws) > 1))
+            unfamiliar.append(self.familiarity.unfamiliar(features[part]))
+        chances, names = np.vstack(means), np.array(self.classes, object)
+        order, sizes = (
+            np.argsort(-chances, axis=1, kind="stable"),
+            self.sets.members(chances, coverage).sum(1),
+        )
+        return pd.DataFrame(
+            {
+                "row": before + 1 + np.arange(len(chances)),
+                "id": pd.array([None] * len(chances) if ids is None else ids, dtype=str),
+                "predicted": pd.array(names[order[:, 0]], dtype=str),
+                **{f"p_{name}": chances[:, at] for at, name in enumerate(self.classes)},
+                "epistemic": np.concatenate(epistemic),
+                "set": [
+                    names[each[:size]].tolist() for each, size in zip(order, sizes, strict=True)
+                ],
+                "unfamiliar": np.concatenate(unfamiliar),
+            }
+        )
+
+    def save(self, folder: str | Path = "model") -> dict[str, bytes]:
+        """Writes model.json and arrays.safetensors, and returns them. It replaces only a model."""
+        from bnnoise.model.saving import save_model
+
+        return save_model(self, Path(folder))
+
+    def summary(self) -> str:
+        (accuracy, low, high), rate = self.accuracy, self.noise_rate.estimate
+        return "\n".join(
+            [
+                f"{self.method} learnt {self.target!r} from {self.rows:,} rows, "
+                f"about {rate:.1%} of them labelled wrong.",
+                *self.notes,
+                f"On new rows, expect {accuracy:.1%} to be right ({low:.1%} to {high:.1%}). "
+                f"It agrees with {self.given_accuracy:.1%} of the given labels, right or wrong.",
+                f"{self.assumption} The same goes for the coverage of its sets.",
+            ]
+        )
+
+    def __repr__(self) -> str:
+        return self.summary()

@@ -1,0 +1,8 @@
+"""`python -m src.fit` is `bnnoise fit`."""
+
+import sys
+
+from bnnoise.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["fit", *sys.argv[1:]]))

@@ -1,0 +1,8 @@
+"""`python -m src.predict` is `bnnoise predict`."""
+
+import sys
+
+from bnnoise.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["predict", *sys.argv[1:]]))
