@@ -17,7 +17,7 @@ _HOMES = {
     "corrupt": "noise.corruption",
     "fit_table": "model.fitting",
     "load_audit": "audit.folder",
-    "load_model": "model.saving",
+    "load_model": "model.table_model",
     "load_runs": "sweep.results",
     "load_table": "data.loading",
     "run_sweep": "sweep.api",

@@ -14,6 +14,7 @@ _COMMANDS = {
     "review": "check an audit's rows on a page, to measure the mistakes and mend them",
     "fit": "train a model on noisy labels, and say how good it really is",
     "predict": "classes, probabilities and sets for a new file",
+    "example": "write a small table with wrong labels, to try the four commands above on",
     "ui": "browse the tracked runs in MLflow",
 }
 

@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> int:
 
     from bnnoise.data.notes import abridge
     from bnnoise.data.reading.sources import source_file
-    from bnnoise.model.saving import load_model
+    from bnnoise.model.table_model import load_model
     from bnnoise.output.folders import kept_notes, write_in_parts
     from bnnoise.output.text import to_csv
 

@@ -28,10 +28,9 @@ from bnnoise.inference.truth import Z
 from bnnoise.methods.noise_aware import NoiseAware
 from bnnoise.model.familiarity import Familiarity
 from bnnoise.model.freezing import frozen
-from bnnoise.model.predictors import Encoded, Stack
+from bnnoise.model.predictors import Encoded, Stack, parts_of
 from bnnoise.model.sets import Sets, steps_of, thresholds_for
 from bnnoise.model.table_model import TableModel
-from bnnoise.numerics import chunks
 
 _OWN_STREAM = 0xF17
 # The interval is for a set of new rows this large beside the table, as in a split of 80 to 20.
@@ -121,7 +120,7 @@ def fit_audited(
         target=data.target,
         classes=data.classes,
         rows=len(data),
-        accuracy=_on_new_rows(*held[:, 0], worth),
+        accuracy=_on_new_rows(Interval(*held[:, 0]), worth),
         given_accuracy=float(agrees.mean()),
         noise_rate=Interval(*map(float, audit.noise_rate)),
         basis=basis_of(audit),
@@ -193,17 +192,18 @@ def _cross_fitted(
             trained(data.features.take(others), labels[others]),
             np.flatnonzero(folds == fold),
         )
-        for rows in (own[part] for part in chunks(len(own), 2000 + 100 * classes)):
+        for rows in (own[part] for part in parts_of(len(own), classes)):
             predicted[:, rows] = predictor.sample(data.features.take(rows)).mean(0)
     return trained(data.features, labels), predicted
 
 
-def _on_new_rows(estimate: float, low: float, high: float, rows: float) -> Interval:
+def _on_new_rows(of_folds: Interval, rows: float) -> Interval:
     """From the folds' accuracy on the table's own rows.
 
     The table and the new rows are both samples. And the model has more rows than a fold's, so its
     errors may be fewer, by up to the square root of that ratio.
     """
+    estimate, low, high = of_folds
     share = (estimate * rows + 1) / (rows + 2)
     of_rows = Z * np.sqrt(share * (1 - share) / rows * (1 + 1 / _NEW_ROWS_SHARE))
     of_more_rows = (1 - estimate) * (1 - np.sqrt(1 - 1 / FOLDS))

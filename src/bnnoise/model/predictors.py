@@ -3,6 +3,7 @@
 Each `sample` gives probabilities by draw, class and row.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,7 +13,10 @@ import pandas as pd
 from bnnoise.data.coding import Coding
 from bnnoise.inference.link import LinkValues
 from bnnoise.inference.ranking import Ranking
-from bnnoise.numerics import class_probabilities
+from bnnoise.numerics import chunks, class_probabilities
+
+# About what a row takes while its draws pass through a network.
+_VALUES_A_ROW, _VALUES_A_CLASS = 2000, 100
 
 
 class OfMatrix(Protocol):
@@ -96,6 +100,11 @@ class Stack:
             ranked = self.ranking.features(np.tensordot(weights, by_fold, 1))
             draws += [link.true_class(ranked) for link in self.links[at::count]]
         return spread(np.array(draws), self.known, self.classes)
+
+
+def parts_of(rows: int, classes: int) -> Iterator[slice]:
+    """Of as many rows as can be sampled at once."""
+    return chunks(rows, _VALUES_A_ROW + _VALUES_A_CLASS * classes)
 
 
 def spread(draws: np.ndarray, known: np.ndarray, classes: int) -> np.ndarray:

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,16 +23,15 @@ from bnnoise.inference.survey import Interval
 from bnnoise.model import predictors
 from bnnoise.model.familiarity import Familiarity
 from bnnoise.model.sets import Sets
-from bnnoise.model.table_model import TableModel
 from bnnoise.model.trees import Trees
 from bnnoise.output import folders
 
+Built = TypeVar("Built")
 FORMAT = 1
 DESCRIPTION, ARRAYS = "model.json", "arrays.safetensors"
 # These names, and the attributes of their classes, are the format.
 _KINDS: dict[str, type] = {
     **coding.SAVED_KINDS,
-    "model": TableModel,
     "sets": Sets,
     "familiarity": Familiarity,
     "layers": predictors.Layers,
@@ -56,29 +55,20 @@ def check_folder(folder: Path) -> None:
             raise InputError(f"{folder / name} is yours, or has your edits. Choose another folder.")
 
 
-def model_files(model: TableModel) -> dict[str, bytes]:
-    arrays: dict[str, np.ndarray] = {}
-    described, content = _plain(model, arrays), save(arrays)
-    start = {
-        "format": FORMAT,
-        "bnnoise": bnnoise.__version__,
-        "digest": _digest(described, content),
-    }
-    return {ARRAYS: content, DESCRIPTION: json.dumps(start | {"model": described}).encode()}
-
-
-def save_model(model: TableModel, folder: Path) -> dict[str, bytes]:
+def save_parts(parts: dict[str, Any], folder: Path) -> dict[str, bytes]:
     check_folder(folder)
-    folders.write_files(folder, files := model_files(model))
+    arrays: dict[str, np.ndarray] = {}
+    described = {name: _plain(part, arrays) for name, part in parts.items()}
+    content = save(arrays)
+    start = {"format": FORMAT, "bnnoise": bnnoise.__version__}
+    start |= {"digest": _digest(described, content), "model": described}
+    files = {ARRAYS: content, DESCRIPTION: json.dumps(start).encode()}
+    folders.write_files(folder, files)
     return files
 
 
-def load_model(folder: str | Path = "model", *, trusted: Collection[str] = ()) -> TableModel:
-    """A model that `save` or `bnnoise fit` wrote. None of the files' content is run.
-
-    A classifier of your own loads through skops, once its types are named as `trusted`.
-    """
-    folder = Path(folder).expanduser()
+def load_parts(folder: Path, build: Callable[..., Built], trusted: Collection[str]) -> Built:
+    """What `build` makes of the parts, which it gets by name."""
     if not (folder / DESCRIPTION).is_file():
         raise InputError(
             f"There is no model in {folder}. Make one with: bnnoise fit FILE --target COLUMN"
@@ -93,9 +83,7 @@ def load_model(folder: str | Path = "model", *, trusted: Collection[str] = ()) -
         content = (folder / ARRAYS).read_bytes()
         if _digest(described["model"], content) != described["digest"]:
             raise ValueError("the digests differ")
-        model = _built(described["model"], load(content), trusted)
-        if not isinstance(model, TableModel):
-            raise ValueError("it is no model")
+        return build(**_built({"dict": described["model"]}, load(content), trusted))
     except InputError:
         raise
     except (*_DAMAGE, FileNotFoundError):
@@ -103,7 +91,6 @@ def load_model(folder: str | Path = "model", *, trusted: Collection[str] = ()) -
             f"The model in {folder} is damaged or incomplete. Copy {DESCRIPTION} and {ARRAYS} "
             "again, or fit it anew."
         ) from None
-    return model
 
 
 def _digest(described: Any, content: bytes) -> str:

@@ -1,7 +1,7 @@
 """A model that takes raw rows, and says how far to trust it."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,13 +21,10 @@ from bnnoise.errors import InputError, ReadingWarning
 from bnnoise.evaluation.predictive import entropy
 from bnnoise.inference.survey import Interval
 from bnnoise.model.familiarity import Familiarity
-from bnnoise.model.predictors import Encoded, Stack
+from bnnoise.model.predictors import Encoded, Stack, parts_of
+from bnnoise.model.saving import load_parts, save_parts
 from bnnoise.model.sets import Sets
-from bnnoise.numerics import chunks
 from bnnoise.settings import explained
-
-# About what a row takes while its draws pass through a network.
-_VALUES_A_ROW, _VALUES_A_CLASS = 2000, 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,8 +68,10 @@ class TableModel:
         self.sets.members(np.ones((1, 1)), coverage)
         if table is None:
             raise InputError("Give the rows to predict: a DataFrame, or a file's path.")
+        # A known name helps to find the header and the sheet.
+        options.setdefault("target", next(iter(self.schema.readings)))
         with explained():
-            chosen = ReadOptions(**{"target": next(iter(self.schema.readings))} | options)
+            chosen = ReadOptions(**options)
         done = 0
         odd: dict[str, OddCells] = {}
         with naming(table):
@@ -116,7 +115,7 @@ class TableModel:
         self, features: pd.DataFrame, coverage: float, before: int, ids: np.ndarray | None
     ) -> pd.DataFrame:
         means, epistemic, unfamiliar = [], [], []
-        for part in chunks(len(features), _VALUES_A_ROW + _VALUES_A_CLASS * len(self.classes)):
+        for part in parts_of(len(features), len(self.classes)):
             draws = self.predictor.sample(features[part]).mT
             means.append(mean := draws.mean(0, dtype=float))
             mean /= mean.sum(1, keepdims=True)
@@ -143,9 +142,7 @@ class TableModel:
 
     def save(self, folder: str | Path = "model") -> dict[str, bytes]:
         """Writes model.json and arrays.safetensors, and returns them. It replaces only a model."""
-        from bnnoise.model.saving import save_model
-
-        return save_model(self, Path(folder))
+        return save_parts(vars(self), Path(folder).expanduser())
 
     def summary(self) -> str:
         (accuracy, low, high), rate = self.accuracy, self.noise_rate.estimate
@@ -162,3 +159,11 @@ class TableModel:
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+def load_model(folder: str | Path = "model", *, trusted: Collection[str] = ()) -> TableModel:
+    """A model that `save` or `bnnoise fit` wrote. None of the files' content is run.
+
+    A classifier of your own loads through skops, once its types are named as `trusted`.
+    """
+    return load_parts(Path(folder).expanduser(), TableModel, trusted)

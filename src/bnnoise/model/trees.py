@@ -38,8 +38,10 @@ class Trees:
         )
         values = np.concatenate([tree.value[tree.children_left == _LEAF, 0] for tree in trees])
         return cls(
-            np.array([tree.node_count for tree in trees]),
-            *(each.astype(np.int32) for each in (left, right, feature)),
+            sizes=np.array([tree.node_count for tree in trees]),
+            left=left.astype(np.int32),
+            right=right.astype(np.int32),
+            feature=feature.astype(np.int32),
             threshold=threshold,
             values=(values / len(trees)).astype(np.float32),
             first_output=np.zeros(len(trees), int),

@@ -9,8 +9,7 @@ from typing import Any
 import pandas as pd
 
 import bnnoise
-from bnnoise.model.saving import load_model
-from bnnoise.model.table_model import TableModel
+from bnnoise.model.table_model import TableModel, load_model
 
 FOLDER = "model"
 _LIBRARIES = "mlflow", "numpy", "pandas", "scikit-learn"

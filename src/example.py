@@ -1,0 +1,8 @@
+"""`python -m src.example` is `bnnoise example`."""
+
+import sys
+
+from bnnoise.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["example", *sys.argv[1:]]))

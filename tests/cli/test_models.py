@@ -1,0 +1,101 @@
+"""From the example, through an audit and a review, to predictions and a served model."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import requests
+from tests.helpers import HOSTILE, PLUGINS, ROOT, blobs, free_port, serving
+from tests.model.cases import mixed, mixed_model
+
+from bnnoise import load_model
+
+
+def test_the_readmes_way_from_audit_to_predictions(store, command):
+    lines = re.findall(r"(?m)^bnnoise .*?(?= *#|$)", (ROOT / "README.md").read_text())
+    example, audit, review, fit, predict = (shlex.split(line)[1:] for line in lines[:5])
+    assert (
+        command(*example)[0] == command(*audit)[0] == command(*review, "--sheet", "s.csv")[0] == 0
+    )
+    truth = pd.read_csv("example/truth.csv", index_col="id")["true_team"]
+    sheet = pd.read_csv("s.csv")
+    sheet.assign(true_label=truth.to_numpy()[sheet["row"] - 1]).to_csv("s.csv", index=False)
+    assert command(*review, "--reviewed", "s.csv")[0] == 0
+
+    status, said = command(*fit)
+    assert status == 0 and "200 answers as true" in said and "of the given labels" in said
+    assert command(*predict)[0] == 0
+    found = pd.read_csv("predictions.csv", index_col="id")
+    right = (found["predicted"] == truth[found.index]).mean()
+    assert right > 0.95 and load_model().accuracy.low < right
+    assert [json.loads(names)[0] for names in found["set"]] == list(found["predicted"])
+
+
+def test_a_fit_is_a_model_that_mlflow_loads_and_serves(store, command):
+    import mlflow.pyfunc
+
+    table = mixed(200, 0).drop(columns="shop")
+    table.to_csv("t.csv", index=False)
+    fit = ["fit", "t.csv", "--target", "label", "--id", "ref", "--method", "mlp"]
+    status, said = command(*fit, "--set", "hidden=[8]")
+    assert status == 0 and load_model().predictor.models[0].layers[0].shape[2] == 8
+    (run,) = store.search(store.experiment_id("bnnoise-fit"))
+    assert run.data.metrics["true_accuracy"] == load_model().accuracy.estimate
+
+    serve = shlex.split(said.split("To serve it: ")[1])
+    rows = mixed(5, 1).drop(columns=["label", "shop"])
+    expected = load_model().predict_table(rows, 0.99)
+    loaded = mlflow.pyfunc.load_model(serve[-1])
+    assert set(loaded.metadata.get_input_schema().input_names()) == set(rows)
+    pd.testing.assert_frame_equal(loaded.predict(rows, params={"coverage": 0.99}), expected)
+
+    port, path = free_port(), f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with serving([*serve, "--port", str(port)], port, env=os.environ | {"PATH": path}) as url:
+        asked = {"dataframe_records": rows.to_dict("records"), "params": {"coverage": 0.99}}
+        served = requests.post(f"{url}/invocations", json=asked, timeout=60).json()["predictions"]
+    pd.testing.assert_frame_equal(pd.DataFrame(served), expected, check_dtype=False)
+
+
+def test_an_own_method_and_hostile_class_names(store, command):
+    table = blobs().replace({"c0": HOSTILE})
+    table.to_csv("t.csv", index=False)
+    assert command("fit", "t.csv", "--target", "label", *PLUGINS, "--method", "forest")[0] == 0
+    status, said = command("predict", "model", "t.csv")
+    assert status == 2 and not Path("predictions.csv").exists()
+    types = re.search(r"--trust (.*) \(in", said)[1].split()
+    assert command("predict", "model", "t.csv", "--trust", *types)[0] == 0
+    found = pd.read_csv("predictions.csv")
+    assert set(found["predicted"]) == {f"'{HOSTILE}", "c1"}
+    assert {json.loads(names)[0] for names in found["set"]} == {HOSTILE, "c1"}
+
+
+def test_predictions_replace_only_earlier_predictions(folder, command):
+    mixed_model().save("model")
+    mixed(30, 1).to_csv("new.csv", index=False)
+    mixed(30, 1).drop(columns="x0").to_csv("lacking.csv", index=False)
+    rows = Path("new.csv").read_bytes()
+    assert "new.new.csv" in command("predict", "model", "new.csv", "--out", "new.csv")[1]
+    assert Path("new.csv").read_bytes() == rows
+    for _ in range(2):
+        assert "Wrote predictions.csv." in command("predict", "model", "new.csv")[1]
+    assert command("predict", "model", "lacking.csv")[0] == 2
+    assert len(pd.read_csv("predictions.csv")) == 30
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--method", "mdc"], "mcd"),
+        (["--method", "mcd", "--set", "dropout=2"], "dropout"),
+        (["--method", "mcd", "--set", "dropout"], "KEY=VALUE"),
+        (["--out", "blobs.csv"], "Choose another --out"),
+    ],
+)
+def test_a_bad_fit_is_refused_before_any_work(store, command, arguments, message):
+    status, said = command("fit", "blobs.csv", "--target", "label", *arguments)
+    assert status == 2 and message in said and "Verdict" not in said

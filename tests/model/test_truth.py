@@ -1,0 +1,108 @@
+"""What a model says of itself, against the true labels."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from tests.audit.cases import regional, reviewed
+from tests.helpers import blobs, crowd
+from tests.model.cases import overlapping
+
+from bnnoise import InputError, fit_table
+from bnnoise.model.sets import Sets, steps_of, thresholds_for
+
+
+def covered(found, truth):
+    return np.mean([name in names for name, names in zip(truth, found["set"], strict=True)])
+
+
+@pytest.mark.parametrize("method", ["noise_aware", "mlp"])
+def test_accuracy_and_sets_are_of_the_true_class(method):
+    audit, _, new = overlapping()
+    model = fit_table(audit, method=method)
+    accuracy = (model.predict_table(new)["predicted"] == new["label"]).mean()
+    estimate, low, high = model.accuracy
+    assert low < accuracy < high < low + 0.12 and estimate == pytest.approx(accuracy, abs=0.02)
+    assert model.given_accuracy < accuracy - 0.15
+    assert "assumes that mistakes fall at random" in model.summary()
+    for coverage in (0.9, 0.95):
+        found = model.predict_table(new, coverage)
+        assert covered(found, new["label"]) > coverage - 0.01
+        # Calibrated on the given labels, nearly every set would hold two classes or three.
+        assert found["set"].map(len).mean() < 1.5
+
+
+@pytest.mark.parametrize("classifier", [LogisticRegression(), KNeighborsClassifier(1)])
+def test_the_accuracy_of_any_model(classifier):
+    audit, truth, _ = overlapping()
+    X, given = audit.dataset.features.filter(like="x"), audit.corrected["given_label"]
+    predicted = cross_val_predict(classifier, X, given)
+    estimate, low, high = audit.accuracy_of(predicted)
+    accuracy = (predicted == truth).mean()
+    assert low < accuracy < high and estimate == pytest.approx(accuracy, abs=0.025)
+    chances = cross_val_predict(classifier, X, given, method="predict_proba")
+    assert audit.accuracy_of(chances).estimate == pytest.approx(accuracy, abs=0.025)
+
+
+def test_predictions_that_do_not_fit_the_table_are_refused():
+    audit, truth, _ = overlapping()
+    with pytest.raises(InputError, match="2,999 lines"):
+        audit.accuracy_of(truth[1:])
+    with pytest.raises(InputError, match="'c7' is no class"):
+        audit.accuracy_of(np.append(truth[1:], "c7"))
+
+
+def test_a_review_exposes_a_model_that_learnt_a_rule():
+    table, truth, audit = regional()
+    predicted = np.where(table["region"] == "north", "c0", truth)
+    accuracy, checked = (predicted == truth).mean(), reviewed(audit, truth, 8, seed=0)
+    assert audit.accuracy_of(predicted).estimate > accuracy + 0.05
+    _, low, high = checked.accuracy_of(predicted)
+    assert low < accuracy < high < low + 0.1
+
+    before, after = (fit_table(each, method="boosting") for each in (audit, checked))
+    new = blobs(8000, 3, 4.5, seed=5).assign(region=["north", "south", "east", "west"] * 2000)
+    right = [(m.predict_table(new)["predicted"] == new["label"]).mean() for m in (before, after)]
+    assert right[1] > right[0] + 0.03 and after.accuracy.low < right[1] < after.accuracy.high
+    assert after.basis == "review" and "200 answers as true" in after.summary()
+    assert covered(after.predict_table(new, 0.95), new["label"]) > 0.94
+
+
+def test_annotators_and_groups_reach_the_model():
+    table, new = blobs(600, 3, 4.0), blobs(4000, 3, 4.0, seed=1)
+    answers = crowd(table["label"], [0.1, 0.3, 0.4, 0.5])
+    features = table.drop(columns="label").assign(patient=table.index // 3)
+    model = fit_table(features, method="mlp", answers=answers, group="patient")
+    accuracy = (model.predict_table(new)["predicted"] == new["label"]).mean()
+    assert model.basis == "answers" and accuracy > 0.93
+    assert model.accuracy.low < accuracy < model.accuracy.high
+
+
+def test_a_set_grows_with_the_coverage_and_holds_all_where_nothing_is_known():
+    chances = np.array([[0.7, 0.25, 0.05], [0.1, 0.5, 0.4]])
+    sets = Sets(np.array([0.3, 0.1]), np.array([0.8, 0.9, 0.97]))
+    sizes = [sets.members(chances, each).sum(1).tolist() for each in (0.8, 0.85, 0.95, 0.99)]
+    assert sizes == [[1, 1], [1, 2], [2, 3], [3, 3]]
+
+
+def test_a_classs_step_is_that_of_the_first_set_that_holds_it():
+    chances = np.random.default_rng(0).dirichlet(np.ones(4), 200)
+    thresholds = thresholds_for(chances.T)
+    steps, coverages = steps_of(chances.T, thresholds), np.linspace(0.1, 0.9, len(thresholds) + 1)
+    for step, coverage in enumerate(coverages):
+        assert (Sets(thresholds, coverages).members(chances, coverage) == (step >= steps.T)).all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"method": "mdc"}, "no method 'mdc'"),
+        ({"method": LogisticRegression}, "instance of a scikit-learn classifier"),
+        ({"group": "colour"}, "audited already"),
+        ({"target": "colour"}, "not of 'colour'"),
+    ],
+)
+def test_a_fit_that_cannot_be_is_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        fit_table(overlapping()[0], **arguments)
