@@ -1,10 +1,11 @@
 """How time and memory grow with the rows of a table, and with the runs in a store.
 
-python benchmarks/scale.py [--only rows|audit|labels|report] [--columns 100]
+python benchmarks/scale.py [--only rows|audit|labels|predict|report] [--columns 100]
 """
 
 import argparse
 import sqlite3
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -102,6 +103,28 @@ def texts_and_answers() -> None:
     print(pd.concat(found | {"growth": growth}, axis=1).round(2).to_string())
 
 
+def predictions(columns: int) -> None:
+    """Ten rows take the least of three tries, as does the import of the method's library."""
+    libraries = {"noise_aware": "sklearn.ensemble, torch", "mcd": "torch", "vi": "pymc"}
+    libraries["boosting"], found = "sklearn.ensemble", {}
+    with scratch() as folder:
+        for name, count in (("ten", 10), ("t", 5000), ("million", 1_000_000)):
+            write_table(folder / f"{name}.csv", count, columns)
+        measure([*BNNOISE, "audit", "t.csv", "--target", "class"], folder)
+        for method, library in libraries.items():
+            measure([*BNNOISE, "fit", "audit", "--method", method], folder)
+            predict, load = (
+                [*BNNOISE, "predict", "model"],
+                [sys.executable, "-c", f"import {library}"],
+            )
+            tries = [
+                [measure(c, folder)[0] for c in ([*predict, "ten.csv"], load)] for _ in range(3)
+            ]
+            found[method] = [*np.min(tries, axis=0), *measure([*predict, "million.csv"], folder)]
+    names = ["ten rows", "its library's import", "a million rows", "their GB"]
+    print(pd.DataFrame(found, names).T.round(2).to_string())
+
+
 def add_seeds(database: Path, seeds: range) -> None:
     """Copies the runs of seed 0, as stand-ins for other seeds' runs."""
     with closing(sqlite3.connect(database)) as store, store:
@@ -133,12 +156,14 @@ def report() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["rows", "audit", "labels", "report"])
+    parser.add_argument("--only", choices=["rows", "audit", "labels", "predict", "report"])
     parser.add_argument("--columns", type=int, default=100)
     args = parser.parse_args()
     if args.only in (None, "labels"):
         texts_and_answers()
     if args.only in (None, "rows", "audit"):
         rows(args.columns, () if args.only == "audit" else ("mcd", "bbb", "vi"))
+    if args.only in (None, "predict"):
+        predictions(args.columns)
     if args.only in (None, "report"):
         report()

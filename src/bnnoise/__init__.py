@@ -6,7 +6,7 @@ from typing import Any
 from bnnoise.exports import homes
 from bnnoise.released import keep_import_paths
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 keep_import_paths()
 

@@ -10,6 +10,7 @@ _HOMES = {
     "Interval": "inference.survey",
     "Noise": "noise.corruption",
     "Predictive": "evaluation.predictive",
+    "ReadingWarning": "errors",
     "RunsFailed": "sweep.api",
     "Schema": "data.schema",
     "TableModel": "model.table_model",

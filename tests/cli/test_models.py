@@ -10,19 +10,20 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import requests
-from tests.helpers import HOSTILE, PLUGINS, ROOT, blobs, free_port, serving
+from tests.helpers import BLOBS, HOSTILE, PLUGINS, ROOT, blobs, free_port, serving
 from tests.model.cases import mixed, mixed_model
 
 from bnnoise import load_model
 
 
 def test_the_readmes_way_from_audit_to_predictions(store, command):
-    lines = re.findall(r"(?m)^bnnoise .*?(?= *#|$)", (ROOT / "README.md").read_text())
-    example, audit, review, fit, predict = (shlex.split(line)[1:] for line in lines[:5])
-    assert (
-        command(*example)[0] == command(*audit)[0] == command(*review, "--sheet", "s.csv")[0] == 0
+    lines = re.search(r"(?s)\nbnnoise example.*?```", (ROOT / "README.md").read_text())[0]
+    example, audit, review, fit, predict = (
+        shlex.split(line, comments=True)[1:] for line in lines.strip("`\n").splitlines()
     )
-    truth = pd.read_csv("example/truth.csv", index_col="id")["true_team"]
+    for arguments in (example, audit, [*review, "--sheet", "s.csv"]):
+        assert command(*arguments)[0] == 0
+    truth = pd.read_csv("example/truth.csv", index_col="ticket")["true_team"]
     sheet = pd.read_csv("s.csv")
     sheet.assign(true_label=truth.to_numpy()[sheet["row"] - 1]).to_csv("s.csv", index=False)
     assert command(*review, "--reviewed", "s.csv")[0] == 0
@@ -68,7 +69,7 @@ def test_an_own_method_and_hostile_class_names(store, command):
     status, said = command("predict", "model", "t.csv")
     assert status == 2 and not Path("predictions.csv").exists()
     types = re.search(r"--trust (.*) \(in", said)[1].split()
-    assert command("predict", "model", "t.csv", "--trust", *types)[0] == 0
+    assert command("predict", "model", "t.csv", "--trust", *types)[1].count("An apostrophe") == 1
     found = pd.read_csv("predictions.csv")
     assert set(found["predicted"]) == {f"'{HOSTILE}", "c1"}
     assert {json.loads(names)[0] for names in found["set"]} == {HOSTILE, "c1"}
@@ -85,6 +86,10 @@ def test_predictions_replace_only_earlier_predictions(folder, command):
         assert "Wrote predictions.csv." in command("predict", "model", "new.csv")[1]
     assert command("predict", "model", "lacking.csv")[0] == 2
     assert len(pd.read_csv("predictions.csv")) == 30
+    for name in ("model/model.json", "p.xlsx"):
+        assert command("predict", "model", "new.csv", "--out", name)[0] == 2
+    assert command("predict", "model", "new.csv", "--out", "p.tsv")[0] == 0
+    assert pd.read_csv("p.tsv", sep="\t").equals(pd.read_csv("predictions.csv"))
 
 
 @pytest.mark.parametrize(
@@ -93,9 +98,16 @@ def test_predictions_replace_only_earlier_predictions(folder, command):
         (["--method", "mdc"], "mcd"),
         (["--method", "mcd", "--set", "dropout=2"], "dropout"),
         (["--method", "mcd", "--set", "dropout"], "KEY=VALUE"),
+        (["--audit", "adit"], "no audit in adit"),
         (["--out", "blobs.csv"], "Choose another --out"),
     ],
 )
 def test_a_bad_fit_is_refused_before_any_work(store, command, arguments, message):
     status, said = command("fit", "blobs.csv", "--target", "label", *arguments)
     assert status == 2 and message in said and "Verdict" not in said
+
+
+def test_train_says_that_nobody_checked_a_tables_labels(store, command):
+    quick = ["train", *PLUGINS, "method=centroids"]
+    assert "nobody has checked" in command(*quick, *BLOBS)[1]
+    assert "nobody has checked" not in command(*quick, "data=iris")[1]

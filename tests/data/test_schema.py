@@ -53,8 +53,8 @@ def test_what_cannot_be_read_as_before_is_named():
         DATASET.schema.read(RAW[:2].assign(price=["1.234", "2.5"]))
     for column, cell, said in [
         ("colour", "green", "2 cell.* category .* 'green'"),
-        ("price", "cheap", "held numbers.* 'cheap'"),
-        ("day", "soon", "held dates.* 'soon'"),
+        ("price", "cheap", "no number.* 'cheap'"),
+        ("day", "soon", "no date.* 'soon'"),
     ]:
         with pytest.warns(ReadingWarning, match=said):
             DATASET.schema.read(RAW[:2].assign(**{column: cell}))

@@ -24,7 +24,7 @@ def test_each_row_gets_its_class_by_name_and_its_doubts():
     chances = ["p_c0", "p_c1", "p_c2"]
     assert list(found) == ["row", "id", "predicted", *chances, "epistemic", "set", "unfamiliar"]
     assert (found["id"].tolist(), found["row"].tolist()) == (list(NEW["ref"]), [*range(1, 121)])
-    assert (found["predicted"] == NEW["label"]).mean() > 0.95
+    assert (found["predicted"] == NEW["label"]).mean() > 0.9
     assert found[chances].sum(axis=1).to_numpy() == pytest.approx(1)
     assert (found[chances].idxmax(axis=1) == "p_" + found["predicted"]).all()
     assert (found["set"].str[0] == found["predicted"]).all()

@@ -18,6 +18,7 @@ from bnnoise.model import saving
 from bnnoise.model.freezing import frozen
 from bnnoise.model.predictors import Foreign
 
+pytestmark = pytest.mark.filterwarnings("ignore::bnnoise.errors.BnnoiseWarning")
 IN_A_NEW_PROCESS = """
 import pickle, sys
 import bnnoise
@@ -108,7 +109,6 @@ def test_saving_replaces_a_model_and_nothing_else(saved):
     assert (saved / saving.DESCRIPTION).read_text() == "my notes"
 
 
-@pytest.mark.filterwarnings("ignore::bnnoise.ReadingWarning")
 def test_a_classifier_of_ones_own_loads_only_what_skops_or_the_user_trusts(tmp_path):
     rows, model = mixed(40, 1), fit_table(mixed_audit(), method=LogisticRegression())
     model.save(tmp_path)

@@ -1,6 +1,7 @@
 """What a model says of itself, against the true labels."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
@@ -9,7 +10,8 @@ from tests.audit.cases import regional, reviewed
 from tests.helpers import blobs, crowd
 from tests.model.cases import overlapping
 
-from bnnoise import InputError, fit_table
+from bnnoise import InputError, audit_labels, fit_table
+from bnnoise.errors import BnnoiseWarning
 from bnnoise.model.sets import Sets, steps_of, thresholds_for
 
 
@@ -51,6 +53,41 @@ def test_predictions_that_do_not_fit_the_table_are_refused():
         audit.accuracy_of(truth[1:])
     with pytest.raises(InputError, match="'c7' is no class"):
         audit.accuracy_of(np.append(truth[1:], "c7"))
+    with pytest.raises(InputError, match="Give a class"):
+        audit.accuracy_of(None)
+
+
+def test_predictions_for_a_shuffled_table_are_not_taken_in_the_wrong_order():
+    audit, truth, _ = overlapping()
+    shuffled = pd.DataFrame({"predicted": truth}).sample(frac=1, random_state=0)
+    shuffled["row"] = 1 + np.arange(len(truth))
+    for numbered in (shuffled, shuffled.sort_index()):
+        with pytest.raises(InputError, match="shuffled"):
+            audit.accuracy_of(numbered)
+    expected = audit.accuracy_of(truth)
+    assert audit.accuracy_of(shuffled["predicted"]) == expected
+    assert (
+        audit.accuracy_of(shuffled.assign(row=shuffled.index + 1).reset_index(drop=True))
+        == expected
+    )
+
+
+def test_the_labels_themselves_are_as_accurate_as_the_audit_says():
+    audit = overlapping()[0]
+    rate, low, high = audit.noise_rate
+    with pytest.warns(BnnoiseWarning, match="trained on these rows"):
+        found = audit.accuracy_of(audit.corrected["given_label"])
+    assert found == pytest.approx((1 - rate, 1 - high, 1 - low))
+
+
+def test_one_column_of_probabilities_serves_for_two_classes():
+    table = blobs(300, 2, 3.0)
+    audit, X = audit_labels(table, "label"), table.filter(like="x")
+    chances = cross_val_predict(LogisticRegression(), X, table["label"], method="predict_proba")
+    found = audit.accuracy_of(chances[:, 1])
+    assert found == pytest.approx(audit.accuracy_of(chances), abs=1e-3)
+    agreement = ((chances[:, 1] > 0.5) == (table["label"] == "c1")).mean()
+    assert found.low >= agreement - audit.noise_rate.high - 1e-9
 
 
 def test_a_review_exposes_a_model_that_learnt_a_rule():
@@ -99,6 +136,7 @@ def test_a_classs_step_is_that_of_the_first_set_that_holds_it():
     [
         ({"method": "mdc"}, "no method 'mdc'"),
         ({"method": LogisticRegression}, "instance of a scikit-learn classifier"),
+        ({"seed": -1}, "at least 0"),
         ({"group": "colour"}, "audited already"),
         ({"target": "colour"}, "not of 'colour'"),
     ],

@@ -1,19 +1,9 @@
 """How often predictions hold the true class, on an audit's basis."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from bnnoise.audit.class_names import ClassNames
 from bnnoise.audit.findings import Findings
-from bnnoise.audit.probabilities import line_of_each_row, read_probabilities
-from bnnoise.data.dataset import Dataset
-from bnnoise.data.reading.beside import column_among, read_beside
-from bnnoise.data.reading.categories import Spellings
-from bnnoise.data.reading.sources import naming
-from bnnoise.errors import InputError, suggestion
 from bnnoise.inference.belief import WRONG
 from bnnoise.inference.groups import design_effect
 from bnnoise.inference.truth import Z, held, held_under_flips
@@ -31,21 +21,15 @@ def basis_of(audit: Findings) -> str:
     return "answers" if audit.basis == "model" and audit.by_answers else audit.basis
 
 
-def read_predictions(source: Any, dataset: Dataset) -> np.ndarray:
-    """By class and row: from a class for each row, or from probabilities."""
-    with naming(source, "predictions"):
-        source = np.asarray(source) if isinstance(source, pd.Categorical | pd.Index) else source
-        table = read_beside(source, "utf-8", "predicted")
-        own = [name for name in table.columns if name.casefold() not in ("row", "id")]
-        if not (name := column_among(table, ["predicted"]) or (own[0] if len(own) == 1 else None)):
-            return read_probabilities(source, dataset)[0]
-        cells = Spellings.of(table.columns[name].take(line_of_each_row(table, dataset)))
-        codes = list(map(ClassNames(dataset.classes).find, cells.texts))
-        if None in codes or (cells.codes < 0).any():
-            text = cells.texts[codes.index(None)] if None in codes else ""
-            raise InputError(f"{text!r} is no class. {suggestion(text, dataset.classes)}")
-    chosen = np.array(codes)[cells.codes]
-    return (np.arange(len(dataset.classes))[:, None] == chosen).astype(np.float32)
+def in_sample_caution(audit: Findings, predicted: np.ndarray) -> str | None:
+    agreement = (predicted.argmax(0) == audit.dataset.labels).mean()
+    if audit.basis == "review" or 1 - agreement >= audit.noise_rate.low:
+        return None
+    return (
+        f"The predictions agree with {agreement:.1%} of the labels, though at least "
+        f"{audit.noise_rate.low:.1%} seem wrong. If the model was trained on these rows, give each "
+        "row's from a model that never saw it, as cross_val_predict does."
+    )
 
 
 def truth_held(audit: Findings, predicted: np.ndarray, steps: np.ndarray, count: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """An audit, as Python gets it: its findings, the way on through a review, and its files."""
 
 import uuid
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,14 +10,15 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from bnnoise.audit.accuracy import read_predictions, truth_held
+from bnnoise.audit.accuracy import in_sample_caution, truth_held
 from bnnoise.audit.answers import Sheet, SheetSource, add_answer, read_sheet
 from bnnoise.audit.entering import entered
 from bnnoise.audit.ledger import FEWEST_MEASURED, RANDOM_SAMPLE, SKIPPED, Ledger
 from bnnoise.audit.matching import NOWHERE
+from bnnoise.audit.predictions import read_predictions
 from bnnoise.audit.review import SampleInterval, exact_interval, sheet
 from bnnoise.audit.wording import Worded
-from bnnoise.errors import InputError
+from bnnoise.errors import BnnoiseWarning, InputError
 from bnnoise.inference.belief import Belief
 from bnnoise.inference.survey import Draws, Interval
 
@@ -86,6 +88,8 @@ class Audit(Worded):
         assumes random mistakes; on the basis `review` it rests on how the rows were drawn.
         """
         predicted = read_predictions(predictions, self.dataset)
+        if caution := in_sample_caution(self, predicted):
+            warnings.warn(caution, BnnoiseWarning, stacklevel=2)
         steps = np.arange(len(predicted))[:, None] != predicted.argmax(0)
         return Interval(*truth_held(self, predicted, steps.astype(np.int8), 1)[:, 0].tolist())
 

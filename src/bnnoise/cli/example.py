@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
         *kept_notes(used),
         f"Wrote {TRAINING_ROWS:,} generated tickets in {labelled}, {NEW_ROWS} without a team in "
         f"{new}, and the right teams in {truth}. Go on with:",
-        f"  bnnoise audit {shlex.quote(labelled)} --target team",
+        f"  bnnoise audit {shlex.quote(labelled)} --target team --id ticket",
         "  bnnoise review",
         "  bnnoise fit audit",
         f"  bnnoise predict model {shlex.quote(new)}",

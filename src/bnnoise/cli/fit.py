@@ -27,8 +27,7 @@ def _parser() -> argparse.ArgumentParser:
         "--audit",
         metavar="DIR",
         type=Path,
-        default=Path("audit"),
-        help="a review of this table there counts; audit",
+        help="where a review of this table is (default: audit)",
     )
     add("--out", metavar="DIR", type=Path, default=Path("model"), help="default: model")
     add("--experiment", metavar="NAME", default="bnnoise-fit", help="default: bnnoise-fit")
@@ -82,8 +81,11 @@ def _read(source: str, seed: int, options: dict[str, Any], parser: argparse.Argu
     from bnnoise.model.fitting import check_features
 
     reviewed, folder = options.pop("reviewed") or [], options.pop("audit")
+    if folder and not folder.is_dir():
+        raise InputError(f"There is no audit in {folder}. Check --audit.")
     if Path(source).is_dir():
-        for name in [name for name, value in options.items() if value != parser.get_default(name)]:
+        given = options | {"audit": folder}
+        for name in [name for name, value in given.items() if value != parser.get_default(name)]:
             raise InputError(
                 f"The audit has read its table already. Leave --{name.replace('_', '-')} out."
             )
@@ -96,9 +98,10 @@ def _read(source: str, seed: int, options: dict[str, Any], parser: argparse.Argu
 
     def audited() -> "Audit":
         audit = inputs.audited(seed=seed)
-        if (ledger := saved_ledger(audit, folder)).answers:
+        ledger = saved_ledger(audit, place := folder or Path("audit"))
+        if ledger.answers or folder:
             print(
-                f"  The review in {folder} has {len(ledger.answered[0]):,} answers for this table."
+                f"  The review in {place} has {len(ledger.answered[0]):,} answers for this table."
             )
         return audit.with_answers(reviewed, after=ledger)
 

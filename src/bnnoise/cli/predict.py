@@ -10,6 +10,8 @@ from pathlib import Path
 from bnnoise.cli.table_options import SOURCES, add_file_options
 from bnnoise.errors import BnnoiseWarning, InputError
 
+_DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("bnnoise predict", description="Predict a file's rows.")
@@ -35,12 +37,14 @@ def main(arguments: list[str]) -> int:
     folder, source, out, trusted = (options.pop(name) for name in ("model", "file", "out", "trust"))
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out a file's name, such as predictions.csv.")
+    if (delimiter := _DELIMITERS.get(out.suffix.lower())) is None:
+        raise InputError(f"Predictions are written as text. End {out.name} in .csv or .tsv.")
 
     from bnnoise.data.notes import abridge
     from bnnoise.data.reading.sources import source_file
     from bnnoise.model.table_model import load_model
     from bnnoise.output.folders import kept_notes, write_in_parts
-    from bnnoise.output.text import to_csv
+    from bnnoise.output.text import has_guards, to_csv
 
     model, classes, counts = load_model(folder, trusted=trusted), Counter[str](), Counter[str]()
 
@@ -51,7 +55,9 @@ def main(arguments: list[str]) -> int:
                 unfamiliar=found["unfamiliar"].sum(), unsure=(found["set"].map(len) > 1).sum()
             )
             found["set"] = [json.dumps(names, ensure_ascii=False) for names in found["set"]]
-            yield to_csv(found.round(6), header=found["row"].iloc[0] == 1)
+            text = to_csv(found.round(6), delimiter=delimiter, header=found["row"].iloc[0] == 1)
+            counts.update(guarded=has_guards(text))
+            yield text
 
     with warnings.catch_warnings(record=True, action="always", category=BnnoiseWarning) as caught:
         used = write_in_parts(out, parts(), spared=source_file(source))
@@ -69,5 +75,7 @@ def main(arguments: list[str]) -> int:
         f"{counts['unsure']:,} set(s) hold more than one class. "
         f"{counts['unfamiliar']:,} row(s) are unlike the training rows."
     )
+    if counts["guarded"]:
+        print("An apostrophe now starts text that a spreadsheet would run.")
     print(*kept_notes({out.name: used}), f"Wrote {out.with_name(used)}.", sep="\n")
     return 0

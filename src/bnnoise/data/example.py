@@ -48,7 +48,7 @@ def tickets(rows: int, rng: np.random.Generator, first: int = 1) -> pd.DataFrame
     given = np.where(rng.random(rows) < _SLIPS, rng.choice(teams, rows), truth)
     return pd.DataFrame(
         {
-            "id": [f"T{number:05}" for number in range(first, first + rows)],
+            "ticket": [f"T{number:05}" for number in range(first, first + rows)],
             "message": messages,
             "plan": rng.choice(["free", "team", "business"], rows, p=[0.5, 0.35, 0.15]),
             "hours_open": rng.gamma(2, np.where(truth == "shipping", 20, 8)).round(1),
@@ -65,5 +65,5 @@ def example_tables() -> dict[str, pd.DataFrame]:
     return {
         "tickets.csv": labelled.drop(columns="true_team"),
         "new_tickets.csv": new.drop(columns=["team", "true_team"]),
-        "truth.csv": pd.concat([labelled, new])[["id", "true_team"]],
+        "truth.csv": pd.concat([labelled, new])[["ticket", "true_team"]],
     }

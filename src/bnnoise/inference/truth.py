@@ -66,6 +66,7 @@ def held_under_flips(
     `dependence` is the rows' design effect.
     """
     rng, classes = np.random.default_rng(0), len(mean)
+    of_labels = np.bincount(steps[labels, np.arange(len(labels))], minlength=count)[:count].cumsum()
     rows = np.sort(rng.permutation(len(labels))[: max(_FEWEST_ROWS, _MOST_CELLS // classes)])
     features, steps = _features(mean[:, rows], predicted[:, rows]), steps[:, rows]
     link = Link(np.eye(len(features))[0], _LINK_DEVIATION, False, _BIAS_DEVIATION)
@@ -92,7 +93,19 @@ def held_under_flips(
         np.array([by_rate.min(0).clip(max=0), by_rate.max(0).clip(0)]) ** 2
         + Z**2 * variance.clip(0)
     )
-    return np.array([shares, shares - margins[0], shares + margins[1]]).clip(0, 1)
+    ends = np.array([shares, shares - margins[0], shares + margins[1]])
+    return _possible(ends, of_labels / len(labels), found).clip(0, 1)
+
+
+def _possible(ends: np.ndarray, of_labels: np.ndarray, found: Estimate) -> np.ndarray:
+    """Only a wrong label lets the truth and the label differ on whether a row is held."""
+    low, high = found.interval
+    ends = ends.clip(of_labels - high, of_labels + high)
+    # Predictions that follow more labels than are right have learnt wrong ones.
+    if (differing := 1 - of_labels[0]) < low:
+        most = 1 + differing - np.array([found.rate, np.inf, low])
+        ends[:, 0] = np.minimum(ends[:, 0], most).clip(of_labels[0] - high)
+    return ends
 
 
 def _features(mean: np.ndarray, predicted: np.ndarray) -> np.ndarray:

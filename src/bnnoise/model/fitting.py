@@ -93,6 +93,8 @@ def check_features(dataset: Dataset) -> None:
 def fit_audited(
     audit: Audit, name: str, classifier: Any, seed: int = 0, progress: bool | None = None
 ) -> TableModel:
+    if seed < 0:
+        raise InputError("The seed must be at least 0.")
     data, rng = audit.dataset, np.random.default_rng([seed, _OWN_STREAM])
     check_features(data)
     # noise_aware models random flips itself, and the audit's corrections add nothing to that.

@@ -3,7 +3,6 @@
 Each `sample` gives probabilities by draw, class and row.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -102,7 +101,7 @@ class Stack:
         return spread(np.array(draws), self.known, self.classes)
 
 
-def parts_of(rows: int, classes: int) -> Iterator[slice]:
+def parts_of(rows: int, classes: int) -> list[slice]:
     """Of as many rows as can be sampled at once."""
     return chunks(rows, _VALUES_A_ROW + _VALUES_A_CLASS * classes)
 

@@ -6,6 +6,7 @@ true class estimated by the audit in place of a count of labels (Sesia, Wang and
 """
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -42,8 +43,8 @@ class Sets:
         """A mask by row and class. If no threshold is known to be enough, it holds every class."""
         if (
             isinstance(coverage, bool)
-            or not isinstance(coverage, int | float)
-            or not 0 < coverage < 1
+            or not isinstance(coverage, Real)
+            or not 0 < float(coverage) < 1
         ):
             raise InputError(f"The coverage must lie between 0 and 1, as 0.9 does, not {coverage}.")
         step = np.append(self.coverages >= coverage, True).argmax()

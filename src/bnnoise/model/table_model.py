@@ -9,22 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnnoise.data.notes import OddCells, abridge
-from bnnoise.data.reading.beside import column_among
-from bnnoise.data.reading.categories import Spellings
-from bnnoise.data.reading.chunks import read_chunks
-from bnnoise.data.reading.options import ReadOptions
-from bnnoise.data.reading.sources import Source, naming
-from bnnoise.data.reading.table import RawTable
+from bnnoise.data.reading.sources import Source
 from bnnoise.data.schema import Schema
-from bnnoise.errors import InputError, ReadingWarning
+from bnnoise.errors import ReadingWarning
 from bnnoise.evaluation.predictive import entropy
 from bnnoise.inference.survey import Interval
 from bnnoise.model.familiarity import Familiarity
+from bnnoise.model.new_rows import NewRows
 from bnnoise.model.predictors import Encoded, Stack, parts_of
 from bnnoise.model.saving import load_parts, save_parts
 from bnnoise.model.sets import Sets
-from bnnoise.settings import explained
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,9 +50,10 @@ class TableModel:
         """A line for each row of a DataFrame or a file. `options` say how the file was saved.
 
         Each `set` holds the true class with chance `coverage`, on average over rows like the
-        training rows. `epistemic` is in nats. Unseen categories give a `ReadingWarning`.
+        training rows. `epistemic` is in nats. Unseen categories, unreadable cells and lines
+        that are set aside give a `ReadingWarning`.
         """
-        found = pd.concat(self.predict_chunks(table, coverage, **options), ignore_index=True)
+        found = pd.concat([*self.predict_chunks(table, coverage, **options)], ignore_index=True)
         return found.set_axis(table.index) if isinstance(table, pd.DataFrame) else found
 
     def predict_chunks(
@@ -66,50 +61,12 @@ class TableModel:
     ) -> Iterator[pd.DataFrame]:
         """The same in parts, of which only one is in memory."""
         self.sets.members(np.ones((1, 1)), coverage)
-        if table is None:
-            raise InputError("Give the rows to predict: a DataFrame, or a file's path.")
-        # A known name helps to find the header and the sheet.
-        options.setdefault("target", next(iter(self.schema.readings)))
-        with explained():
-            chosen = ReadOptions(**options)
-        done = 0
-        odd: dict[str, OddCells] = {}
-        with naming(table):
-            for part in read_chunks(table, chosen):
-                part = self._named(part)
-                features, found = self.schema.read_table(part, chosen)
-                odd |= {c.column: odd[c.column] + c if c.column in odd else c for c in found}
-                yield self._predictions(features, coverage, done, self._ids(part, chosen))
-                done += len(features)
-        for cells in odd.values():
-            warnings.warn(cells.message, ReadingWarning, stacklevel=2)
-
-    def _named(self, part: RawTable) -> RawTable:
-        """Without a header, a column is known by its place, which a missing target shifts."""
-        numbered = [f"column {place + 1}" for place in range(len(part.columns))]
-        if list(part.columns) != numbered:
-            return part
-        if self.columns[0] != numbered[0]:
-            raise InputError(
-                "Its columns have no names, or none that the model knows. The model needs "
-                f"{abridge(list(map(repr, self.schema.readings)), 8)}."
-            )
-        for names in (self.columns, [name for name in self.columns if name != self.target]):
-            if len(names) == len(numbered):
-                part.columns = dict(zip(names, part.columns.values(), strict=True))
-                return part
-        raise InputError(
-            f"It has {len(numbered)} columns. The model needs {len(self.columns)}, or "
-            f"{len(self.columns) - 1} without the labels."
-        )
-
-    def _ids(self, part: RawTable, options: ReadOptions) -> np.ndarray | None:
-        name = (
-            column_among(part, [self.id_column, "id"])
-            if options.id is None
-            else part.find(options.id)
-        )
-        return None if name is None else Spellings.of(part.columns[name]).cells()
+        rows, done = NewRows(self.schema, self.columns, self.target, self.id_column), 0
+        for features, ids in rows.parts(table, options):
+            yield self._predictions(features, coverage, done, ids)
+            done += len(features)
+        for caution in rows.cautions:
+            warnings.warn(caution, ReadingWarning, stacklevel=2)
 
     def _predictions(
         self, features: pd.DataFrame, coverage: float, before: int, ids: np.ndarray | None

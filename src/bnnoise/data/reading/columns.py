@@ -1,5 +1,6 @@
 """Decides what each feature column holds, converts it, and remembers how."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,7 +14,7 @@ from pandas.api import types
 from bnnoise.data.kinds import Kind, element_name, is_categorical, is_text
 from bnnoise.data.notes import OddCells, abridge
 from bnnoise.data.reading.categories import Spellings, category_key, merge_note
-from bnnoise.data.reading.dates import date_format, days, days_in_format
+from bnnoise.data.reading.dates import date_format, days, days_again, days_in_format
 from bnnoise.data.reading.embedding import embed, located
 from bnnoise.data.reading.numbers import NO_NUMBER, evident_decimal, parse_numbers, unclear_numbers
 from bnnoise.data.reading.options import ReadOptions, option
@@ -26,6 +27,7 @@ from bnnoise.released import forwarding
 __getattr__ = forwarding(__name__, "bnnoise.data.reading.identifiers")
 
 _BOOLEANS = ({"true", "false"}, {"yes", "no"})
+_YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
 _MOST_CODES = 12
 _MOST_STRAY = 0.02
 _LONGEST_DATE = 60
@@ -145,16 +147,17 @@ def read_again(
         values, odd = _known_categories(Spellings.of(column), name, reading)
         return Feature(reading.kind, values, odd_cells=odd)
     mark = options.decimal or reading.decimal or decimal
-    if reading.kind != "mixed" and (typed := _typed(column, name, mark)):
-        # Dates that were read before are numbers by now.
-        read_before = reading.kind == "date" and types.is_float_dtype(column)
+    undisputed = mark if options.decimal or decimal in (None, mark) else None
+    if reading.kind != "mixed" and (typed := _typed(column, name, undisputed)):
+        # Dates that were read before are numbers by now, and far smaller than 20240131.
+        read_before = (
+            reading.kind == "date" and types.is_float_dtype(column) and column.abs().max() < 1e6
+        )
         if typed.kind == reading.kind or read_before or np.isnan(typed.values).all():
             return typed
     cells = _Cells.of(Spellings.of(column))
     if reading.kind == "date" or reading.date_format:
-        present = cells.keys[~cells.absent]
-        form = date_format(present, name, options.day_first, reading.date_format)
-        values = days_in_format(cells.keys, form or "ISO8601")
+        values = days_again(cells.keys, name, options.day_first, reading.date_format or "ISO8601")
     else:
         # Text made from floats has a point, whatever the file had.
         mark = "point" if types.is_numeric_dtype(column) else mark
@@ -189,6 +192,7 @@ def _known_categories(
     names = Spellings.of(pd.Series(known)).texts
     exact = {text: place for place, text in enumerate(names)}
     by_key = {key(text): place for text, place in reversed(exact.items())}
+    by_key = _other_spellings(by_key, reading.kind) | by_key
     unseen: list[str] = []
     places = []
     for text in cells.texts:
@@ -202,6 +206,17 @@ def _known_categories(
     fault, count = "a category that the training rows lack", int((codes >= len(known)).sum())
     odd = OddCells(name, fault, count, tuple(unseen[:10]))
     return pd.Categorical.from_codes(codes, [*known, *unseen]), [odd]
+
+
+def _other_spellings(places: dict[str, int], kind: Kind) -> dict[str, int]:
+    """As other programs save them: yes as True or 1, and a code without its leading zeros."""
+    found = [(key.lstrip("0") or "0", at) for key, at in places.items() if key.isdecimal()]
+    if kind == "boolean":
+        found = [
+            (word, at) for key, at in places.items() for word in (_YES if key in _YES else _NO)
+        ]
+    counts = Counter(key for key, _ in found)
+    return {key: place for key, place in found if counts[key] == 1}
 
 
 def _typed(column: pd.Series, name: str, decimal: str | None) -> Feature | None:

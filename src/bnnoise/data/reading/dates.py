@@ -29,28 +29,40 @@ def days_in_format(texts: pd.Series, form: str) -> np.ndarray:
     return days(pd.to_datetime(_titled(texts), format=form, errors="coerce", utc=True))
 
 
-def date_format(
-    texts: pd.Series, name: str, day_first: bool | None, known: str | None = None
-) -> str | None:
-    """The format that reads most of the folded texts, if they are dates. `known` wins a tie."""
+def date_format(texts: pd.Series, name: str, day_first: bool | None) -> str | None:
+    """The format that reads most of the folded texts, if they are dates."""
     like = texts.str.fullmatch(_DATE_LIKE)
-    if known and np.isfinite(days_in_format(texts[like], known)).all():
-        return known
     if not len(texts) or like.mean() < _LEAST_PARSED:
-        return known
-    forms = [*filter(None, [known]), *_formats(_titled(texts[like][:20]), day_first)]
+        return None
+    forms = _formats(_titled(texts[like][:20]), day_first)
     readings = {form: days_in_format(texts, form) for form in forms}
     counts = {form: np.isfinite(values).sum() for form, values in readings.items()}
     best, *rivals = (form for form in counts if counts[form] == max(counts.values()))
-    if best == known or counts[best] < _LEAST_PARSED * len(texts):
-        return known
+    if counts[best] < _LEAST_PARSED * len(texts):
+        return None
     for rival in rivals:
-        if (differs := np.abs(readings[rival] - readings[best]) > 0).any():
-            raise InputError(
-                f"In column {name!r}, {texts[differs].iloc[0]!r} could put the day or the month "
-                f"first. Say which with {option('day_first', 'true')} or false."
-            )
+        _check_alike(texts, name, readings[best], readings[rival])
     return best
+
+
+def days_again(texts: pd.Series, name: str, day_first: bool | None, known: str) -> np.ndarray:
+    """New rows: in the training rows' format where it fits, and else in their own."""
+    if not _allows(day_first, known):
+        known = known.replace("%d", "\0").replace("%m", "%d").replace("\0", "%m")
+    values = days_in_format(texts, known)
+    rest = texts[np.isnan(values) & texts.str.fullmatch(_DATE_LIKE)]
+    if not (form := date_format(rest, name, day_first)):
+        return values
+    _check_alike(texts, name, values, others := days_in_format(texts, form))
+    return np.where(np.isnan(values), others, values)
+
+
+def _check_alike(texts: pd.Series, name: str, one: np.ndarray, other: np.ndarray) -> None:
+    if (differs := np.abs(one - other) > 0).any():
+        raise InputError(
+            f"In column {name!r}, {texts[differs].iloc[0]!r} could put the day or the month "
+            f"first. Say which with {option('day_first', 'true')} or false."
+        )
 
 
 def _titled(texts: pd.Series) -> pd.Series:
@@ -61,11 +73,13 @@ def _titled(texts: pd.Series) -> pd.Series:
 def _formats(texts: pd.Series, day_first: bool | None) -> list[str]:
     with warnings.catch_warnings(action="ignore"):
         guessed = [guess_datetime_format(t, first) for t in texts for first in (True, False)]
-    kept = ["ISO8601"]
-    for form in dict.fromkeys(filter(None, [*guessed, *_SHORT_YEARS])):
-        if "%d" in form and "%m" in form:
-            wanted = False if form.startswith("%Y") else day_first
-            if wanted not in (None, form.index("%d") < form.index("%m")):
-                continue
-        kept.append(form)
-    return kept
+    forms = dict.fromkeys(filter(None, ["ISO8601", *guessed, *_SHORT_YEARS]))
+    return [form for form in forms if _allows(day_first, form)]
+
+
+def _allows(day_first: bool | None, form: str) -> bool:
+    wanted = False if form.startswith("%Y") else day_first
+    return not ("%d" in form and "%m" in form) or wanted in (
+        None,
+        form.index("%d") < form.index("%m"),
+    )

@@ -15,12 +15,13 @@ from typing import IO
 import clevercsv
 
 from bnnoise.data.reading.layout import Row, table_parts
-from bnnoise.data.reading.options import PastLimit, ReadOptions, check_size, option
-from bnnoise.data.reading.table import RawTable
+from bnnoise.data.reading.options import Column, PastLimit, ReadOptions, check_size, option
+from bnnoise.data.reading.table import RawTable, folded
 from bnnoise.errors import InputError
 
 OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _LONGEST_LINE = 2**24
+_NO_DELIMITER = "\x1f"
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 20_000
 
 
@@ -87,7 +88,9 @@ def _read(path: Path, options: ReadOptions, escaped: bool, cells: int | None) ->
     if head and (hint := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):
         delimiter, head[0] = delimiter or hint[1], "\n"
     if delimiter is None:
-        delimiter, quote = _sniff(head)
+        delimiter, quote = (
+            (_NO_DELIMITER, quote) if _is_one_column(head, options.target) else _sniff(head)
+        )
     lines = chain(head, lines)
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
@@ -97,8 +100,15 @@ def _read(path: Path, options: ReadOptions, escaped: bool, cells: int | None) ->
         _rows(lines, delimiter, quote, "\\" if escaped else None), options, cells
     ):
         table.decimal = "point" if delimiter == "," else None
-        table.delimiter = delimiter.strip(" ") or ","
+        table.delimiter = delimiter.strip(f" {_NO_DELIMITER}") or ","
         yield table
+
+
+def _is_one_column(head: list[str], known: Column | None) -> bool:
+    """A known name stands alone on a line, and in no longer header."""
+    name = folded(str(known))
+    lines = ([folded(cell).strip('"') for cell in re.split(r"[,;\t|]", line)] for line in head)
+    return isinstance(known, str) and {len(cells) for cells in lines if name in cells} == {1}
 
 
 def _sniff(head: list[str]) -> tuple[str, str]:

@@ -55,15 +55,16 @@ def table_parts(
     header = head[start] if has_header else None
     body = head[start + has_header :]
     names = None
-    if header is None:
+    if header is None and options.expects_names():
         notes.append(
             f"There is no header, so columns are numbered. See {option('header', 'true')}."
         )
-    else:
-        if len(body) > 3 and _holds_units(body[0], body[1:]):
+    elif header is not None:
+        units = len(body) > 3 and _holds_units(body[0], body[1:])
+        if units and not any(map(options.is_category, body[0].cells)):
             notes.append(f"Line {body.pop(0).line} holds units, not values, and is set aside.")
         names, width = _names(header, body, width)
-    kept = _without_totals(_data_rows(chain(body, rows), header, width, notes), notes)
+    kept = _without_totals(_data_rows(chain(body, rows), header, width, notes), options, notes)
     size = None if cells is None else max(1, cells // width)
     while True:
         table = RawTable.of(names, text_columns(islice(kept, size), width))
@@ -88,7 +89,7 @@ def _locate(head: list[Row], width: int, options: ReadOptions) -> tuple[int, boo
                 break
     has_header = options.header
     if has_header is None:
-        has_header = _is_header(head[start], head[start + 1 :])
+        has_header = options.expects_names() and _is_header(head[start], head[start + 1 :])
     if not has_header:
         # With no header to mark the start, a sparse row is data.
         start = next((index for index in range(start) if head[index].filled > 1), start)
@@ -197,7 +198,7 @@ def _whole(row: Row, width: int, notes: list[str]) -> Iterator[Row]:
         )
 
 
-def _without_totals(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
+def _without_totals(rows: Iterator[Row], options: ReadOptions, notes: list[str]) -> Iterator[Row]:
     first_cells: set[str] = set()
     if (last := next(rows, None)) is None:
         return
@@ -206,7 +207,8 @@ def _without_totals(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
             first_cells.add(last.cells[0])
         yield last
         last = row
-    if _TOTAL.fullmatch(folded(last.cells[0])) and last.cells[0] not in first_cells:
+    word = last.cells[0]
+    if _TOTAL.fullmatch(folded(word)) and word not in first_cells and not options.is_category(word):
         notes.append(f"Line {last.line} holds totals, and is set aside.")
     else:
         yield last

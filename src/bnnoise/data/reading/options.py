@@ -50,6 +50,13 @@ class ReadOptions:
     annotator: Column | None = None
     answer_columns: Columns = ()
 
+    def expects_names(self) -> bool:
+        return True
+
+    def is_category(self, cell: str) -> bool:
+        """Whether a cell is known to be data, whatever it looks like."""
+        return False
+
 
 def option(name: str, value: str) -> str:
     """An option as both commands spell it."""

@@ -5,6 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -118,9 +119,9 @@ def _read_object(source: Any) -> RawTable:
         raise InputError(
             f"Cannot read this {kind} as a table: {error}. Pass a DataFrame, a matrix or a path."
         ) from None
-    if isinstance(frame.columns, pd.RangeIndex):
+    if by_place := isinstance(frame.columns, pd.RangeIndex):
         frame.columns = [f"column {position + 1}" for position in frame.columns]
-    return RawTable.from_frame(frame)
+    return replace(RawTable.from_frame(frame), by_place=by_place)
 
 
 def _unpacked(path: Path) -> Path:

@@ -29,7 +29,8 @@ class RawTable:
     A source may name its usual `target`, and all its `targets`, which are never features.
     `titles` are the names as the header spells them. A table whose lines were annotations has
     their `answers`, for a target that is no column, and knows its `id`. Options go by its
-    `names_as_lines`. `index` is a DataFrame's own, unless that only counts the rows.
+    `names_as_lines`. `index` is a DataFrame's own, unless that only counts the rows. Columns
+    that came without any names go `by_place`.
     """
 
     columns: dict[str, pd.Series]
@@ -44,10 +45,11 @@ class RawTable:
     id: str | None = None
     names_as_lines: list[str] | None = None
     index: pd.Index | None = None
+    by_place: bool = False
 
     @classmethod
     def of(cls, names: list[str] | None, columns: list[pd.Series]) -> Self:
-        table, seen = cls({}, titles=names), Counter[str]()
+        table, seen = cls({}, titles=names, by_place=names is None), Counter[str]()
         for position, column in enumerate(columns, 1):
             given = tidy(names[position - 1]) if names else ""
             name = stem = given or f"column {position}"
