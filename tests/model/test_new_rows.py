@@ -61,6 +61,7 @@ def days(model, texts, **options):
 def test_a_date_keeps_its_meaning_whatever_the_other_rows_hold(model):
     assert days(model, ["03/04/2024", "2024-05-06"]) == ["Apr 03", "May 06"]
     assert days(model, ["03/04/2024"], day_first=False) == ["Mar 04"]
+    assert days(model, [45583, 45570]) == ["Oct 18", "Oct 05"]
     with pytest.warns(ReadingWarning, match="no date"):
         days(model, [20240403.0])
     with pytest.raises(InputError, match="'03/04/2024' could put the day or the month first"):
@@ -79,6 +80,8 @@ def test_a_line_is_predicted_or_named_in_a_warning(folder, model):
     assert len(model.predict_table(written(rows + "average,1,13/01/2024,no,01234\n"))) == 6
     with pytest.warns(ReadingWarning, match="Line 7 holds totals"):
         assert len(model.predict_table(written(rows + "Total,5,,,\n"))) == 5
+    with pytest.warns(ReadingWarning, match="Line 2 holds units"):
+        assert len(model.predict_table(written(rows.replace("zip", "zip\n,$,,,")))) == 5
     with pytest.warns(ReadingWarning, match="'size', 1 cell"):
         assert (
             len(

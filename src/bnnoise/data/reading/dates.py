@@ -12,6 +12,8 @@ from bnnoise.errors import InputError
 _DATE_LIKE = r"\d{1,4}[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{1,4}.*|[a-z]{3,9}\.? \d{1,2},? \d{4}.*"
 _SHORT_YEARS = ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y")
 _LEAST_PARSED = 0.9
+# A spreadsheet's own numbers for the dates from 1982 to 2091.
+_SERIAL, _SERIAL_OF_1970 = r"[3-6]\d{4}([.,]\d+)?", 25569
 
 
 def days(moments: pd.Series) -> np.ndarray:
@@ -49,7 +51,8 @@ def days_again(texts: pd.Series, name: str, day_first: bool | None, known: str) 
     """New rows: in the training rows' format where it fits, and else in their own."""
     if not _allows(day_first, known):
         known = known.replace("%d", "\0").replace("%m", "%d").replace("\0", "%m")
-    values = days_in_format(texts, known)
+    serials = texts.where(texts.str.fullmatch(_SERIAL)).str.replace(",", ".").astype(float)
+    values = np.where(serials.isna(), days_in_format(texts, known), serials - _SERIAL_OF_1970)
     rest = texts[np.isnan(values) & texts.str.fullmatch(_DATE_LIKE)]
     if not (form := date_format(rest, name, day_first)):
         return values

@@ -19,6 +19,7 @@ _HEAD_ROWS = 300
 MOST_TITLE_ROWS = 50
 _BATCH_CELLS = 1_000_000
 _FIGURE = re.compile(r"[-+−$€£(]*[.,]?\d[\d.,:/\s-]*(e[-+]?\d+)?[%$€£)]*")
+_UNIT_SIGNS = {*"$€£¥%°"}
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?")
 
 
@@ -139,7 +140,7 @@ def _holds_units(row: Row, body: list[Row]) -> bool:
     columns = list(_columns_of(row, body))
     under_figures = [cell for cell, _, of_figures in columns if of_figures]
     return (
-        any(not NO_NUMBER.fullmatch(cell) for cell in under_figures)
+        any(cell in _UNIT_SIGNS or not NO_NUMBER.fullmatch(cell) for cell in under_figures)
         and not any(map(_FIGURE.fullmatch, under_figures))
         and not any(cell and cell in below for cell, below, _ in columns)
     )
