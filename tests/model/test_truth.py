@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from tests.audit.cases import regional, reviewed
 from tests.helpers import blobs, crowd
-from tests.model.cases import overlapping
+from tests.model.cases import flipped, overlapping
 
 from bnnoise import InputError, audit_labels, fit_table
 from bnnoise.errors import BnnoiseWarning
@@ -33,6 +33,14 @@ def test_accuracy_and_sets_are_of_the_true_class(method):
         assert covered(found, new["label"]) > coverage - 0.01
         # Calibrated on the given labels, nearly every set would hold two classes or three.
         assert found["set"].map(len).mean() < 1.5
+
+
+def test_separable_classes_give_a_narrow_interval_and_single_classes():
+    table, new = blobs(600, 3, 7.0), blobs(2000, 3, 7.0, seed=3)
+    model = fit_table(table.assign(label=flipped(table["label"], 0.2)), "label", "mlp")
+    found = model.predict_table(new)
+    assert 0.95 < model.accuracy.low < (found["predicted"] == new["label"]).mean()
+    assert found["set"].map(len).max() == 1
 
 
 @pytest.mark.parametrize("classifier", [LogisticRegression(), KNeighborsClassifier(1)])

@@ -1,7 +1,8 @@
-"""What version 0.1.0 stored still opens, and what it wrote is still written."""
+"""What earlier versions stored still opens, and what they wrote is still written."""
 
 import json
 import os
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from bnnoise.cli.composition import Composer
 from bnnoise.cli.preparation import make_method, make_settings, read_table, table_key
 from tests.released import surface
 
+from bnnoise import load_audit
 from bnnoise.study.question import ADDED_LATER
 from bnnoise.study.run import run
 from bnnoise.tracking.store import Store
@@ -99,6 +101,16 @@ def test_a_filled_in_sheet_still_counts(study, command):
     *_, logged = Store().search(Store().experiment_id("bnnoise-audit"))
     assert set(OUTPUTS["audit metrics"]) <= set(logged.data.metrics)
     assert set(OUTPUTS["audit params"]) <= set(logged.data.params)
+
+
+def test_a_review_that_was_begun_in_state_format_1_goes_on(folder):
+    with tarfile.open(HERE / "review.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    audit, released = load_audit(), json.loads(Path("audit/audit.json").read_text())
+    assert (audit.basis, audit.reviewed_rows) == ("review", 25)
+    assert audit.noise_rate._asdict() == pytest.approx(released["noise_rate"], abs=1e-4)
+    assert audit.corrected["label"].tolist() == pd.read_csv("audit/corrected.csv")["label"].tolist()
+    assert audit.with_answers(audit.to_review(5).assign(true_label="ok")).reviewed_rows == 30
 
 
 def test_the_upgrade_costs_no_finished_run(study, command):

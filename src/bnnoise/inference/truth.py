@@ -4,6 +4,7 @@ The flip matrix T is the audit's. The link (1) is fitted again through T, with t
 its features, so a model that knows more than the audit's own gets the credit for it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ from bnnoise.inference.sampling import Peak
 Z = 1.96
 _MOST_CELLS, _FEWEST_ROWS, _DRAWS = 300_000, 3000, 30
 _LINK_DEVIATION, _BIAS_DEVIATION = 3.0, 1.5
-_MOST_FLIPPED = 0.95
+_MOST_FLIPPED, _PULL = 0.95, 0.8
 
 
 def held(chances: np.ndarray, steps: np.ndarray, count: int) -> np.ndarray:
@@ -82,8 +83,7 @@ def held_under_flips(
     refits = (fitted(rate, mode) for rate in found.interval)
     by_rate = np.array([held(each.true_class(at), steps, count) - shares for each, at in refits])
 
-    root = Peak.at(model.log_density, mode, model.prior_precision).root
-    points = mode + rng.standard_normal((_DRAWS, len(mode))) @ root.T
+    points = _draws(model, mode, rng)
     of_link = np.var([held(model.true_class(point), steps, count) for point in points], axis=0)
     right = (chances * (steps == 0)).sum(0)
     of_rows = (right * (1 - right)).mean() / len(labels) * (1 - shares) / max(1 - shares[0], 1e-9)
@@ -95,6 +95,23 @@ def held_under_flips(
     )
     ends = np.array([shares, shares - margins[0], shares + margins[1]])
     return _possible(ends, of_labels / len(labels), found).clip(0, 1)
+
+
+def _draws(model: LabelModel, mode: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """From Laplace's approximation, each pulled in until the posterior itself finds it plausible.
+
+    On separable classes the peak is flat and ends in a cliff, which its curvature does not show.
+    """
+    root, top = (
+        Peak.at(model.log_density, mode, model.prior_precision).root,
+        model.log_density(mode)[0],
+    )
+    for z in rng.standard_normal((_DRAWS, len(mode))):
+        step = root @ z
+        # The approximation expects the density to fall by half of this.
+        while top - model.log_density(mode + step)[0] > z @ z:
+            step *= _PULL
+        yield mode + step
 
 
 def _possible(ends: np.ndarray, of_labels: np.ndarray, found: Estimate) -> np.ndarray:
