@@ -3,6 +3,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -97,12 +99,17 @@ def test_a_model_that_saw_the_labels_is_never_taken_for_clean_labels():
     seen = RandomForestClassifier(30, random_state=0).fit(X, table["label"]).predict_proba(X)
     audit = audit_labels(table, "label", probabilities=seen)
     assert audit.verdict != "clean" and "look in-sample" in audit.warnings[0]
+    seen[:2] = seen[:2, ::-1] + np.roll(seen[:2], 1, axis=1)
+    assert (
+        audit_labels(table, "label", probabilities=seen / seen.sum(1)[:, None]).verdict != "clean"
+    )
 
 
 @pytest.mark.parametrize(
     "classifier",
     [
-        LinearSVC(),
+        LinearSVC(class_weight={"bug": 1.1}),
+        CalibratedClassifierCV(make_pipeline(TfidfVectorizer(), LinearSVC())),
         make_pipeline(TfidfVectorizer(), LogisticRegression()),
         make_pipeline(
             make_column_transformer((TfidfVectorizer(), "message")), LogisticRegression()
@@ -128,6 +135,8 @@ def test_a_frame_of_probabilities_goes_by_its_index_and_signed_classes_keep_thei
     [
         (MultinomialNB(), "can be negative"),
         (LogisticRegression, "instance"),
+        (KMeans(3), "no scikit-learn classifier"),
+        (LinearSVC(class_weight={"cow": 2}), "classes' names"),
         (make_pipeline(make_column_transformer(("passthrough", [1])), LinearSVC()), "by name"),
     ],
 )

@@ -83,6 +83,35 @@ def test_the_tables_labels_count_unless_they_come_from_the_answers():
         load_table(TABLE.assign(y=[0, 1, 0]), "y", answers=LONG)
 
 
+@pytest.mark.parametrize("source", ["truth", "vote", "one annotator", "any answer"])
+def test_right_labels_are_not_taken_for_derived_ones(source):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=400)
+    wide = pd.DataFrame({name: truth ^ (rng.random(400) < 0.1) for name in "abc"})
+    labels = {"truth": truth, "vote": wide.median(axis=1), "one annotator": wide["b"]}.get(
+        source, wide.to_numpy()[np.arange(400), rng.integers(3, size=400)]
+    )
+    data = load_table(wide.assign(y=labels), "y", answer_columns=list("abc"))
+    assert len(data.answers) == 400 * (4 if source == "truth" else 3)
+
+
+def test_answers_as_other_programs_write_them(tmp_path):
+    (file := tmp_path / "a.csv").write_text("101,102\n" + "0,0\n1,1\n2,1\n" * 4)
+    assert load_table(answers=file).answers.names == ("101", "102")
+    file.write_text("a,b\n" + "cat,NA\ndog,dog\ncat,cat\n" * 4)
+    assert "'NA' counts as a class" in load_table(answers=file).describe()
+    mixed = pd.DataFrame({"a": [True, False, True], "b": [1, 0, 0]})
+    assert load_table(mixed, answer_columns=["a", "b"]).classes == ("0", "1")
+
+
+def test_letter_case_can_tell_annotators_and_groups_apart():
+    table = pd.DataFrame({"site": ["ab", "AB", "aB", "Ab", "c"], "by": ["an", "AN"] * 2 + ["an"]})
+    data = load_table(
+        table.assign(x=range(5), y=list("pqpqp")), "y", annotator="by", group="site", keep_case=True
+    )
+    assert len(data.answers.names) == 2 and len(set(data.groups)) == 5
+
+
 def test_a_changed_answer_counts_once_and_a_row_without_any_is_set_aside():
     changed = pd.concat([LONG[:4], LONG[:1].assign(label="dog")])
     data = load_table(TABLE, answers=changed)

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -153,3 +155,24 @@ def test_an_embedder_needs_text_and_a_model(embedder, tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="Cannot load the embedder"):
         load_table(messages(), "label", embedder=str(tmp_path / "empty"))
+
+
+def test_awkward_texts_and_vectors_survive_an_audits_files(folder):
+    table = messages(40).assign(vector=[[np.nan, at / 7, 1.5] for at in range(40)])
+    table.loc[0, "message"] = "first line\r=1+1 second"
+    table.to_parquet("t.parquet")
+    audit = audit_labels(pd.read_parquet("t.parquet", dtype_backend="pyarrow"), "label")
+    assert audit.dataset.kinds == {"message": "text", "vector": "vector"}
+    audit.save()
+    assert pd.read_csv("audit/corrected.csv")["message"].tolist() == table["message"].tolist()
+    assert load_audit().corrected["vector"][7][1] == 1
+
+
+def test_half_an_emoji_and_numpys_own_spelling_are_read(tmp_path):
+    records = messages(40).to_dict("records")
+    records[0]["message"] = "cut in the middle \ud83d"
+    for at, record in enumerate(records):
+        record["vector"] = str(list(np.arange(8) / 4 + at))
+    (tmp_path / "t.json").write_text(json.dumps(records))
+    data = load_table(tmp_path / "t.json", "label")
+    assert data.kinds["vector"] == "vector" and data.features["message"][0] == "cut in the middle ?"

@@ -128,7 +128,7 @@ class Modeller:
         )
 
     def _own_panel(self, rows: int, classes: int, seed: int) -> dict[str, Any]:
-        return {"own": OwnClassifier(self.own, seed)}
+        return {"own": OwnClassifier(self.own, seed, self.dataset.classes)}
 
 
 def _for_all_rows(found: Modelled, index: np.ndarray, labels: np.ndarray) -> Modelled:

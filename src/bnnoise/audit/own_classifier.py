@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer
 
+from bnnoise.audit.class_names import ClassNames
 from bnnoise.data.encoding import Encoder
 from bnnoise.data.kinds import is_categorical, is_text
 from bnnoise.errors import InputError
@@ -18,9 +19,11 @@ from bnnoise.errors import InputError
 class OwnClassifier:
     """It gets encoded features, unless it is a pipeline that starts by taking columns or text."""
 
-    def __init__(self, classifier: Any, seed: int) -> None:
+    def __init__(self, classifier: Any, seed: int, classes: tuple[str, ...]) -> None:
         with _explained():
-            self.model = clone(classifier)
+            self.model, self.names = clone(classifier), ClassNames(classes)
+        if not hasattr(self.model, "__sklearn_tags__") or not is_classifier(self.model):
+            raise InputError(f"{type(classifier).__name__} is no scikit-learn classifier.")
         unseeded = [
             name
             for name, value in self.model.get_params().items()
@@ -28,18 +31,29 @@ class OwnClassifier:
         ]
         self.model.set_params(**dict.fromkeys(unseeded, seed))
         self.first = self.model
-        while hasattr(self.first, "steps"):
-            self.first = self.first.steps[0][1]
+        while hasattr(self.first, "steps") or getattr(self.first, "estimator", None) is not None:
+            self.first = (
+                self.first.steps[0][1] if hasattr(self.first, "steps") else self.first.estimator
+            )
         self.encoder = Encoder()
 
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
         # Some classifiers want classes from 0 with no gap.
         self.classes_, codes = np.unique(y, return_inverse=True)
+        for name, weights in self.model.get_params().items():
+            if name.endswith("class_weight") and isinstance(weights, dict):
+                self.model.set_params(**{name: self._by_code(weights)})
         raw = self._raw(X)
         rows = self.encoder.fit_transform(X, y) if raw is None else raw
         with _explained():
             self.model.fit(rows, codes)
         return self
+
+    def _by_code(self, weights: dict[Any, float]) -> dict[int, float]:
+        by_label = {self.names.find(str(name)): weight for name, weight in weights.items()}
+        if None in by_label:
+            raise InputError(f"class_weight has the keys {list(weights)}. Use the classes' names.")
+        return {code: by_label.get(label, 1) for code, label in enumerate(self.classes_)}
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         raw = self._raw(X)
@@ -81,8 +95,11 @@ class OwnClassifier:
 def _explained() -> Iterator[None]:
     try:
         yield
-    except (TypeError, ValueError) as error:
+    except (AttributeError, TypeError, ValueError) as error:
+        # A search that failed quotes whole tracebacks, which end in the cause.
+        lines = str(error).strip().splitlines() or [type(error).__name__]
+        cause = lines[-1] if "Traceback" in str(error) else " ".join(lines)
         raise InputError(
-            f"The classifier failed: {error} It gets standard scores, which can be negative, "
+            f"The classifier failed: {cause} It gets standard scores, which can be negative, "
             "unless it is a pipeline that starts with a ColumnTransformer or a text vectoriser."
         ) from error

@@ -33,7 +33,7 @@ def read_predictions(source: Any, dataset: Dataset) -> np.ndarray:
         if strange and len(dataset.classes) == 2 and 0 < (as_number(strange[0]) or 0) < 1:
             return read_probabilities(source, dataset)[0]
         of_lines = cells.spread(np.array([-1 if code is None else code for code in codes], int), -1)
-        chosen = of_lines[lines := line_of_each_row(table, dataset)]
+        chosen = of_lines[lines := line_of_each_row(table, dataset, table.rows)]
         for text in cells.cells()[lines[chosen < 0]][:1]:
             raise InputError(f"{text!r} is no class. {suggestion(text, dataset.classes)}")
         _check_numbers(table, dataset, of_lines, chosen)
@@ -47,7 +47,7 @@ def _check_numbers(
     numbers, lines = column_among(table, ["row"]), None
     others = {name: cells for name, cells in table.columns.items() if name not in (numbers, "id")}
     with suppress(InputError):
-        lines = line_of_each_row(replace(table, columns=others), dataset)
+        lines = line_of_each_row(replace(table, columns=others), dataset, table.rows)
     if numbers and lines is not None:
         gain = (of_lines[lines] == dataset.labels) * 1 - (chosen == dataset.labels)
         if gain.sum() > 4 * np.sqrt(np.abs(gain).sum()):

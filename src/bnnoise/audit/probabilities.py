@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ _AFFIXES.append(rf"(?i)(?P<name>.+?)[\W_]*{_WORD}")
 _NUMBERED = re.compile(r"(?i)(column |[xv]|[\w ]*?(prob\w*?|p|class)[\W_]?)?\d+")
 # Rows may miss 1 by this much for each class, as two decimals would.
 _ROUNDING = 0.005
-_MOST_AGREEMENT, _HIGH_AGREEMENT, _MOST_CLOSE_RIGHT = 0.995, 0.97, 0.85
+_MOST_AGREEMENT, _HIGH_AGREEMENT, _MOST_CLOSE_RIGHT = 0.99, 0.97, 0.85
 _CLOSE_SHARE, _FEWEST_CLOSE, _CLOSE_MARGIN = 0.05, 30, 0.3
 
 
@@ -37,8 +38,11 @@ def read_probabilities(source: Any, dataset: Dataset) -> tuple[np.ndarray, list[
     with naming(source, "probabilities"):
         table, notes = _table(source, dataset), []
         names = _row_names(dataset)
-        lines = line_of_each_row(table, dataset)
-        own = [n for n in table.columns if n not in {*names.key_columns(table), *table.unnamed}]
+        # A class may be called id or task.
+        taken = _by_name(list(table.columns), dataset.classes).values()
+        rest = replace(table, columns={n: c for n, c in table.columns.items() if n not in taken})
+        lines = line_of_each_row(rest, dataset, table.rows)
+        own = [n for n in table.columns if n not in {*names.key_columns(rest), *table.unnamed}]
         by_name = _by_name(own, dataset.classes)
         decimal, columns = usual_decimal(table), by_name or dict(enumerate(own))
         values = np.array([_numbers(table, name, lines, decimal) for name in columns.values()])
@@ -80,7 +84,8 @@ def _table(source: Any, dataset: Dataset) -> RawTable:
     return table
 
 
-def line_of_each_row(table: RawTable, dataset: Dataset) -> np.ndarray:
+def line_of_each_row(table: RawTable, dataset: Dataset, count: int) -> np.ndarray:
+    """`table` holds those columns of the `count` lines that may name their rows."""
     names = _row_names(dataset)
     if (places := names.places(table)) is not None:
         if len(np.unique(places)) < len(places):
@@ -89,13 +94,13 @@ def line_of_each_row(table: RawTable, dataset: Dataset) -> np.ndarray:
         for row in dataset.rows[lines < 0][:1]:
             raise InputError(f"No line is about row {row}. Give a line for every row.")
         return lines
-    if table.rows == len(dataset):
+    if count == len(dataset):
         return np.arange(len(dataset))
-    if table.rows == names.count:
+    if count == names.count:
         return dataset.rows - 1
     turned = " They seem transposed." * (len(table.columns) == len(dataset))
     raise InputError(
-        f"They have {table.rows:,} lines, and the table has {names.count:,} rows.{turned} Give a "
+        f"They have {count:,} lines, and the table has {names.count:,} rows.{turned} Give a "
         "line for each row, in its order or with a column row or id."
     )
 
@@ -196,7 +201,7 @@ def in_sample_warning(values: np.ndarray, labels: np.ndarray) -> str | None:
     close = (
         len(labels) >= 2 * _FEWEST_CLOSE and np.median((first - second)[closest]) < _CLOSE_MARGIN
     )
-    if agrees.mean() > _MOST_AGREEMENT:
+    if agrees.mean() >= _MOST_AGREEMENT:
         sign = f"They agree with {agrees.mean():.1%} of the labels"
     elif close and agrees.mean() > _HIGH_AGREEMENT and agrees[closest].mean() > _MOST_CLOSE_RIGHT:
         sign = f"They agree with {agrees[closest].mean():.0%} of the labels even where unsure"

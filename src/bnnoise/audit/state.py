@@ -50,6 +50,7 @@ def write(audit: Findings, folder: Path) -> None:
     """The audit as it was before any answer. The answers are in its journal."""
     data, original, model = audit.dataset, audit.original, audit.unreviewed or audit.estimate
     values = {field.name: getattr(model, field.name) for field in fields(model)}
+    names = data.row_names
     arrays = _arrays("estimate", model) | _arrays("answers", data.answers)
     arrays |= _arrays("crowd", audit.crowd) | (
         {} if data.groups is None else {"groups": data.groups}
@@ -76,11 +77,17 @@ def write(audit: Findings, folder: Path) -> None:
         "seed": audit.shared.seed,
         "answers": data.answers and {"names": data.answers.names, "voted": data.voted},
         "schema": data.schema and data.schema.to_plain(),
-        "id_column": data.row_names and data.row_names.id_column,
+        "row_names": names and {"count": names.count, "id_column": names.id_column},
+        "index_name": names and names.index is not None and str(names.index.name or ""),
     }
     tables = {"features": data.features, "table": _storable(original)}
     if data.ids is not None:
         tables["ids"] = pd.DataFrame({"id": data.ids}, dtype=str)
+    if names and names.ids is not None:
+        tables["all_ids"] = pd.DataFrame({"id": names.ids}, dtype=str)
+    if names and names.index is not None:
+        index = names.index.to_flat_index()
+        tables["index"] = pd.DataFrame({"at": index.map(str) if index.dtype == object else index})
     blobs = {
         name: frame.to_parquet(index=False, compression="zstd") for name, frame in tables.items()
     }
@@ -103,15 +110,21 @@ def _arrays(prefix: str, owner: Any) -> dict[str, np.ndarray]:
 def _storable(original: Original) -> pd.DataFrame:
     """Parquet holds no column of mixed objects."""
     frame = original.frame
-    mixed = [
-        name for name, cells in frame.items() if cells.dtype == object or is_categorical(cells)
-    ]
-    frame = frame.astype(dict.fromkeys(set(mixed) - set(original.vectors), str))
-    for name in set(mixed) & set(original.vectors):
+    mixed = {
+        name
+        for name, cells in frame.items()
+        if cells.dtype == object or is_categorical(cells) or _is_nested(cells)
+    }
+    frame = frame.astype(dict.fromkeys(mixed - set(original.vectors), str))
+    for name in mixed & set(original.vectors):
         frame[name] = [
             None if np.isnan(row).all() else row for row in read_vectors(frame[name], name)
         ]
     return frame
+
+
+def _is_nested(cells: pd.Series) -> bool:
+    return isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_nested(cells.dtype.pyarrow_dtype)
 
 
 def unpacked(folder: Path) -> dict[str, Any]:
@@ -149,6 +162,10 @@ def _fields(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
     for name in [name for name, kind in given["kinds"].items() if kind == "text"]:
         features[name] = as_text(features[name].array)
     answers, schema = described.get("answers"), described.get("schema")
+    frame, index = table("table"), None
+    if "index" in arrays:
+        index = pd.Index(table("index")["at"]).rename(described["index_name"] or None)
+        frame = frame.set_axis(index) if len(index) == len(frame) else frame
     dataset = Dataset(
         name=given["name"],
         features=features,
@@ -164,12 +181,16 @@ def _fields(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
         answers=answers
         and Answers(**under("answers"), names=tuple(answers["names"]), voted=answers["voted"]),
         groups=arrays.get("groups"),
-        row_names=RowNames(int(arrays["rows"].max()), None, described.get("id_column")),
+        row_names=RowNames(
+            **described.get("row_names") or {"count": int(arrays["rows"].max())},
+            ids=table("all_ids")["id"].to_numpy(object) if "all_ids" in arrays else None,
+            index=index,
+        ),
     )
     model |= under("estimate") | {"informative": bool(model["informative"])}
     sampler = described["diagnostics"] and Diagnostics(**described["diagnostics"])
     original = Original(
-        table("table"), target=dataset.target, rows=arrays["table_rows"], **described["original"]
+        frame, target=dataset.target, rows=arrays["table_rows"], **described["original"]
     )
     return {
         "dataset": dataset,

@@ -1,6 +1,7 @@
 """The one reader that every command uses."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from bnnoise.data.dataset import Dataset
 from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.origin import Origin, stamp_of
 from bnnoise.data.reading.annotations import joined, read_answers, table_for
-from bnnoise.data.reading.beside import RowNames, column_among
+from bnnoise.data.reading.beside import RowNames, column_among, naming_columns
 from bnnoise.data.reading.categories import Spellings, category_key
 from bnnoise.data.reading.long_form import from_columns, gathered, texts_of
 from bnnoise.data.reading.options import Column, ReadOptions, option
@@ -65,18 +66,17 @@ def _dataset(
     if not table.rows:
         raise InputError("The table has no rows. Check that it was saved or exported whole.")
     id_column = table.id if options.id is None else table.find(options.id)
-    if id_column is None and (source is not None or not needs_features):
+    joins = source is not None or not needs_features
+    if id_column is None and joins:
         id_column = column_among(table, ["id"])
     ids = None if id_column is None else texts_of(table.columns[id_column])
-    names, answer_columns = (
-        RowNames(table.rows, ids, id_column, table.index),
-        options.answer_columns,
-    )
+    answer_columns = list(map(table.find, options.answer_columns))
+    labels = {id_column, column_among(table, [str(options.target), "label"]), *answer_columns}
+    others = {n: c for n, c in naming_columns(table).items() if n not in labels} if joins else {}
+    names = RowNames(table.rows, ids, id_column, table.index, others)
     parts = [] if table.answers is None else [table.answers]
     if answer_columns:
-        parts.append(
-            from_columns(table, list(map(table.find, answer_columns)), np.arange(table.rows))
-        )
+        parts.append(from_columns(table, answer_columns, np.arange(table.rows)))
     if source is not None:
         parts.append(read_answers(source, table, names, options))
     target = _target(table, options, bool(parts), needs_features)
@@ -86,7 +86,7 @@ def _dataset(
     roles = [*options.drop, *answer_columns, options.group]
     roles += [options.annotator] * (table.answers is None)
     excluded = {target, id_column, *(table.find(each) for each in roles if each is not None)}
-    groups = None if options.group is None else _groups(table, options.group)
+    groups = None if options.group is None else _groups(table, options.group, options.keep_case)
     for other in sorted(set(table.targets) - excluded - set(map(table.find, options.keep))):
         table.notes.append(f"Set aside column {other!r}: it is another of the set's targets.")
         excluded.add(other)
@@ -140,11 +140,12 @@ def _without_unlabelled(table: RawTable, labels: pd.Categorical) -> np.ndarray:
     return labelled
 
 
-def _groups(table: RawTable, column: Column) -> np.ndarray:
+def _groups(table: RawTable, column: Column, keep_case: bool) -> np.ndarray:
     """A row that names no group is a group of its own."""
     if (name := table.find(column)) not in table.columns:
         raise InputError(f"Column {name!r} differs between a row's answers, so it is no group.")
-    groups = Spellings.of(table.columns[name]).merged(category_key)[0].codes.astype(np.int64)
+    key = partial(category_key, keep_case=keep_case)
+    groups = Spellings.of(table.columns[name]).merged(key)[0].codes.astype(np.int64)
     groups[groups < 0] = groups.max() + 1 + np.arange((groups < 0).sum())
     if (count := groups.max() + 1) < FEWEST_GROUPS:
         raise InputError(

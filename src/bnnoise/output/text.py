@@ -3,6 +3,7 @@
 import io
 import re
 import unicodedata
+from csv import QUOTE_ALL, QUOTE_MINIMAL
 
 import numpy as np
 import pandas as pd
@@ -37,11 +38,14 @@ def to_csv(
     columns = [_guarded(cells) for _, cells in frame.items()]
     safe = pd.concat(columns, axis=1, ignore_index=True) if columns else frame
     names = list(map(spreadsheet_text, map(str, frame.columns))) if header else False
-    file, encoding = io.BytesIO(), "utf-8-sig" if bom else "utf-8"
-    safe.to_csv(
-        file, sep=delimiter, header=names, index=False, lineterminator="\n", encoding=encoding
-    )
-    return file.getvalue()
+    encoding = "utf-8-sig" if bom else "utf-8"
+    # Python before 3.13 leaves a lone carriage return unquoted, where it would end the row.
+    for quoting in (QUOTE_MINIMAL, QUOTE_ALL):
+        options = {"lineterminator": "\n", "encoding": encoding, "quoting": quoting}
+        safe.to_csv(file := io.BytesIO(), sep=delimiter, header=names, index=False, **options)
+        if b"\r" not in (content := file.getvalue()):
+            break
+    return content
 
 
 def has_guards(csv: bytes) -> bool:

@@ -9,13 +9,13 @@ import pandas as pd
 from bnnoise.data.answers import Answers
 from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.reading import label_studio
-from bnnoise.data.reading.beside import RowNames, column_among, read_beside
+from bnnoise.data.reading.beside import RowNames, column_among, index_of, read_beside
 from bnnoise.data.reading.categories import Spellings, category_key, label_key
 from bnnoise.data.reading.labels import read_labels
 from bnnoise.data.reading.long_form import from_columns, long_form, oldest_first, texts_of
 from bnnoise.data.reading.options import MOST_ROWS, PastLimit, ReadOptions, option
 from bnnoise.data.reading.sources import Source, naming
-from bnnoise.data.reading.table import RawTable
+from bnnoise.data.reading.table import RawTable, folded
 from bnnoise.errors import InputError
 
 MOST_ANSWER_CELLS = 50_000_000
@@ -23,20 +23,40 @@ UNNAMED, THE_TABLE = "(no name)", "(the table's labels)"
 _WORKERS = "annotator", "worker", "rater", "labeller", "labeler", "coder", "judge"
 _ANNOTATOR_NAMES = [name + end for name in _WORKERS for end in ("", "_id", "id", " id")]
 _LABEL_NAMES = ("label", "answer")
-# Labels that are among their row's answers this often were made from those answers.
-_DERIVED = 0.99
+_ALL_BUT_ALWAYS, _MOST_CHANGED, _BEYOND_CHANCE = 0.99, 0.1, 3
 _COMPARED_TASKS = 1000
 
 
 def table_for(answers: Source, encoding: str) -> pd.DataFrame:
     """A table with no features, for answers that come without one."""
     with naming(answers, "answers"):
-        lines = read_beside(answers, encoding, "annotator")
-        if ids := column_among(lines, ["id"] + ["task"] * (not column_among(lines, ["row"]))):
-            return pd.DataFrame({"id": pd.unique(texts_of(lines.columns[ids]))})
+        lines = _lines(answers, encoding)
+        if (key := column_among(lines, ["id", "row", "task"])) and folded(key) != "row":
+            return pd.DataFrame({"id": pd.unique(texts_of(lines.columns[key]))})
+        if not key and (index := index_of(lines)) is not None and folded(str(index.name)) != "row":
+            return pd.DataFrame({"id": index.unique().map(str)})
         places = RowNames(MOST_ROWS).places(lines)
         count = lines.rows if places is None else places.max() + 1
         return pd.DataFrame({"row": 1 + np.arange(count)})
+
+
+def _lines(source: Source, encoding: str) -> RawTable:
+    """Without an id that only numbers the answers."""
+    lines = read_beside(source, encoding, "annotator")
+    if lines.titles is None and lines.rows > 2:
+        cells = np.array([texts_of(column) for column in lines.columns.values()])
+        # Annotators who go by number make a header that looks like answers.
+        if not set(cells[:, 0]) & set(cells[:, 1:].ravel()):
+            lines = read_beside(source, encoding, "annotator", header=True)
+    serial, item, who = (
+        column_among(lines, n) for n in (["id"], ["row", "task"], _ANNOTATOR_NAMES)
+    )
+    if serial and item and who:
+        codes = pd.DataFrame({n: Spellings.of(lines.columns[n]).codes for n in (serial, item, who)})
+        rarely_twice = codes.duplicated([item, who]).mean() < _MOST_CHANGED
+        if codes[serial].is_unique and not codes[item].is_unique and rarely_twice:
+            del lines.columns[serial]
+    return lines
 
 
 def read_answers(
@@ -44,7 +64,7 @@ def read_answers(
 ) -> pd.DataFrame:
     """In long form, from a file in long or wide form, or from Label Studio's export."""
     with naming(source, "answers"):
-        lines = read_beside(source, options.encoding, "annotator")
+        lines = _lines(source, options.encoding)
         places = rows.places(lines)
         names = [*_LABEL_NAMES, options.target if isinstance(options.target, str) else None]
         label, annotator = column_among(lines, names), column_among(lines, _ANNOTATOR_NAMES)
@@ -131,14 +151,14 @@ def joined(
     own = np.full(table.rows, "", object) if voted else texts_of(table.columns[target])
     lines = pd.concat([answers, long_form(np.arange(table.rows), who, own)], ignore_index=True)
     lines["own"] = np.arange(len(lines)) >= (0 if answers is None else len(answers))
-    classes = read(lines["label"])
+    classes = read(_booleans_as_numbers(lines["label"]))
     lines = lines.assign(label=classes.codes.astype(np.int64))[classes.notna()]
     _check(lines, list(classes.categories), table.notes)
 
     codes = np.full(table.rows, -1)
     codes[lines["row"][lines["own"]]] = lines["label"][lines["own"]]
     found = _as_answers(
-        lines if named else _without_derived(lines, table.notes), voted, table.notes
+        lines if named else _without_derived(lines, table.notes), voted, options, table.notes
     )
     labelled = np.unique(lines["row"])
     lacking = codes[labelled] < 0
@@ -146,6 +166,14 @@ def joined(
         table.notes.append(f"{lacking.sum():,} row(s) have no label, and take their answers' vote.")
     codes[labelled[lacking]] = found.majority()[lacking]
     return Labelled(pd.Categorical.from_codes(codes, dtype=classes.dtype), found)
+
+
+def _booleans_as_numbers(labels: pd.Series) -> pd.Series:
+    """Where one annotator's column holds 0 and 1, and another's False and True."""
+    keys = {text: label_key(text) for text in labels.unique()}
+    if set(keys.values()) != {"0", "1", "false", "true"}:
+        return labels
+    return labels.map({text: str(int(key in ("1", "true"))) for text, key in keys.items()})
 
 
 def _check(lines: pd.DataFrame, classes: list[str], notes: list[str]) -> None:
@@ -167,7 +195,7 @@ def _check(lines: pd.DataFrame, classes: list[str], notes: list[str]) -> None:
     if of_table and (new := of_answers - of_table):
         notes.append(Caution.of(f"only the answers have the class {names(new)}."))
     no_answers = {"-1"} if "0" in classes else set()
-    no_answers |= {"skip", "skipped", "n/a", "nan", "null", "-"}
+    no_answers |= {"skip", "skipped", "na", "n/a", "<na>", "nan", "none", "null", "-"}
     if doubtful := {code for code in of_answers if label_key(classes[code]) in no_answers}:
         notes.append(
             Caution.of(f"{names(doubtful)} counts as a class. If it means no answer, empty it.")
@@ -176,21 +204,44 @@ def _check(lines: pd.DataFrame, classes: list[str], notes: list[str]) -> None:
 
 def _without_derived(lines: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """A label that is one of the answers, or their vote, must not count as one more."""
-    cells = lines["row"] * (lines["label"].max() + 1) + lines["label"]
     shared = lines["own"] & lines["row"].isin(lines["row"][~lines["own"]])
     if not shared.any():
         return lines
-    if cells[shared].isin(cells[~lines["own"]]).mean() < _DERIVED:
+    if not _are_derived(lines[shared].set_index("row")["label"], lines[~lines["own"]]):
         notes.append("The table's labels count as one more annotator's answers.")
         return lines
-    notes.append("The table's labels are among the answers, so they do not count twice.")
+    notes.append("The table's labels come from the answers, so they do not count twice.")
     return lines[~shared]
 
 
-def _as_answers(lines: pd.DataFrame, voted: bool, notes: list[str]) -> Answers:
+def _are_derived(labels: pd.Series, answers: pd.DataFrame) -> bool:
+    """Right labels are nearly always among the answers too. But they are not always the vote, nor
+    one annotator's, and they side with more answers than a random one of those would.
+    """
+    answers = answers[answers["row"].isin(labels.index)]
+    agrees = answers["label"].to_numpy() == labels[answers["row"]].to_numpy()
+    rows, by_row = answers["row"].to_numpy(), answers.groupby("row")["label"]
+    votes = answers.groupby(["row", "label"])["label"].transform("size")
+    shares = pd.Series((votes / by_row.transform("size")).to_numpy())
+    of_label = pd.Series(agrees).groupby(rows).mean()
+    if (of_label > 0).mean() < _ALL_BUT_ALWAYS:
+        return False
+    by_annotator = pd.Series(agrees).groupby(answers["annotator"].to_numpy()).agg(["mean", "size"])
+    copied = (by_annotator["mean"] == 1) & (by_annotator["size"] > len(labels) / 2)
+    voted = np.isclose(of_label, shares.groupby(rows).max()).all()
+    at_random = shares.groupby(rows)
+    lead, deviation = (of_label - at_random.mean()).sum(), np.sqrt(at_random.var(ddof=0).sum())
+    return bool(voted or copied.any() or lead <= _BEYOND_CHANCE * deviation)
+
+
+def _as_answers(
+    lines: pd.DataFrame, voted: bool, options: ReadOptions, notes: list[str]
+) -> Answers:
     spellings = Spellings.of(lines["annotator"])
     nameless = {text: UNNAMED for text in spellings.texts if text.strip() in ("", "?")}
-    names = spellings.renamed(nameless).merged(category_key)[0]
+    names = spellings.renamed(nameless).merged(partial(category_key, keep_case=options.keep_case))[
+        0
+    ]
     lines = lines.assign(annotator=names.codes.astype(np.int64))
     again = lines.duplicated(["row", "annotator"], keep="last") & (names != UNNAMED)
     if changed := (again & ~lines.duplicated(["row", "annotator", "label"], keep="last")).sum():

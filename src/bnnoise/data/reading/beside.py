@@ -1,17 +1,22 @@
 """A second file with lines about a table's rows: how to read it, and which row each line means."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_float_dtype, is_integer_dtype
 
 from bnnoise.data.reading.categories import Spellings, label_key
 from bnnoise.data.reading.delimited import WrongEncoding
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.sources import Source, read_source
 from bnnoise.data.reading.table import RawTable, folded
+from bnnoise.data.reading.vectors import holds_vectors
 from bnnoise.errors import InputError
+
+_LOOKED_AT = 1000
 
 
 def read_beside(source: Source, encoding: str, known: str, header: bool | None = None) -> RawTable:
@@ -37,63 +42,92 @@ def id_key(text: str) -> str:
     return key.lstrip("0") or "0" if key.isdecimal() else key
 
 
+def naming_columns(table: RawTable) -> dict[str, pd.Series]:
+    """Those that could name the rows: their first cells all differ, and are no fractions."""
+    heads = {
+        n: pd.Series(Spellings.of(c.head(_LOOKED_AT)).cells())
+        for n, c in table.columns.items()
+        if not is_float_dtype(c) and not holds_vectors(c)
+    }
+    return {
+        name: table.columns[name]
+        for name, head in heads.items()
+        if head.is_unique
+        and name not in table.unnamed
+        and not head.str.fullmatch(r"-?\d*[.,]\d+").any()
+    }
+
+
 @dataclass(frozen=True)
 class RowNames:
-    """How a table's data rows can be named: by number from 1, by its `ids`, or by its `index`."""
+    """How a table's data rows can be named: by number from 1, by its `ids`, by its `index`, or by
+    one of its `others` columns.
+    """
 
     count: int
     ids: np.ndarray | None = None
     id_column: str | None = None
     index: pd.Index | None = None
+    others: dict[str, pd.Series] = field(default_factory=dict)
 
     def key_columns(self, lines: RawTable) -> list[str]:
         # Label Studio's JSON has an id of its own, beside the one that the user gave it.
-        names = f"_data_{self.id_column}", self.id_column, "id", "row", "task"
+        names = f"_data_{self.id_column}", self.id_column, "id", "row", "task", *self.others
         found = (column_among(lines, [name]) for name in names)
         return [name for name in dict.fromkeys(found) if name]
 
     def places(self, lines: RawTable) -> np.ndarray | None:
         """Of each line's row, if the lines name their rows. Ids count before numbers."""
-        if (index := lines.index) is not None and not self.key_columns(lines):
+        if not (keys := self.key_columns(lines)):
+            if (index := index_of(lines)) is None:
+                return None
             named = RawTable({str(index.name): pd.Series(index.to_flat_index())})
             return self.places(named) if self.key_columns(named) else self._by_index(index)
-        numbers = column_among(lines, ["row"])
-        for key in self.key_columns(lines):
-            if key == numbers and folded(key) != folded(self.id_column or ""):
-                return self._by_number(Spellings.of(lines.columns[key]))
+        # An export may number its own lines.
+        keys.sort(key=lambda key: len(Spellings.of(lines.columns[key]).texts) > self.count)
+        others = {folded(name): cells for name, cells in self.others.items()}
+        for key in keys:
+            cells, name = Spellings.of(lines.columns[key]), folded(key)
+            if name == "row" != folded(self.id_column or ""):
+                return self._by_number(cells)
+            if name in others:
+                return _by_id(Spellings.of(others[name]).cells(), cells, key)
             if self.ids is not None:
-                return self._by_id(Spellings.of(lines.columns[key]), key)
-            if not numbers:
-                raise InputError(
-                    f"It names its rows by {key!r}. Name the table's column of ids with --id, or "
-                    "call this column row if it counts the table's rows from 1."
-                )
-        return None
+                return self._by_either_id(cells, key)
+        raise InputError(
+            f"It names its rows by {keys[0]!r}. Name the table's column of ids with --id, or "
+            "call this column row if it counts the table's rows from 1."
+        )
+
+    def _by_either_id(self, cells: Spellings, key: str) -> np.ndarray:
+        """A table that Label Studio exported has its tasks' ids, and may have the user's own."""
+        if "_data_id" not in self.others or folded(key) != "id":
+            return _by_id(self.ids, cells, key)
+        found = []
+        for ids in (self.ids, Spellings.of(self.others["_data_id"]).cells()):
+            with suppress(InputError):
+                found.append(_by_id(ids, cells, key))
+        if found and (found[0] != found[-1]).any():
+            raise InputError(
+                "Its id could be Label Studio's or your own. Call the column task or _data_id."
+            )
+        return found[0] if found else _by_id(self.ids, cells, key)
 
     def _by_index(self, index: pd.Index) -> np.ndarray | None:
-        """If the lines have the table's own index, in any order, or its ids as text."""
+        """If the lines have the table's own index, in any order, or its ids."""
         ours = [pd.RangeIndex(self.count) if self.index is None else self.index]
-        for own in ours + ([] if self.ids is None else [pd.Index(self.ids)]):
-            comparable = own.is_unique and index.nlevels == own.nlevels
-            if comparable and ((places := own.get_indexer(index)) >= 0).all():
+        ours += [] if self.ids is None else [pd.Index(self.ids)]
+        ours += [pd.Index(Spellings.of(cells).cells()) for cells in self.others.values()]
+        for own in map(_as_text, ours):
+            if own.is_unique and ((places := own.get_indexer(_as_text(index))) >= 0).all():
                 return places
-        return None
-
-    def _by_id(self, cells: Spellings, column: str) -> np.ndarray:
-        ours, texts = pd.Series(self.ids, dtype=str), [text.strip() for text in cells.texts]
-        found = np.full(len(texts), -1)
-        for key in (str, id_key, lambda text: id_key(text).casefold()):
-            if len(lacking := np.flatnonzero(found < 0)):
-                single = ours.map(key).drop_duplicates(keep=False)
-                at = pd.Index(single).get_indexer([key(texts[each]) for each in lacking])
-                found[lacking] = np.append(single.index, -1)[at]
-        places = cells.spread(found, -1)
-        for line in np.flatnonzero(places < 0)[:1]:
-            raise InputError(
-                f"Data row {line + 1} has the {column} {cells.cells()[line]!r}, which no row of "
-                "the table has, or several have. Mend or remove it."
-            )
-        return places
+        counts_up = index.name is None and is_integer_dtype(index) and index.is_monotonic_increasing
+        if counts_up or (self.index is not None and _as_text(index).equals(_as_text(self.index))):
+            return None
+        raise InputError(
+            f"Its index, which starts with {index[0]!r}, does not name the table's rows. Give it "
+            "the table's ids, and name those with --id; or drop it, if the lines are in order."
+        )
 
     def _by_number(self, cells: Spellings) -> np.ndarray:
         plain = pd.Series(cells.texts, dtype=str).str.strip()
@@ -107,3 +141,35 @@ class RowNames:
                 f"count from 1 to {self.count:,}." + " Add 1 to each." * int(numbers[line] == 0)
             )
         return numbers - 1
+
+
+def index_of(lines: RawTable) -> pd.Index | None:
+    """Unless it only counts them. pandas and R save it as a first column without a name."""
+    if (first := next(iter(lines.columns), None)) not in lines.unnamed:
+        return lines.index
+    index = pd.Index(Spellings.of(lines.columns[str(first)]).cells(), dtype=str)
+    if not index.str.fullmatch(r"0|[1-9]\d{0,15}").all():
+        return index
+    only_counts = any(index.astype(int).equals(pd.RangeIndex(n, n + len(index))) for n in (0, 1))
+    return None if only_counts else index.astype(int)
+
+
+def _as_text(index: pd.Index) -> pd.Index:
+    return index.to_flat_index().map(str)
+
+
+def _by_id(ids: np.ndarray | None, cells: Spellings, column: str) -> np.ndarray:
+    ours, texts = pd.Series(ids, dtype=str), [text.strip() for text in cells.texts]
+    found = np.full(len(texts), -1)
+    for key in (str, id_key, lambda text: id_key(text).casefold()):
+        if len(lacking := np.flatnonzero(found < 0)):
+            single = ours.map(key).drop_duplicates(keep=False)
+            at = pd.Index(single).get_indexer([key(texts[each]) for each in lacking])
+            found[lacking] = np.append(single.index, -1)[at]
+    places = cells.spread(found, -1)
+    for line in np.flatnonzero(places < 0)[:1]:
+        raise InputError(
+            f"Data row {line + 1} has the {column} {cells.cells()[line]!r}, which no row of "
+            "the table has, or several have. Mend or remove it."
+        )
+    return places

@@ -94,7 +94,7 @@ def text_feature(column: pd.Series, embedder: str | None) -> Feature:
 
 def _vector_feature(column: pd.Series, name: str, length: int | None = None) -> Feature:
     vectors = read_vectors(column, name, length)
-    return Feature("vector", vectors[:, 0], vectors=vectors)
+    return Feature("vector", np.fmax.reduce(vectors, axis=1), vectors=vectors)
 
 
 def usual_decimal(table: RawTable) -> str | None:

@@ -1,7 +1,9 @@
 """JSON: a list of records, one record a line, or Label Studio's tasks."""
 
 import json
+import re
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
@@ -14,9 +16,9 @@ from bnnoise.errors import InputError
 def read_records(lines: Iterable[str], one_a_line: bool) -> RawTable:
     try:
         if one_a_line:
-            records = [json.loads(line) for line in lines if line.strip()]
+            records = [_parsed(line) for line in lines if line.strip()]
         else:
-            records = json.loads("".join(lines))
+            records = _parsed("".join(lines))
     except (ValueError, RecursionError) as error:
         if isinstance(error, InputError):
             raise
@@ -29,3 +31,11 @@ def read_records(lines: Iterable[str], one_a_line: bool) -> RawTable:
     if label_studio.holds_tasks(records):
         return label_studio.table_of_tasks(records)
     return RawTable.from_frame(pd.DataFrame(records))
+
+
+def _parsed(text: str) -> Any:
+    """Half an emoji, as a cut tweet ends in, is valid JSON but no text."""
+    value = json.loads(text)
+    if re.search(r"\\u[dD][89a-fA-F]", text):
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value

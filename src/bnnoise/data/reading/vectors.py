@@ -13,6 +13,7 @@ from bnnoise.errors import InputError
 # In text, shorter lists are more often ranges or codes, such as [20, 30].
 _SHORTEST_WRITTEN = 8
 _WRITTEN = re.compile(r"\s*\[\s*[-+.\d][-+.\deE,\s]*\]\s*")
+_NUMPY_NUMBER = re.compile(r"np\.(?:float|int)\d+\((.*?)\)")
 _LOOKED_AT = 100
 
 
@@ -62,7 +63,7 @@ def _is_blank(cell: object) -> bool:
 
 def _vector(cell: object) -> np.ndarray | None:
     if isinstance(cell, str):
-        if not _WRITTEN.fullmatch(cell):
+        if not _WRITTEN.fullmatch(cell := _NUMPY_NUMBER.sub(r"\1", cell)):
             return None
         cell = cell.strip()[1:-1].replace(",", " ").split()
     elif not isinstance(cell, list | tuple | np.ndarray) or isinstance(next(iter(cell), ""), str):
