@@ -65,11 +65,7 @@ def test_a_review_overrules_unanimous_annotators_and_leaves_the_rest():
 
 def test_a_review_outlasts_new_answers_that_move_the_consensus(tmp_path):
     _, truth, answers, _ = crowded()
-    first = audit_labels(
-        answers=answers.drop_duplicates("row", keep="last").pipe(
-            lambda last: pd.concat([last, answers[:200]])
-        )
-    )
+    first = audit_labels(answers=answers[~answers.duplicated("row") | (answers.index < 200)])
     sheet = first.sample.assign(true_label="ok")
     first.with_answers(sheet).save(tmp_path)
     second = audit_labels(answers=answers)
