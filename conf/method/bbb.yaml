@@ -10,3 +10,4 @@ batch_size: ${paper_or_fair:64,128}
 epochs: ${paper_or_fair:30,150}
 validation: ${paper_or_fair:0.0,0.1}
 patience: 8
+loss: ce # or flips, gce, smoothing

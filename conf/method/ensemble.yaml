@@ -6,3 +6,4 @@ batch_size: 128
 epochs: 150
 validation: 0.1
 patience: 8
+loss: ce # or flips, gce, smoothing

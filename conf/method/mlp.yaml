@@ -5,3 +5,4 @@ batch_size: 128
 epochs: 150
 validation: 0.1
 patience: 8
+loss: ce # or flips, gce, smoothing

@@ -5,3 +5,4 @@ converge: ${paper_or_fair:false,true}
 steps: 20000
 learning_rate: ${paper_or_fair:0.001,0.03}
 batch_size: 1024
+loss: ce # or flips

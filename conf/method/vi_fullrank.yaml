@@ -3,3 +3,4 @@ prior_sigma: 1.0
 steps: 20000
 learning_rate: 0.03
 batch_size: 1024
+loss: ce # or flips

@@ -4,3 +4,4 @@ steps: 20000
 learning_rate: 0.03
 batch_size: 1024
 annealing_steps: 300
+loss: ce # or flips

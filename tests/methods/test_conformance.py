@@ -14,6 +14,7 @@ from bnnoise.sweep.composition import CONF, Composer
 from bnnoise.sweep.preparation import make_method, make_settings
 
 pytestmark = pytest.mark.parametrize("name", sorted(p.stem for p in CONF.glob("method/*.yaml")))
+SHORTER = {"cycle_steps": 20, "forget_rate": 0.05}
 
 
 @cache
@@ -22,7 +23,8 @@ def configured(name):
 
 
 def method(name, seed=0):
-    return clone(configured(name)).set_params(random_state=seed)
+    model = clone(configured(name)).set_params(random_state=seed)
+    return model.set_params(**{k: v for k, v in SHORTER.items() if k in model.get_params()})
 
 
 def table(classes, seed=0):

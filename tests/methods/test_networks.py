@@ -11,9 +11,11 @@ from torch.nn.functional import cross_entropy, one_hot
 from bnnoise import BayesByBackprop, MCDropout
 from bnnoise.methods.neural import optimisers
 from bnnoise.methods.neural.gaussian import GaussianNetwork
-from bnnoise.methods.neural.losses import CrossEntropy, Loss, Weighted
+from bnnoise.methods.neural.implicit import ImplicitNetwork
+from bnnoise.methods.neural.losses import CrossEntropy, Flips, Generalised, Loss, Smoothed, Weighted
 from bnnoise.methods.neural.network import Network
 from bnnoise.methods.neural.optimisers import Adam
+from bnnoise.methods.neural.peers import SmallLosses
 
 X = torch.tensor(np.random.default_rng(0).normal(size=(20, 4)), dtype=torch.float32)
 Y = torch.arange(20) % 3
@@ -133,3 +135,49 @@ def test_without_the_private_kernel_the_public_optimiser_gives_the_same(monkeypa
         assert not optimisers._fused_kernel_works()
     np.testing.assert_allclose(fallback, fitted(), atol=1e-5)
     assert optimisers._fused_kernel_works()
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [Flips(np.random.default_rng(0).dirichlet(np.ones(3), 3)), Generalised(0.7), Smoothed(0.1)],
+)
+def test_each_losss_gradient_matches_autograd(loss):
+    logits = X[None, :, :3]
+    arguments = logits, logits.softmax(-1), TARGETS
+    torch.testing.assert_close(loss.gradient(*arguments), Loss.gradient(loss, *arguments))
+
+
+def test_each_peer_learns_from_the_rows_that_the_other_fits_best():
+    logits = torch.tensor([[[3.0, 0], [0, 3]], [[0, 2], [2, 0]]])
+    gradient = SmallLosses(0.5, 1).gradient(
+        logits, logits.softmax(-1), torch.tensor([[1.0, 0]] * 2)
+    )
+    assert gradient.any(-1).tolist() == [[False, True], [True, False]]
+
+
+def test_the_hypernetworks_gradient_matches_autograd(monkeypatch):
+    monkeypatch.setattr("bnnoise.methods.neural.implicit._NEAREST", 0)
+    network = ImplicitNetwork([4, 6, 3], np.random.default_rng(1), "cpu", 4, 0.3, 0.01, 1)
+    network.parameters.normal_(generator=network.generator)
+    state = network.generator.get_state()
+    network.backpropagate(X, TARGETS)
+    network.generator.set_state(state)
+    network.parameters.requires_grad_()
+    weights = network.draws(5)[2]
+    (first, first_bias), (last, last_bias) = network.drawn.unflatten(weights[0])
+    logits = (X @ first + first_bias).relu() @ last + last_bias
+    nearest = ((weights[:, None] - weights).abs() + 1e9 * torch.eye(5)[..., None]).amin(1)
+    kl = (weights**2 / (2 * 0.3**2) - nearest.log()).mean(0).sum()
+    (cross_entropy(logits[0], Y) + 0.01 * kl).backward()
+    torch.testing.assert_close(network.gradient, network.parameters.grad, rtol=1e-3, atol=1e-4)
+
+
+def test_members_keep_their_own_weights():
+    rng = np.random.default_rng(0)
+    singles, together = (
+        [Network([4, 5, 3], rng, "cpu") for _ in range(3)],
+        Network([4, 5, 3], rng, "cpu", 3),
+    )
+    together.set_members([each.parameters for each in singles])
+    torch.testing.assert_close(together.probabilities(X)[1], singles[1].probabilities(X)[0])
+    torch.testing.assert_close(together.member(2), singles[2].parameters)

@@ -1,4 +1,4 @@
-"""The linear methods against a posterior that is known from a fine grid."""
+"""The methods against a posterior that is known from a fine grid."""
 
 import os
 import subprocess
@@ -9,8 +9,18 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import expit, log_expit, softmax
+from tests.helpers import blobs
 
-from bnnoise import NUTS, FullRankVI, HierarchicalVI, LastLayerLaplace, MeanFieldVI
+from bnnoise import (
+    NUTS,
+    SGMCMC,
+    SWAG,
+    BayesByHypernet,
+    FullRankVI,
+    HierarchicalVI,
+    LastLayerLaplace,
+    MeanFieldVI,
+)
 from bnnoise.errors import SamplerWarning
 from bnnoise.methods import laplace
 from bnnoise.methods.regression import Likelihood, log_likelihood, one_hot
@@ -20,6 +30,8 @@ rng = np.random.default_rng(0)
 X = rng.normal(1.5, 1, (300, 1))
 Y = rng.random(300) < expit(1.2 * X[:, 0] - 1.5)
 PROBES = np.array([[-1.0], [1.5], [4.0]])
+# Two logits with this prior each differ by one with a prior of 1.
+AS_A_LINE = {"hidden": (), "prior_sigma": 0.5**0.5, "validation": 0, "random_state": 0}
 
 
 @cache
@@ -59,16 +71,7 @@ def test_mean_field_finds_the_mean_and_the_conditional_deviations(settings):
     "model",
     [
         FullRankVI(random_state=0),
-        # Two logits with this prior each differ by one with a prior of 1.
-        LastLayerLaplace(
-            hidden=(),
-            prior_sigma=0.5**0.5,
-            validation=0,
-            batch_size=300,
-            epochs=1500,
-            learning_rate=0.02,
-            random_state=0,
-        ),
+        LastLayerLaplace(batch_size=300, epochs=1500, learning_rate=0.02, **AS_A_LINE),
     ],
     ids=["full rank", "laplace"],
 )
@@ -76,6 +79,42 @@ def test_approximations_match_nuts(model):
     ours, theirs = (each.sample(PROBES, 2000)[..., 1] for each in (model.fit(X, Y), nuts()))
     np.testing.assert_allclose(ours.mean(0), theirs.mean(0), atol=0.01)
     np.testing.assert_allclose(ours.std(0), theirs.std(0), rtol=0.15)
+
+
+def test_sgmcmc_matches_nuts():
+    model = SGMCMC(members=300, cycle_steps=60, step_size=0.1, epochs=50, **AS_A_LINE).fit(X, Y)
+    ours, theirs = (each.sample(PROBES, 300)[..., 1] for each in (model, nuts()))
+    np.testing.assert_allclose(ours.mean(0), theirs.mean(0), atol=0.015)
+    np.testing.assert_allclose(ours.std(0), theirs.std(0), rtol=0.25)
+
+
+def test_swag_matches_a_round_posterior_at_the_rate_that_theory_gives():
+    """SGD's variance is rate / (2 · batch) in each direction (Mandt, Hoffman and Blei, 2017)."""
+    rng = np.random.default_rng(0)
+    inputs, y = rng.normal(size=(2000, 1)), rng.random(2000) < 0.5
+    # The logits' difference moves at twice the rate, and the posterior's variance is 4 / rows.
+    rate, probes = 4 * 16 / 2000, np.array([[0.0], [2.0]])
+    settings = {"hidden": (), "validation": 0, "epochs": 3, "batch_size": 16, "random_state": 0}
+    model = SWAG(sgd_rate=rate, snapshots=400, apart=100, members=400, **settings).fit(inputs, y)
+    exact = np.sqrt(4 / 2000 * (1 + probes[:, 0] ** 2)) / 4
+    np.testing.assert_allclose(model.sample(probes, 400)[..., 1].std(0), exact, rtol=0.2)
+
+
+def test_hypernet_finds_the_mean_and_the_prior_where_the_rows_say_nothing():
+    settings = {"epochs": 800, "learning_rate": 0.01, "annealing_steps": 1, "members": 500}
+    model = BayesByHypernet(**settings, **AS_A_LINE).fit(np.hstack([X, 0 * X]), Y)
+    ours = model.sample(np.hstack([PROBES, 0 * PROBES]), 500)[..., 1]
+    theirs = nuts().sample(PROBES, 2000)[..., 1]
+    np.testing.assert_allclose(ours.mean(0), theirs.mean(0), atol=0.03)
+    unused = model.network_.layers[0][0][:, 1].numpy()
+    np.testing.assert_allclose(unused.std(0), AS_A_LINE["prior_sigma"], rtol=0.25)
+
+
+def test_laplaces_draws_stay_right_on_separable_rows():
+    table = blobs(600, 6, 8.0)
+    inputs, y = table.filter(like="x"), table["label"].str[1].astype(int).to_numpy()
+    draws = LastLayerLaplace(random_state=0).fit(inputs, y).sample(inputs, 50)
+    assert (draws.argmax(2) == y).mean() > 0.99 and draws.mean(0).max(1).mean() > 0.97
 
 
 def test_kronecker_factors_are_near_the_exact_curvature(monkeypatch):

@@ -17,6 +17,7 @@ from bnnoise.methods.panel import Logistic
 # The checks fit some hundred times, and ask for little accuracy.
 BRIEF = {"hidden": (16,), "epochs": 2, "learning_rate": 0.03, "steps": 20, "rounds": 10}
 BRIEF |= {"tune": 5, "samples": 8, "members": 2, "draws": 10, "random_state": 0}
+BRIEF |= {"cycle_steps": 10, "warm_up": 0, "snapshots": 4, "apart": 3, "forget_rate": 0.0}
 EXPECTED_FAILURES = {
     "check_methods_sample_order_invariance": "It allows a relative 1e-7, which is float32's own "
     "rounding. noise_aware differs by 1e-6 when rows are shuffled; the others happen not to.",
@@ -36,7 +37,9 @@ def brief(name, **settings):
 @pytest.mark.parametrize("name", method_targets())
 def test_check_estimator(name, monkeypatch):
     # With its full panel, noise_aware alone would take longer than all other tests together.
-    monkeypatch.setattr("bnnoise.methods.noise_aware._models", lambda *_: {"only": Logistic(0.3)})
+    monkeypatch.setattr(
+        "bnnoise.methods.noise_aware.stacked_models", lambda *_: {"only": Logistic(0.3)}
+    )
     monkeypatch.setattr("bnnoise.inference.sampling._FEWEST_DRAWS", 4)
     monkeypatch.setattr("bnnoise.inference.sampling._WARM_UP", 4)
     with warnings.catch_warnings(action="ignore"):
@@ -50,12 +53,13 @@ def test_check_estimator(name, monkeypatch):
     assert sum(each["status"] == "passed" for each in results) > 45
 
 
-@pytest.mark.parametrize("name", sorted(set(method_targets()) - {"noise_aware"}))
+@pytest.mark.parametrize("name", sorted(set(method_targets()) - {"noise_aware", "stack"}))
 @pytest.mark.parametrize("classes", [2, 3])
 def test_weights_set_the_classes_shares(name, classes):
     """Features that say nothing leave only the weighted shares to learn."""
     X, y = np.random.default_rng(0).normal(0, 1e-3, (600, 2)), np.arange(600) % classes
     longer = {"epochs": 12, "steps": 300, "tune": 30, "samples": 100, "rounds": 1}
+    longer |= {"members": 8, "sgd_rate": 0.01}
     model = brief(name)
     model.set_params(**{key: value for key, value in longer.items() if key in model.get_params()})
     with warnings.catch_warnings(action="ignore"):

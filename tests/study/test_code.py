@@ -19,6 +19,7 @@ from bnnoise.study.code import SAME_FIGURES, code_of
 
 ALL = set(method_targets())
 NETWORKS = {"mcd", "bbb", "mlp", "ensemble", "laplace", "noise_aware"}
+NETWORKS |= {"stack", "swag", "sgmcmc", "hypernet", "coteaching"}
 
 
 def test_edits_to_bundled_modules_were_vouched_for():
@@ -30,8 +31,8 @@ def test_edits_to_bundled_modules_were_vouched_for():
 def test_only_the_methods_whose_sampler_changed_differ_from_the_first_release():
     codes = {name: str(code_of(resolve_name(path)())) for name, path in method_targets().items()}
     same = {name for name, code in codes.items() if code == "0.1.0"}
-    assert same >= {"mcd", "bbb", "vi", "mlp", "ensemble", "laplace", "boosting", "vi_fullrank"}
-    assert not same & {"nuts", "noise_aware"}
+    assert same >= {"mcd", "bbb", "vi", "mlp", "ensemble", "boosting", "vi_fullrank"}
+    assert not same & {"nuts", "noise_aware", "laplace"}
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import copy
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
 import numpy as np
@@ -17,6 +18,9 @@ from bnnoise.numerics import chunks
 from bnnoise.settings import Count, explained
 
 Weights = np.ndarray | None
+# Loaded by name, since it cross-fits methods itself, and is no part of other runs' code.
+PILOT = "bnnoise.methods.pilot"
+_MOST_JUDGED_ROWS, _JUDGING_DRAWS = 20_000, 20
 
 
 class Listing(NamedTuple):
@@ -52,6 +56,14 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
         """Every call gets `rng` in the same state, so chunks of rows meet the same draws."""
         raise NotImplementedError
+
+    def _fit_all(self, X: Any, y: np.ndarray, rng: np.random.Generator, **extras: Any) -> None:
+        """`_fit`, with whatever a whole family of methods does before and after it."""
+        self._fit(X, y, rng, **extras)
+
+    def modules_in_use(self) -> list[str]:
+        """Those that only some settings load, by name. They count among the code of such runs."""
+        return []
 
     def check_settings(self) -> None:
         self.converted_settings()
@@ -100,7 +112,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         self.history_: dict[str, list[float]] = {}
         self.extra_metrics_: dict[str, float] = {}
         valid, settings = self._validated(), self._get_param_names()
-        valid._fit(X, codes, np.random.default_rng(fit_seed), **extras)
+        valid._fit_all(X, codes, np.random.default_rng(fit_seed), **extras)
         self.__dict__.update(
             {name: each for name, each in vars(valid).items() if name not in settings}
         )
@@ -151,6 +163,30 @@ class WeightedClassifier(BayesianClassifier):
         if not (kept := weights > 0).any():
             raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
         return self._learn(matrix[kept], labels[kept], weights=weights[kept])
+
+    def _pilot(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Any:
+        """On a stream of its own, so that every loss starts from the same weights and batches."""
+        return import_module(PILOT).estimate_noise(X, y, rng.spawn(1)[0])
+
+    def _note_noise(
+        self,
+        flips: np.ndarray,
+        X: np.ndarray,
+        y: np.ndarray,
+        rng: np.random.Generator,
+        weights: Weights = None,
+    ) -> None:
+        """Sets `noise_rate_`: the share of training labels that this fit takes to be wrong."""
+        rows = rng.permutation(len(y))[:_MOST_JUDGED_ROWS]
+        parts = (rows[part] for part in chunks(len(rows), _JUDGING_DRAWS * len(flips)))
+        joint = np.vstack([self._draw(X[part], _JUDGING_DRAWS).mean(0) for part in parts])
+        joint = joint * flips.T[y[rows]] + 1e-30
+        right = joint[np.arange(len(rows)), y[rows]] / joint.sum(1)
+        self.flips_ = flips
+        self.noise_rate_ = 1 - float(
+            np.average(right, weights=None if weights is None else weights[rows])
+        )
+        self.extra_metrics_["estimated_noise_rate"] = self.noise_rate_
 
 
 def cycle(members: np.ndarray, draws: int) -> np.ndarray:

@@ -1,12 +1,16 @@
 """A deep ensemble (Lakshminarayanan et al., 2017): each draw is one member."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bnnoise.methods.base import Listing, Weights, cycle
 from bnnoise.methods.neural.classifier import NetworkClassifier
 from bnnoise.settings import Count
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -25,6 +29,13 @@ class DeepEnsemble(NetworkClassifier):
 
         self.network_ = Network(self._sizes(X), rng, self.device, self.members)
         self.history_ = Trainer(self, X, y, rng, weights).train(self.network_)
+
+    def _keep(self, X: np.ndarray, flats: "list[Tensor]", rng: np.random.Generator) -> None:
+        """For a subclass that finds its members' weights in another way."""
+        from bnnoise.methods.neural.network import Network
+
+        self.network_ = Network(self._sizes(X), rng, self.device, len(flats))
+        self.network_.set_members(flats)
 
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
         return cycle(self.network_.probabilities(self.network_.tensor(X)).cpu().numpy(), draws)

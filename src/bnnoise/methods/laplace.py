@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import brentq, minimize_scalar
+from scipy.special import rel_entr
 
 from bnnoise.methods.base import Listing, Weights
 from bnnoise.methods.neural.classifier import NetworkClassifier
-from bnnoise.methods.regression import Likelihood, predict
+from bnnoise.methods.regression import Likelihood, information_left, predict
+from bnnoise.numerics import class_probabilities
 from bnnoise.settings import Positive
 
 if TYPE_CHECKING:
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_EXACT_WEIGHTS = 800
 _MOST_CURVATURE_ROWS = 20_000
+_TRIAL_DRAWS, _MOST_TRIAL_VALUES, _SMALL_STEP, _TOLERANCE = 20, 2_000_000, 1e-3, 2
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -24,6 +27,9 @@ class LastLayerLaplace(NetworkClassifier):
 
     H is exact for small layers and Kronecker-factored for large ones. Without `prior_sigma`, σ
     maximises the evidence after training. With it, the prior acts during training too.
+
+    On separable rows H is near 0 although the loss rises steeply a little way off. So the Gaussian
+    is narrowed until its draws move the training rows' predictions at most twice as far as H says.
     """
 
     prior_sigma: Positive | None = None
@@ -52,9 +58,29 @@ class LastLayerLaplace(NetworkClassifier):
         of_rows = None if weights is None else weights[rows]
         likelihood = Likelihood.of(self._features(X[rows]), y[rows], rng, of_rows)
         likelihood.weight *= len(trainer.rows) / len(rows)
+        flips = self.flips_ if self.loss == "flips" else np.eye(len(self.classes_))
+        if self.loss == "flips":
+            left = information_left(likelihood.probabilities(self.mean_), flips)
+            likelihood.counts = likelihood.weighted(left[:, None])[:, 0]
         curvatures = self._diagonalise(likelihood).clip(0)
         self.prior_sigma_ = self.prior_sigma or _most_evident_sigma(self.mean_, curvatures)
         self.deviations_ = (curvatures + self.prior_sigma_**-2) ** -0.5
+        self.deviations_ *= self._narrowing(likelihood.X, flips, rng)
+
+    def _narrowing(self, inputs: np.ndarray, flips: np.ndarray, rng: np.random.Generator) -> float:
+        inputs = inputs[: _MOST_TRIAL_VALUES // (_TRIAL_DRAWS * len(flips))].T
+        logits = self.mean_.T @ inputs
+        offsets = self.last_layers(_TRIAL_DRAWS, rng).mT @ inputs - logits
+        at_mean = flips.T @ class_probabilities(logits.copy())
+
+        def divergence(scale: float) -> float:
+            moved = flips.T @ class_probabilities(logits + scale * offsets)
+            return rel_entr(at_mean, moved.clip(1e-300)).sum()
+
+        allowed = _TOLERANCE * divergence(_SMALL_STEP) / _SMALL_STEP**2
+        if not 0 < allowed < divergence(1):
+            return 1.0
+        return brentq(lambda scale: divergence(scale) - allowed, _SMALL_STEP, 1, xtol=0.01)
 
     def _diagonalise(self, likelihood: Likelihood) -> np.ndarray:
         """H's eigenvalues as a matrix `E`; `left_ @ Z @ right_.T` rotates back to weights."""

@@ -2,25 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from pandas.api.types import is_numeric_dtype
-from sklearn.utils.validation import (
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
 
 from bnnoise.data.encoding import Encoder
 from bnnoise.data.splitting import matrix_hashes
 from bnnoise.inference.crossfit import Fold, Rows, cross_fit
 from bnnoise.inference.flips import Observations
 from bnnoise.inference.posterior import NoisePosterior
-from bnnoise.methods.base import BayesianClassifier, Listing
+from bnnoise.methods.base import Listing
+from bnnoise.methods.cross_fitted import CrossFitted
 from bnnoise.methods.mcd import MCDropout
 from bnnoise.methods.panel import diverse_models, regularised_models
 from bnnoise.settings import Count
@@ -29,48 +22,17 @@ _DRAWS_A_BOOTSTRAP = 5
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NoiseAware(BayesianClassifier):
+class NoiseAware(CrossFitted):
     """Stacks cross-fitted models, from lightly to heavily regularised, under a flip matrix.
 
     The noisy labels alone set the stack's weights, and so the regularisation. A draw is one of
     `samples` posterior draws of the link. After `fit`, `noise_rate_` is the estimated share of
     wrong training labels, and `flips_` the mean flip matrix.
-
-    A DataFrame with categories or text is encoded inside each fold. It takes no `sample_weight`:
-    the folds, the ranks and the noise model all count rows.
     """
 
     samples: Count = 50
 
-    encodes_tables: ClassVar[bool] = True
-    engine: ClassVar[str] = MCDropout.engine
     listing = Listing(8, "#000000")
-
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Rows with equal `groups` share a fold."""
-        if groups is None:
-            return super().fit(X, y)
-        self.check_settings()
-        check_consistent_length(X, groups)
-        return self._learn(*self._training_rows(X, y), groups=pd.factorize(np.asarray(groups))[0])
-
-    def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[Rows, np.ndarray]:
-        self.schema_ = None
-        if not isinstance(X, pd.DataFrame) or all(map(is_numeric_dtype, X.dtypes)):
-            return super()._training_rows(X, y)
-        check_consistent_length(X, y)
-        validate_data(self, X, skip_check_array=True)
-        # What each column holds is decided once, with no label in sight.
-        self.schema_, features = Encoder().read(X)
-        return features, column_or_1d(y, warn=True)
-
-    def _checked(self, X: ArrayLike) -> Rows:
-        check_is_fitted(self)
-        if self.schema_ is None:
-            return super()._checked(X)
-        if not isinstance(X, pd.DataFrame):
-            X = pd.DataFrame(super()._checked(X), columns=list(self.schema_.readings))
-        return self.schema_.read(X)
 
     def fit_features(
         self,
@@ -106,9 +68,10 @@ class NoiseAware(BayesianClassifier):
             self.folds_.append(fold)
             on_fold()
 
-        keep(
-            probabilities := cross_fit(X, y, matrix_hashes(X), rng, _models, fitted, groups=groups)
+        probabilities = cross_fit(
+            X, y, matrix_hashes(X), rng, stacked_models, fitted, groups=groups
         )
+        keep(probabilities)
         regularised = np.isin(list(self.folds_[0].models), list(regularised_models(len(y), 0)))
         allowed = None
         if known is not None and known.any():
@@ -141,7 +104,7 @@ class NoiseAware(BayesianClassifier):
         return result
 
 
-def _models(rows: int, classes: int, seed: int) -> dict[str, Any]:
+def stacked_models(rows: int, classes: int, seed: int) -> dict[str, Any]:
     """The audit's models, with a network that trains longer, and the heavily regularised ones."""
     network = MCDropout(patience=5, draws=10, learning_rate=0.004, epochs=60, random_state=seed)
     return diverse_models(rows, classes, seed) | {"mcd": network} | regularised_models(rows, seed)

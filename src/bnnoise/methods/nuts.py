@@ -34,18 +34,21 @@ class NUTS(LinearClassifier):
     def _fit(
         self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
     ) -> None:
-        from bnnoise.methods.linear.chains import Sampler, Shape
+        from bnnoise.methods.linear.chains import Sampler
 
-        correlated = prod(self.weight_shape_) <= _MOST_CORRELATED
+        correlated = self._size <= _MOST_CORRELATED
         centre, scale = self._start(Likelihood.of(X, y, rng, weights), correlated)
         data = {"prior_sigma": self.prior_sigma, "centre": centre, "scale": scale}
-        sampler = Sampler.of(Shape(*self.weight_shape_, correlated, weighted=weights is not None))
+        sampler = Sampler.of(self._shape(correlated, False, weights is not None))
         with sampler.given(data | self._model_data(X, y, weights)):
             kept = ceil(self.samples / self.chains)
             chains = [sampler.chain(self.tune, kept, each) for each in rng.spawn(self.chains)]
         whitened = np.array([chain.draws for chain in chains])
         draws = centre + (whitened @ scale.T if correlated else whitened * scale)
         self.weights_ = np.concatenate(draws)[: self.samples]
+        if self.loss == "flips":
+            self._keep_flips(self.weights_)
+            self.weights_ = self.weights_[:, : prod(self.weight_shape_)]
         self.history_ = {"negative log posterior per row": [v / len(y) for v in chains[0].losses]}
         self.diagnostics_ = Diagnostics.of(draws, sum(chain.divergences for chain in chains))
         self.extra_metrics_ |= self.diagnostics_.metrics()

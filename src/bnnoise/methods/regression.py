@@ -64,6 +64,17 @@ def log_likelihood(
     return value, x @ (errors if counts is None else counts * errors).T
 
 
+def information_left(probabilities: np.ndarray, flips: np.ndarray) -> np.ndarray:
+    """By row: the share of a true label's Fisher information that a flipped label still has.
+
+    `probabilities` are by row and true class. It is exact for two classes, and else the trace's.
+    """
+    of_labels = probabilities @ flips + 1e-12
+    squares = (probabilities**2).sum(1)
+    seen = ((probabilities**2) @ flips**2 / of_labels).sum(1) - squares
+    return (seen / (1 - squares + 1e-12)).clip(0, 1)
+
+
 @dataclass
 class Likelihood:
     """The likelihood of a table, from a bounded sample of rows that each count `weight` times.

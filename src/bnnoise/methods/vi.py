@@ -17,7 +17,7 @@ class MeanFieldVI(VariationalClassifier):
     """An independent Gaussian for each weight.
 
     With `converge=False` it does what `pm.fit` does: it starts at zero and takes exactly `steps`
-    windowed-Adagrad steps on all rows, wherever they lead.
+    windowed-Adagrad steps on all rows, wherever they lead. With flips it always converges.
     """
 
     converge: bool = True
@@ -27,7 +27,7 @@ class MeanFieldVI(VariationalClassifier):
     def _fit(
         self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
     ) -> None:
-        if self.converge:
+        if self.converge or self.loss == "flips":
             start = self._start(Likelihood.of(X, y, rng, weights), correlated=False)
             self._converge(X, y, rng, start, weights=weights)
         else:

@@ -1,7 +1,6 @@
 """Full-rank ADVI: one Gaussian over all weights, with their correlations."""
 
 from dataclasses import dataclass
-from math import prod
 
 import numpy as np
 
@@ -22,7 +21,7 @@ class FullRankVI(VariationalClassifier):
     def _fit(
         self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
     ) -> None:
-        if (count := prod(self.weight_shape_)) > MOST_WEIGHTS:
+        if (count := self._size) > MOST_WEIGHTS:
             raise InputError(
                 f"This table needs {count:,} weights, and a full covariance is limited to "
                 f"{MOST_WEIGHTS:,}. Drop columns, or use method=vi."

@@ -1,6 +1,7 @@
 """Mean-field ADVI that learns its prior's scale, with an annealed objective."""
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -35,6 +36,13 @@ class HierarchicalVI(VariationalClassifier):
 
     def _start_with_scale(self, likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray]:
         """A few rounds of MacKay's evidence update bring σ near, which ADVI does only slowly."""
+        if self.loss == "flips":
+            centre, scale = self._start(likelihood, correlated=False)
+            count = prod(self.weight_shape_)
+            sigma = np.sqrt(np.mean(centre[:count] ** 2 + scale[:count] ** 2))
+            return np.append(centre, np.log(sigma / self.prior_sigma)), np.append(
+                scale, (2 * count + 1) ** -0.5
+            )
         mode, sigma = np.zeros(self.weight_shape_), self.prior_sigma
         for _ in range(_STARTING_ROUNDS):
             mode = likelihood.mode(mode, sigma, steps=40)

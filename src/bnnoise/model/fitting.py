@@ -97,8 +97,9 @@ def fit_audited(
         raise InputError("The seed must be at least 0.")
     data, rng = audit.dataset, np.random.default_rng([seed, _OWN_STREAM])
     check_features(data)
-    # noise_aware models random flips itself, and the audit's corrections add nothing to that.
-    as_given = isinstance(classifier, NoiseAware) and not audit.reviewed_rows and not audit.crowd
+    # The audit's corrections add nothing to a method that models random flips itself.
+    models_flips = isinstance(classifier, NoiseAware) or getattr(classifier, "loss", "") == "flips"
+    as_given = models_flips and not audit.reviewed_rows and not audit.crowd
     labels = data.labels if as_given else audit.best_labels
     if len(np.unique(labels)) < 2:
         raise InputError(

@@ -9,15 +9,17 @@ from sklearn.ensemble import ExtraTreesClassifier
 from bnnoise.data.encoding import Encoder
 from bnnoise.inference import crossfit
 from bnnoise.inference.link import LinkValues
+from bnnoise.methods import stack
 from bnnoise.methods.bbb import BayesByBackprop
 from bnnoise.methods.boosting import Boosting
+from bnnoise.methods.cross_fitted import CrossFitted
 from bnnoise.methods.ensemble import DeepEnsemble
 from bnnoise.methods.laplace import LastLayerLaplace
 from bnnoise.methods.linear.classifier import LinearClassifier
 from bnnoise.methods.mcd import MCDropout
 from bnnoise.methods.noise_aware import NoiseAware
 from bnnoise.methods.panel import Logistic
-from bnnoise.model.predictors import Constant, Encoded, Foreign, Layers, OfMatrix, Stack
+from bnnoise.model.predictors import Average, Constant, Encoded, Foreign, Layers, OfMatrix, Stack
 from bnnoise.model.trees import Trees
 
 MOST_DRAWS = 40
@@ -30,7 +32,15 @@ def frozen(classifier: Any, encoder: Encoder | None, classes: int) -> Encoded | 
     if not isinstance(classifier, NoiseAware):
         coding = encoder.coding_ if encoder else None
         return Encoded(coding, [_of_matrix(classifier, rng)], classifier.classes_, classes)
-    folds = [
+    folds = _folds(classifier, rng)
+    posterior = classifier.posterior_
+    links = [LinkValues(d.weights, d.biases, d.scales) for d in posterior.draws[:MOST_DRAWS]]
+    weights = rng.dirichlet(np.ones(len(folds)), min(_BOOTSTRAPS, len(links))).astype(np.float32)
+    return Stack(folds, weights, posterior.ranking, links, classifier.classes_, classes)
+
+
+def _folds(classifier: CrossFitted, rng: np.random.Generator) -> list[Encoded]:
+    return [
         Encoded(
             fold.encoder.coding_ if fold.encoder else None,
             [_of_matrix(model, rng) for model in fold.models.values()],
@@ -39,10 +49,6 @@ def frozen(classifier: Any, encoder: Encoder | None, classes: int) -> Encoded | 
         )
         for fold in classifier.folds_
     ]
-    posterior = classifier.posterior_
-    links = [LinkValues(d.weights, d.biases, d.scales) for d in posterior.draws[:MOST_DRAWS]]
-    weights = rng.dirichlet(np.ones(len(folds)), min(_BOOTSTRAPS, len(links))).astype(np.float32)
-    return Stack(folds, weights, posterior.ranking, links, classifier.classes_, classes)
 
 
 def _of_matrix(model: Any, rng: np.random.Generator) -> OfMatrix:
@@ -52,6 +58,8 @@ def _of_matrix(model: Any, rng: np.random.Generator) -> OfMatrix:
     if drawing in _AS_LAYERS:
         layers = _AS_LAYERS[drawing](model, draws, rng)
         return Layers([np.ascontiguousarray(layer, np.float32) for layer in layers])
+    if drawing is stack.Stack:
+        return Average(_folds(model, rng), model.fold_weights(draws, rng))
     if drawing is Boosting:
         return Trees.of_boosting(model.model_)
     if drawing is ExtraTreesClassifier:

@@ -101,6 +101,19 @@ class Stack:
         return spread(np.array(draws), self.known, self.classes)
 
 
+@dataclass
+class Average:
+    """`stack`: each of `fold_weights` mixes the folds' mean predictions."""
+
+    folds: list[Encoded]
+    fold_weights: np.ndarray
+
+    def sample(self, X: np.ndarray) -> np.ndarray:
+        rows = pd.DataFrame(X, copy=False)
+        by_fold = [np.mean([each.mean(0) for each in fold.each(rows)], 0) for fold in self.folds]
+        return np.tensordot(self.fold_weights, np.array(by_fold), 1)
+
+
 def parts_of(rows: int, classes: int) -> list[slice]:
     """Of as many rows as can be sampled at once."""
     return chunks(rows, _VALUES_A_ROW + _VALUES_A_CLASS * classes)

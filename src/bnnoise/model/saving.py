@@ -39,6 +39,7 @@ _KINDS: dict[str, type] = {
     "constant": predictors.Constant,
     "encoded": predictors.Encoded,
     "stack": predictors.Stack,
+    "average": predictors.Average,
     "ranking": Ranking,
     "link": LinkValues,
     "link with flips": Parameters,

@@ -83,7 +83,9 @@ class Advi:
 
     def set(self, **data: Any) -> None:
         for name, value in data.items():
-            self.model[name].set_value(np.asarray(value, np.float32, order="C"), borrow=True)
+            self.model[name].set_value(
+                np.asarray(value, self.model[name].dtype, order="C"), borrow=True
+            )
 
     def run(self, steps: int, learning_rate: float) -> None:
         self.learning_rate.set_value(np.float32(learning_rate))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bnnoise.methods.linear.backend import compile_mode, compiling, pm, quiet
+from bnnoise.methods.linear.flattening import holding
 from bnnoise.methods.linear.model import Shape, build
 
 __all__ = ["Sampler", "Shape"]
@@ -44,15 +45,8 @@ class Sampler:
     @contextmanager
     def given(self, data: dict[str, Any]) -> Iterator[None]:
         """Afterwards, lets go of the data."""
-        with self._lock, quiet():
-            before = {name: self.model[name].get_value() for name in data}
-            try:
-                for name, value in data.items():
-                    self.model[name].set_value(np.asarray(value, float, order="C"))
-                yield
-            finally:
-                for name, value in before.items():
-                    self.model[name].set_value(value)
+        with self._lock, quiet(), holding(self.model, data):
+            yield
 
     def chain(self, tune: int, kept: int, rng: np.random.Generator) -> Chain:
         step = self._step

@@ -1,26 +1,81 @@
 """What the classifiers built on the PyMC model share."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from importlib import import_module
+from math import prod
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
-from bnnoise.methods.base import WeightedClassifier, Weights
+from bnnoise.methods.base import PILOT, WeightedClassifier, Weights
 from bnnoise.methods.regression import Likelihood, one_hot, predict, with_bias
 from bnnoise.settings import Count, Positive
+
+if TYPE_CHECKING:
+    from bnnoise.methods.linear.flattening import Recipe
+    from bnnoise.methods.linear.model import Shape
+
+_FLIP_DRAWS = 200
+# Loaded by name, since it is no part of other runs' code.
+_STARTING = "bnnoise.methods.linear.starting"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class LinearClassifier(WeightedClassifier):
-    """Softmax regression (logistic for two classes) with N(0, prior_sigma²) priors."""
+    """Softmax regression (logistic for two classes) with N(0, prior_sigma²) priors.
+
+    With `loss="flips"` it fits `flip_model` and predicts the true class. After `fit` it then has
+    `noise_rate_`, the posterior's mean `flips_`, and `flip_draws_`.
+    """
 
     prior_sigma: Positive = 1.0
+    loss: Literal["ce", "flips"] = "ce"
 
     engine: ClassVar[str] = "bnnoise.methods.linear.advi"
+
+    @staticmethod
+    def flip_model(inputs: int, classes: int, learned_scale: bool) -> Any:
+        """Override it to fit another PyMC model, with the same data, `weights` and `flips`."""
+        from bnnoise.methods.linear.flips import flip_model
+
+        return flip_model(inputs, classes, learned_scale)
 
     def weight_draws(self, draws: int, rng: np.random.Generator) -> np.ndarray:
         """Flat posterior weights, a row for each draw."""
         raise NotImplementedError
+
+    def modules_in_use(self) -> list[str]:
+        return [PILOT, _STARTING] * (self.loss == "flips")
+
+    def _fit_all(self, X: Any, y: np.ndarray, rng: np.random.Generator, **extras: Any) -> None:
+        if self.loss == "flips":
+            self.prior_flips_ = self._pilot(X, y, rng).counts
+        self._fit(X, y, rng, **extras)
+        if self.loss == "flips":
+            self._note_noise(self.flip_draws_.mean(0), X, y, rng, **extras)
+
+    def _recipe(self, learned_scale: bool = False) -> "Recipe":
+        from bnnoise.methods.linear.flattening import Recipe
+
+        return Recipe(self.flip_model, self.weight_shape_[0], len(self.classes_), learned_scale)
+
+    def _shape(self, correlated: bool, learned_scale: bool, weighted: bool) -> "Shape":
+        from bnnoise.methods.linear.model import Shape
+
+        if self.loss == "flips":
+            return Shape(*self.weight_shape_, correlated, recipe=self._recipe(learned_scale))
+        return Shape(*self.weight_shape_, correlated, learned_scale, weighted)
+
+    @property
+    def _size(self) -> int:
+        """Of the vector that inference runs on, without a learned scale."""
+        return self._recipe().size if self.loss == "flips" else prod(self.weight_shape_)
+
+    def _keep_flips(self, vectors: np.ndarray) -> None:
+        from bnnoise.methods.linear.flattening import Density
+
+        with Density.of(self._recipe()).given() as density:
+            self.flip_draws_ = np.array([density.flips(each) for each in vectors[:, : self._size]])
 
     @property
     def weight_shape_(self) -> tuple[int, int]:
@@ -33,11 +88,22 @@ class LinearClassifier(WeightedClassifier):
     def _model_data(
         self, X: np.ndarray, y: np.ndarray, weights: Weights = None
     ) -> dict[str, np.ndarray]:
+        if self.loss == "flips":
+            counts = np.ones(len(y)) if weights is None else weights
+            return {
+                "x": with_bias(X),
+                "labels": y,
+                "counts": counts,
+                "prior_flips": self.prior_flips_,
+            }
         data = {"x": with_bias(X).T, "targets": one_hot(y, self.weight_shape_[1])}
         return data if weights is None else data | {"counts": weights}
 
     def _start(self, likelihood: Likelihood, correlated: bool) -> tuple[np.ndarray, np.ndarray]:
         """The posterior's mode, and its scale there: a vector, or a matrix if `correlated`."""
+        if self.loss == "flips":
+            settings = self.weight_shape_, self.prior_sigma, self.prior_flips_, correlated
+            return import_module(_STARTING).start_with_flips(self._recipe(), likelihood, *settings)
         mode = likelihood.mode(np.zeros(self.weight_shape_), self.prior_sigma)
         if correlated:
             return mode.ravel(), likelihood.covariance_root(mode, self.prior_sigma)
@@ -65,12 +131,10 @@ class VariationalClassifier(LinearClassifier):
         annealing_steps: int = 0,
         weights: Weights = None,
     ) -> None:
-        from bnnoise.methods.linear.advi import Advi, Shape
+        from bnnoise.methods.linear.advi import Advi
 
         centre, scale = start
-        inputs, outputs = self.weight_shape_
-        learned_scale = len(centre) > inputs * outputs
-        shape = Shape(inputs, outputs, scale.ndim == 2, learned_scale, weights is not None)
+        shape = self._shape(scale.ndim == 2, len(centre) > self._size, weights is not None)
         # Larger tables have narrower posteriors, which need steadier gradients.
         size = min(len(y), max(self.batch_size, len(y) // 200))
 
@@ -92,8 +156,12 @@ class VariationalClassifier(LinearClassifier):
         self.scale_ = scale @ root if shape.correlated else scale * root
         self.history_ = {"negative ELBO per row": [loss / len(y) for loss in losses]}
         self.extra_metrics_["converged"] = float(converged)
+        if self.loss == "flips":
+            self._keep_flips(self.weight_draws(_FLIP_DRAWS, rng))
+            kept = np.r_[: prod(self.weight_shape_), self._size : len(centre)]
+            self.mean_, self.scale_ = self.mean_[kept], self.scale_[kept]
 
     def weight_draws(self, draws: int, rng: np.random.Generator) -> np.ndarray:
-        noise = rng.standard_normal((draws, len(self.mean_)))
+        noise = rng.standard_normal((draws, self.scale_.shape[-1]))
         offsets = noise @ self.scale_.T if self.scale_.ndim == 2 else noise * self.scale_
         return self.mean_ + offsets

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bnnoise.methods.linear.backend import pm, pt, pytensor
+from bnnoise.methods.linear.flattening import Recipe, whitened
 from bnnoise.methods.regression import log_likelihood
 from bnnoise.released import forwarding
 
@@ -14,16 +15,22 @@ __getattr__ = forwarding(__name__, "bnnoise.methods.linear.backend")
 
 @dataclass(frozen=True)
 class Shape:
-    """All that a compiled model depends on. Data and priors can change without compiling."""
+    """All that a compiled model depends on. Data and priors can change without compiling.
+
+    A `recipe` stands in for the plain regression.
+    """
 
     inputs: int
     outputs: int
     correlated: bool = False
     learned_scale: bool = False
     weighted: bool = False
+    recipe: Recipe | None = None
 
     @property
     def size(self) -> int:
+        if self.recipe:
+            return self.recipe.size
         return self.inputs * self.outputs + self.learned_scale
 
 
@@ -60,6 +67,8 @@ def build(shape: Shape, scored: bool = True) -> pm.Model:
     whose prior is N(0, 1). If `weighted`, `counts` weigh the rows. Unless `scored`, only the
     model's gradient is right.
     """
+    if shape.recipe:
+        return whitened(shape.recipe, shape.correlated)
     count, size = shape.inputs * shape.outputs, shape.size
     with pm.Model() as model:
         x = pm.Data("x", np.zeros((shape.inputs, 2)))

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from bnnoise.errors import InputError
-from bnnoise.methods.base import WeightedClassifier
+from bnnoise.methods.base import PILOT, WeightedClassifier
 from bnnoise.settings import BelowOne, Count, Positive
 
 if TYPE_CHECKING:
@@ -41,6 +41,8 @@ class NetworkClassifier(WeightedClassifier):
 
     With `validation` above 0, that share of the training rows is held out, and training ends
     after `patience` epochs without progress on it. With 0, exactly `epochs` epochs run.
+
+    With `loss="flips"` it predicts the true class, and has `flips_` and `noise_rate_` after `fit`.
     """
 
     hidden: Sequence[Count] = (128, 128)
@@ -50,14 +52,24 @@ class NetworkClassifier(WeightedClassifier):
     validation: BelowOne = 0.1
     patience: Count = 8
     device: Device = "cpu"
+    loss: Literal["ce", "flips", "gce", "smoothing"] = "ce"
+    gce_power: Annotated[Positive, Field(le=1)] = 0.7
+    smoothing: BelowOne = 0.1
 
     engine: ClassVar[str] = "bnnoise.methods.neural.training"
 
     def make_loss(self) -> "Loss":
         """Override it to train on another loss."""
-        from bnnoise.methods.neural.losses import CrossEntropy
+        from bnnoise.methods.neural import losses
 
-        return CrossEntropy()
+        match self.loss:
+            case "flips":
+                return losses.Flips(self.flips_, self.device)
+            case "gce":
+                return losses.Generalised(self.gce_power)
+            case "smoothing":
+                return losses.Smoothed(self.smoothing)
+        return losses.CrossEntropy()
 
     def make_optimiser(self, parameters: "Tensor", gradient: "Tensor") -> "Optimiser":
         """Override it to step in another way. Each `step()` finds `gradient` filled."""
@@ -68,6 +80,16 @@ class NetworkClassifier(WeightedClassifier):
     def check_settings(self) -> None:
         super().check_settings()
         check_device(self.device)
+
+    def modules_in_use(self) -> list[str]:
+        return [PILOT] * (self.loss == "flips")
+
+    def _fit_all(self, X: Any, y: np.ndarray, rng: np.random.Generator, **extras: Any) -> None:
+        if self.loss == "flips":
+            self.flips_ = self._pilot(X, y, rng).flips
+        self._fit(X, y, rng, **extras)
+        if self.loss == "flips":
+            self._note_noise(self.flips_, X, y, rng, **extras)
 
     def _sizes(self, X: np.ndarray) -> list[int]:
         return [X.shape[1], *self.hidden, len(self.classes_)]

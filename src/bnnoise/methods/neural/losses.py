@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
+
+_LEAST = 1e-7
 
 
 class Loss:
@@ -22,10 +25,54 @@ class Loss:
 
 class CrossEntropy(Loss):
     def by_row(self, probabilities: Tensor, targets: Tensor) -> Tensor:
-        return -(probabilities * targets).sum(-1).clamp_min(1e-7).log()
+        return -(probabilities * targets).sum(-1).clamp_min(_LEAST).log()
 
     def gradient(self, logits: Tensor, probabilities: Tensor, targets: Tensor) -> Tensor:
         return probabilities - targets
+
+
+class Flips(Loss):
+    """The labels' likelihood through a flip matrix, by true class and label (Patrini, 2017)."""
+
+    def __init__(self, flips: np.ndarray, device: str = "cpu") -> None:
+        self.by_label = torch.tensor(flips.T.clip(_LEAST), dtype=torch.float32, device=device)
+
+    def by_row(self, probabilities: Tensor, targets: Tensor) -> Tensor:
+        return -(probabilities * (targets @ self.by_label)).sum(-1).log()
+
+    def gradient(self, logits: Tensor, probabilities: Tensor, targets: Tensor) -> Tensor:
+        joint = probabilities * (targets @ self.by_label)
+        return probabilities - joint / joint.sum(-1, keepdim=True)
+
+
+@dataclass
+class Generalised(Loss):
+    """Cross-entropy as `power` nears 0, and the absolute error at 1 (Zhang and Sabuncu, 2018)."""
+
+    power: float
+
+    def by_row(self, probabilities: Tensor, targets: Tensor) -> Tensor:
+        return (1 - (probabilities * targets).sum(-1) ** self.power) / self.power
+
+    def gradient(self, logits: Tensor, probabilities: Tensor, targets: Tensor) -> Tensor:
+        of_label = (probabilities * targets).sum(-1, keepdim=True)
+        return of_label**self.power * (probabilities - targets)
+
+
+@dataclass
+class Smoothed(Loss):
+    """Cross-entropy, with `share` of each label spread over all classes."""
+
+    share: float
+
+    def by_row(self, probabilities: Tensor, targets: Tensor) -> Tensor:
+        return -(self._spread(targets) * probabilities.clamp_min(_LEAST).log()).sum(-1)
+
+    def gradient(self, logits: Tensor, probabilities: Tensor, targets: Tensor) -> Tensor:
+        return probabilities - self._spread(targets)
+
+    def _spread(self, targets: Tensor) -> Tensor:
+        return (1 - self.share) * targets + self.share / targets.shape[-1]
 
 
 @dataclass

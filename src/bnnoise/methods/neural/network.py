@@ -41,6 +41,16 @@ class Network:
         blocks = [part.view(-1, *shape) for part, shape in zip(parts, shapes, strict=True)]
         return [(block[:, :-1], block[:, -1:]) for block in blocks]
 
+    def set_members(self, flats: Sequence[Tensor]) -> None:
+        """From one network's flat weights for each member."""
+        sizes = [(inputs + 1) * outputs for inputs, outputs in pairwise(self.sizes)]
+        layers = torch.stack(list(flats)).split(sizes, 1)
+        self.parameters.copy_(torch.cat([layer.flatten() for layer in layers]))
+
+    def member(self, at: int) -> Tensor:
+        """Its flat weights."""
+        return torch.cat([part[at].flatten() for layer in self.layers for part in layer])
+
     def tensor(self, array: np.ndarray) -> Tensor:
         writable = np.require(array, np.float32, "W")
         return torch.from_numpy(writable).to(self.parameters.device)

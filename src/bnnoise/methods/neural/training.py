@@ -1,6 +1,6 @@
 """Steps over shuffled batches, for a fixed number of epochs or until held-out rows say stop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -94,6 +94,22 @@ class Trainer:
                     break
             learner.parameters.copy_(best)
             return {"training loss": losses, "held-out loss": held_losses}
+
+    def batches(
+        self, learner: Learner, independent: bool = False
+    ) -> Generator[tuple[Tensor, Tensor]]:
+        """Without end, for a method that goes on from the trained weights.
+
+        Unless they are `independent`, an epoch's batches share no row, and their noise cancels.
+        """
+        size = self.settings.batch_size
+        with _small_batch_cpu(), torch.no_grad():
+            while True:
+                rows = self._epoch_order()[: size * _MOST_BATCHES]
+                x, targets = self._tensors(
+                    learner, self.rng.choice(self.rows, len(rows)) if independent else rows
+                )
+                yield from zip(x.split(size), targets.split(size), strict=True)
 
     def _epochs(
         self,

@@ -1,0 +1,1 @@
+_target_: bnnoise.methods.stack.Stack

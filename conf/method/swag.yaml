@@ -1,0 +1,12 @@
+_target_: bnnoise.methods.swag.SWAG
+members: 30
+sgd_rate: 0.05
+snapshots: 20
+apart: 25
+hidden: [128, 128]
+learning_rate: 0.003
+batch_size: 128
+epochs: 150
+validation: 0.1
+patience: 8
+loss: ce # or flips, gce, smoothing

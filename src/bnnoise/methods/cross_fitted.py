@@ -1,0 +1,56 @@
+"""What the methods share that predict from the folds of several cross-fitted models."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api.types import is_numeric_dtype
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from bnnoise.data.encoding import Encoder
+from bnnoise.inference.crossfit import Rows
+from bnnoise.methods.base import BayesianClassifier
+from bnnoise.methods.mcd import MCDropout
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CrossFitted(BayesianClassifier):
+    """A DataFrame with categories or text is encoded inside each fold. It takes no `sample_weight`:
+    the folds count rows.
+    """
+
+    encodes_tables: ClassVar[bool] = True
+    engine: ClassVar[str] = MCDropout.engine
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Rows with equal `groups` share a fold."""
+        if groups is None:
+            return super().fit(X, y)
+        self.check_settings()
+        check_consistent_length(X, groups)
+        return self._learn(*self._training_rows(X, y), groups=pd.factorize(np.asarray(groups))[0])
+
+    def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[Rows, np.ndarray]:
+        self.schema_ = None
+        if not isinstance(X, pd.DataFrame) or all(map(is_numeric_dtype, X.dtypes)):
+            return super()._training_rows(X, y)
+        check_consistent_length(X, y)
+        validate_data(self, X, skip_check_array=True)
+        # What each column holds is decided once, with no label in sight.
+        self.schema_, features = Encoder().read(X)
+        return features, column_or_1d(y, warn=True)
+
+    def _checked(self, X: ArrayLike) -> Rows:
+        check_is_fitted(self)
+        if self.schema_ is None:
+            return super()._checked(X)
+        if not isinstance(X, pd.DataFrame):
+            X = pd.DataFrame(super()._checked(X), columns=list(self.schema_.readings))
+        return self.schema_.read(X)

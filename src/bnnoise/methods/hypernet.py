@@ -1,0 +1,45 @@
+"""Bayes by Hypernet (Pawlowski et al., 2017): a small network turns noise into the weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnnoise.methods.base import Listing, Weights
+from bnnoise.methods.ensemble import DeepEnsemble
+from bnnoise.settings import Count, Positive
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BayesByHypernet(DeepEnsemble):
+    """The hypernetwork has one hidden layer of `width` units, and the `members` are its draws.
+
+    The loss is the negative ELBO, whose KL gains its full weight over `annealing_steps`. That is
+    estimated weight by weight, which keeps each one uncertain,
+    but lets their errors cancel, so the predictions' spread is too narrow.
+    """
+
+    members: Count = 30
+    width: Count = 16
+    prior_sigma: Positive = 0.3
+    annealing_steps: Count = 5000
+
+    listing = Listing(13, "#661100")
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
+        from bnnoise.methods.neural.implicit import ImplicitNetwork
+        from bnnoise.methods.neural.training import Trainer
+
+        trainer = Trainer(self, X, y, rng, weights)
+        network = ImplicitNetwork(
+            self._sizes(X),
+            rng,
+            self.device,
+            self.width,
+            self.prior_sigma,
+            1 / trainer.counted_rows,
+            self.annealing_steps,
+        )
+        self.history_ = trainer.train(network)
+        self._keep(X, list(network.draws(self.members)[2]), rng)

@@ -1,0 +1,79 @@
+"""Where a trained network's weights go under further noisy steps."""
+
+import math
+from collections.abc import Generator
+from contextlib import closing
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bnnoise.methods.neural.network import Network
+from bnnoise.methods.neural.training import Trainer
+
+_LONGEST_GRADIENT = 20
+
+
+def sgd(network: Network, trainer: Trainer, rate: float, count: int, apart: int) -> Tensor:
+    """`count` snapshots of plain SGD at a constant rate, `apart` steps from each other."""
+    snapshots = []
+    with closing(trainer.batches(network, independent=True)) as batches:
+        for _ in range(count):
+            for batch in islice(batches, apart):
+                _backpropagate(network, batch)
+                network.parameters.sub_(network.gradient, alpha=rate)
+            snapshots.append(_finite(network.parameters, "sgd_rate"))
+    return torch.stack(snapshots)
+
+
+def gaussian_draws(snapshots: Tensor, count: int, rng: np.random.Generator) -> list[Tensor]:
+    """Their covariance is half the snapshots' own, and half its diagonal."""
+    mean = snapshots.mean(0)
+    offsets = (snapshots - mean) / math.sqrt(2 * max(1, len(snapshots) - 1))
+
+    def normal(size: int) -> Tensor:
+        return torch.from_numpy(rng.standard_normal((count, size), np.float32)).to(mean.device)
+
+    return list(mean + normal(len(offsets)) @ offsets + normal(len(mean)) * offsets.norm(dim=0))
+
+
+def hamiltonian(
+    network: Network,
+    trainer: Trainer,
+    prior_sigma: float,
+    step_size: float,
+    friction: float,
+    cycle: int,
+) -> Generator[Tensor]:
+    """The weights at the end of each cycle, in which the step falls along a cosine.
+
+    Early in a cycle the batches' own noise heats the chain. By its end that has faded.
+    """
+    rows, device = trainer.counted_rows, network.parameters.device
+    generator = torch.Generator(device).manual_seed(int(trainer.rng.integers(2**63)))
+    momentum, noise = torch.zeros_like(network.parameters), torch.zeros_like(network.parameters)
+    # The prior alone must not make a step unstable, however few the rows.
+    largest = min(step_size / rows, friction * prior_sigma**2)
+    steps = np.sqrt(largest) * np.cos(np.pi / 2 * np.arange(cycle) / cycle)
+    with closing(trainer.batches(network)) as batches:
+        while True:
+            for step, batch in zip(steps.tolist(), batches, strict=False):
+                _backpropagate(network, batch)
+                momentum.mul_(1 - friction).sub_(network.gradient, alpha=step * rows)
+                momentum.sub_(network.parameters, alpha=step / prior_sigma**2)
+                momentum.add_(noise.normal_(generator=generator), alpha=math.sqrt(2 * friction))
+                network.parameters.add_(momentum, alpha=step)
+            yield _finite(network.parameters, "step_size")
+
+
+def _backpropagate(network: Network, batch: tuple[Tensor, Tensor]) -> None:
+    """Unlike Adam's, these steps grow with the gradient, which unscaled inputs make enormous."""
+    network.backpropagate(*batch)
+    network.gradient.mul_((_LONGEST_GRADIENT / network.gradient.norm()).clamp(max=1))
+
+
+def _finite(parameters: Tensor, setting: str) -> Tensor:
+    if not parameters.isfinite().all():
+        raise FloatingPointError(f"Sampling diverged. Lower method.{setting}.")
+    return parameters.clone()

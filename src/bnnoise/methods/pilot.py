@@ -1,0 +1,43 @@
+"""The flip matrix of the training labels, estimated before a method is trained.
+
+A method can explain flips as overlap, so its own likelihood hardly settles the matrix: on Mushroom,
+a linear model's mode takes 30% of flips for 3%. The audit's model can, from the same noisy labels.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bnnoise.data.splitting import matrix_hashes
+from bnnoise.inference.crossfit import cross_fit
+from bnnoise.inference.flips import Observations
+from bnnoise.inference.posterior import NoisePosterior
+from bnnoise.methods.panel import diverse_models
+
+_MOST_ROWS, _DRAWS = 20_000, 50
+
+
+class EstimatedNoise(NamedTuple):
+    """The posterior's mean matrix, by true class and label, and share of wrong labels.
+
+    `counts` are those of a Dirichlet distribution with that mean, and with the rates' variances.
+    """
+
+    flips: np.ndarray
+    rate: float
+    counts: np.ndarray
+
+
+def estimate_noise(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> EstimatedNoise:
+    rows = np.sort(rng.permutation(len(y))[:_MOST_ROWS])
+    X, labels, classes = X[rows], y[rows], int(y.max()) + 1
+    with threadpool_limits(1):
+        probabilities = cross_fit(X, labels, matrix_hashes(X), rng, diverse_models, classes=classes)
+        posterior = NoisePosterior.fit(probabilities, Observations(labels), rng, _DRAWS)
+        true_class = posterior.true_class(probabilities, Observations(labels))
+    rate = 1 - true_class[labels, np.arange(len(labels))].mean(dtype=float)
+    draws = np.array([draw.flips for draw in posterior.draws], float)
+    flips, kept = draws.mean(0), draws.diagonal(axis1=1, axis2=2)
+    worth = (kept.mean(0) * (1 - kept.mean(0)) / (kept.var(0) + 1e-12) - 1).clip(1, len(labels))
+    return EstimatedNoise(flips, float(rate), worth[:, None] * flips)

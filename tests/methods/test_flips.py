@@ -1,0 +1,118 @@
+"""`loss="flips"` against a matrix that is known."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+from tests.helpers import blobs
+
+from bnnoise import (
+    NUTS,
+    BayesByBackprop,
+    CoTeaching,
+    HierarchicalVI,
+    LastLayerLaplace,
+    MCDropout,
+    MeanFieldVI,
+    NoiseAware,
+    Stack,
+)
+from bnnoise.methods.pilot import EstimatedNoise, estimate_noise
+from bnnoise.methods.regression import information_left
+from bnnoise.study.code import code_of
+
+FLIPS = np.array([[0.55, 0.45, 0], [0, 1, 0], [0.2, 0, 0.8]])
+
+
+@cache
+def rows(count, seed):
+    table, rng = blobs(count, 3, 4.0, seed), np.random.default_rng(seed)
+    truth = table["label"].str[1].astype(int).to_numpy()
+    given = (FLIPS[truth].cumsum(1) < rng.random((count, 1))).sum(1)
+    return table.filter(like="x").to_numpy(np.float32), given, truth
+
+
+@cache
+def estimated():
+    return estimate_noise(*rows(1500, 0)[:2], np.random.default_rng(0))
+
+
+@pytest.fixture
+def one_pilot(monkeypatch):
+    """The real one, run once for all methods."""
+    found = estimated()
+    monkeypatch.setattr("bnnoise.methods.pilot.estimate_noise", lambda *_: found)
+
+
+@pytest.mark.parametrize("method", [MCDropout, BayesByBackprop, LastLayerLaplace, HierarchicalVI])
+def test_it_finds_the_flips_and_predicts_the_true_class(one_pilot, method):
+    (X, given, truth), (X_new, _, new) = rows(1500, 0), rows(3000, 1)
+    model = method(loss="flips", random_state=0).fit(X, given)
+    assert model.flips_ == pytest.approx(FLIPS, abs=0.07)
+    rate = model.extra_metrics_["estimated_noise_rate"]
+    assert rate == model.noise_rate_ == pytest.approx((given != truth).mean(), abs=0.02)
+    chances = model.predict_proba(X_new)
+    assert (chances.argmax(1) == new).mean() > 0.94 and chances[new == 0, 0].mean() > 0.85
+
+
+def test_cross_entropy_learns_the_flips_and_co_teaching_forgets_some(one_pilot):
+    (X, given, _), (X_new, _, new) = rows(1500, 0), rows(3000, 1)
+    assert MCDropout(random_state=0).fit(X, given).predict_proba(X_new)[new == 0, 0].mean() < 0.6
+    model = CoTeaching(random_state=0).fit(X, given)
+    assert model.forget_rate_ == estimated().rate
+    assert model.predict_proba(X_new)[new == 2, 2].mean() > 0.9
+
+
+class Tilted(NUTS):
+    """As docs/methods.md extends the model."""
+
+    @staticmethod
+    def flip_model(inputs, classes, learned_scale):
+        import pymc as pm
+
+        with NUTS.flip_model(inputs, classes, learned_scale) as model:
+            pm.Potential("alike", -(((model["rates"][0] - model["rates"][1]) / 0.05) ** 2) / 2)
+        return model
+
+
+def test_an_extended_model_is_sampled_as_importance_sampling_has_it(monkeypatch):
+    rng, counts = np.random.default_rng(0), np.array([[8.0, 2], [2, 8]])
+    X = rng.normal(0, 2, (120, 1))
+    truth = rng.random(120) < expit(2 * X[:, 0])
+    y, weights = truth ^ (rng.random(120) < np.where(truth, 0.1, 0.3)), 1 + np.arange(120) % 2
+    found = EstimatedNoise(counts / 10, 0.2, counts)
+    monkeypatch.setattr("bnnoise.methods.pilot.estimate_noise", lambda *_: found)
+    model = Tilted(loss="flips", samples=1000, random_state=0).fit(X, y, sample_weight=weights)
+
+    line, rates = rng.normal(size=(100_000, 2)), rng.beta(2.5, 8.5, (100_000, 2))
+    s = expit(line[:, :1] * X.T + line[:, 1:])
+    of_one = s * (1 - rates[:, 1:]) + (1 - s) * rates[:, :1]
+    tilt = -((np.diff(rates)[:, 0] / 0.05) ** 2) / 2
+    shares = softmax(np.log(np.where(y, of_one, 1 - of_one)) @ weights + tilt)
+    assert model.weights_.mean(0) == pytest.approx(shares @ line, abs=0.1)
+    assert 1 - model.flips_.diagonal() == pytest.approx(shares @ rates, abs=0.012)
+    deviation = np.sqrt(np.cov(rates[:, 0], aweights=shares))
+    assert model.flip_draws_[:, 0, 1].std() == pytest.approx(deviation, rel=0.25)
+
+
+def test_flips_leave_the_information_that_the_binomial_formula_gives():
+    p, flips = 0.7, np.array([[0.8, 0.2], [0.1, 0.9]])
+    of_label = 0.2 + 0.7 * p
+    expected = 0.7**2 * p * (1 - p) / (of_label * (1 - of_label))
+    assert information_left(np.array([[1 - p, p]]), flips) == pytest.approx([expected])
+
+
+@pytest.mark.parametrize("method", [MCDropout, MeanFieldVI])
+def test_only_runs_with_flips_depend_on_the_audits_code(method):
+    assert "bnnoise.inference.posterior" in code_of(method(loss="flips")).parts
+    assert str(code_of(method())) == "0.1.0"
+
+
+def test_stack_is_the_mean_of_noise_awares_own_models():
+    X, given, _ = rows(150, 0)
+    folds = NoiseAware(random_state=0).fit(X, given).folds_
+    mean = np.mean([fold.probabilities(X) for fold in folds], axis=(0, 1)).T
+    assert Stack(draws=2000, random_state=0).fit(X, given).predict_proba(X) == pytest.approx(
+        mean, abs=0.01
+    )
