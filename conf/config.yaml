@@ -2,6 +2,7 @@ defaults:
   - _self_
   - data: mushroom
   - method: mcd
+  - noise: null # a noise model of your own
   - experiment: null
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none
@@ -14,6 +15,8 @@ seed: 0
 draws: 100
 device: cpu # or cuda, for the torch methods
 rerun: false
+metrics: [] # metrics of your own, by the names of their files
+objective: validation_nll # or validation_accuracy: what hydra/sweeper=optuna tunes for
 
 data:
   path: null # a file, a folder of files, sklearn:NAME or openml:ID
@@ -22,6 +25,9 @@ data:
   test_size: 0.2
   train_size: null # the most training rows
   stratify: ${paper_or_fair:false,true} # also keeps duplicate rows on one side
+  validation_size: 0.0 # the share of the noisy training rows to hold out, for tuning
+  truth: null # a column or a file with the true labels, to score on
+  test_path: null # a test table, in place of a split
   # How to read the file. null lets the file decide.
   id: null
   header: null
@@ -43,7 +49,7 @@ data:
 noise:
   type: both # both, features or labels
   rate: 0.0
-  labels: uniform # uniform, pair, class or instance
+  labels: uniform # uniform, pair, class, instance or hard
   features: cells # cells, rows, gaussian or missing
   label_rate: null # these two override type and rate
   feature_rate: null

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -102,3 +103,17 @@ def test_class_rates_without_an_overall_rate_apply_as_they_stand():
     assert corrupt(DATA, copied, np.random.default_rng(0)).labels_changed.sum() == half
     for settings in ({"rate": 0}, {"type": "features"}, {"type": "features", "as_given": True}):
         assert not noisy(**rates, **settings).labels_changed.any()
+
+
+def test_hard_noise_moves_rows_near_the_boundary_to_the_class_beyond_it():
+    x = np.random.default_rng(0).uniform(0, 3, 900)
+    data = load_table(
+        pd.DataFrame({"x": x + np.random.default_rng(1).normal(0, 0.15, 900), "y": x.astype(int)}),
+        "y",
+    )
+    noise = Noise(type="labels", labels="hard", rate=0.1)
+    found = corrupt(data, noise, np.random.default_rng(0))
+    moved, seen = found.labels_changed, data.features["x"].to_numpy()
+    distance = np.abs(seen[:, None] - [1, 2]).min(1)
+    assert moved.sum() == 90 and np.median(distance[moved]) < np.median(distance) / 2
+    assert (np.abs(found.dataset.labels - data.labels)[moved] == 1).mean() > 0.9

@@ -19,6 +19,8 @@ def main(arguments: list[str]) -> int:
         help="what follows the ± (default: paper under that protocol, else probability_sd)",
     )
     add("--x", metavar="SETTING", help="the setting along columns and x axes (default: noise.rate)")
+    add("--metric", metavar="NAME", default="accuracy", help="any logged one (default: accuracy)")
+    add("--better", choices=["higher", "lower"], help="for a metric whose direction is not known")
     options = parser.parse_args(arguments)
 
     from bnnoise.report.building import PARTS, build
@@ -29,7 +31,12 @@ def main(arguments: list[str]) -> int:
     stored = store.runs(options.experiment)
     output_folder(options.out, PARTS)
     report = build(
-        stored, lambda run: store.series(run, "draw_accuracy"), options.spread, options.x
+        stored,
+        lambda run: store.series(run, "draw_accuracy"),
+        options.spread,
+        options.x,
+        options.metric,
+        options.better,
     )
     used = report.write(options.out)
     for section in report.overview:

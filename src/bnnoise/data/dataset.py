@@ -24,7 +24,8 @@ class Dataset:
 
     `rows` are positions among the source's data rows, from 1. `notes` say what the reader set
     aside or merged, and why. `schema` reads new rows as these were read, from the file `source`.
-    `answers` are annotators' labels, and rows with equal `groups` belong together.
+    `answers` are annotators' labels, and rows with equal `groups` belong together. Runs are scored
+    on `truth`, which is −1 where it is unknown, and on the rows of `test`, if there are such.
     """
 
     name: str
@@ -42,6 +43,8 @@ class Dataset:
     answers: Answers | None = field(default=None, repr=False)
     groups: np.ndarray | None = field(default=None, repr=False)
     row_names: RowNames | None = field(default=None, repr=False)
+    truth: np.ndarray | None = field(default=None, repr=False)
+    test: "Dataset | None" = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -56,6 +59,8 @@ class Dataset:
             origin=None,
             answers=self.answers and self.answers.take(index),
             groups=None if self.groups is None else self.groups[index],
+            truth=None if self.truth is None else self.truth[index],
+            test=None,
         )
 
     @property
@@ -89,6 +94,10 @@ class Dataset:
             digest.update(rows.astype("<i8").tobytes())
         if self.groups is not None:
             digest.update(b"groups" + self.groups.astype("<i8").tobytes())
+        if self.truth is not None:
+            digest.update(b"truth" + self.truth.astype("<i8").tobytes())
+        if self.test is not None:
+            digest.update(self.test.content_hash.encode())
         return digest.hexdigest()
 
     @cached_property

@@ -98,7 +98,11 @@ def split(
             f"{dataset.name} has too few distinct rows ({len(dataset)} in all) to set "
             f"{test_size:.0%} aside for testing. Add rows, or change data.test_size."
         )
-    if train_size is not None and train_size < len(train):
-        places = stratified_positions(dataset.labels[train], rng)
-        train = np.sort(train[np.argsort(places, kind="stable")[:train_size]])
-    return dataset.take(train), dataset.take(test)
+    return dataset.take(train[capped(dataset.labels[train], train_size, rng)]), dataset.take(test)
+
+
+def capped(labels: np.ndarray, most: int | None, rng: np.random.Generator) -> np.ndarray:
+    """The places of at most that many rows, with each class in its share."""
+    if most is None or most >= len(labels):
+        return np.arange(len(labels))
+    return np.sort(np.argsort(stratified_positions(labels, rng), kind="stable")[:most])

@@ -37,6 +37,15 @@ def score(predictive: Predictive, has_posterior: bool = True) -> dict[str, float
     return {name: float(value) for name, value in metrics.items()}
 
 
+def on_noisy_labels(predictive: Predictive, flips: np.ndarray) -> dict[str, float]:
+    """A model of the true class is judged through its own `flips`, as a model of the labels."""
+    of_labels = (predictive.mean * flips.T[predictive.labels]).sum(1)
+    return {
+        "validation_accuracy": float(predictive.correct.mean()),
+        "validation_nll": float(-np.log(of_labels.clip(np.finfo(float).eps)).mean()),
+    }
+
+
 def confusion(predictive: Predictive) -> np.ndarray:
     """Counts by true class and predicted class."""
     classes = predictive.mean.shape[1]

@@ -1,5 +1,6 @@
 """Noise settings, and their application to a dataset."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +14,9 @@ from bnnoise.errors import InputError, suggestion
 from bnnoise.noise import features as feature_noise
 from bnnoise.noise import labels as label_noise
 from bnnoise.settings import CLOSED, Share
+
+# From the clean rows, a rate and a generator, to their noisy labels or features.
+OwnModel = Callable[[Dataset, float, np.random.Generator], Any]
 
 
 class _NoRate(float):
@@ -29,7 +33,7 @@ class Noise:
 
     type: Literal["both", "features", "labels"] = "both"
     rate: Annotated[Share, WrapValidator(_keep_no_rate)] = _NoRate()
-    labels: Literal["uniform", "pair", "class", "instance"] = "uniform"
+    labels: Literal["uniform", "pair", "class", "instance", "hard"] = "uniform"
     features: Literal["cells", "rows", "gaussian", "missing"] = "cells"
     label_rate: Share | None = None
     feature_rate: Share | None = None
@@ -72,24 +76,66 @@ class Corruption:
     cells_changed: np.ndarray
 
 
-def corrupt(clean: Dataset, noise: Noise, rng: np.random.Generator) -> Corruption:
+def corrupt(
+    clean: Dataset,
+    noise: Noise,
+    rng: np.random.Generator,
+    *,
+    own_labels: OwnModel | None = None,
+    own_features: OwnModel | None = None,
+) -> Corruption:
+    """An own model stands in for the one that `noise` names, at the same rate."""
     # Separate streams: the same labels flip whether or not the features are corrupted too.
     label_rng, feature_rng = rng.spawn(2)
     labels, features = clean.labels, clean.features
     cells_changed = np.zeros(features.shape, bool, order="F")
-    if noise.labels == "class":
+    if own_labels:
+        if noise.rate_for_labels:
+            labels = _checked_labels(
+                own_labels(_copy(clean), noise.rate_for_labels, label_rng), clean
+            )
+    elif noise.labels == "class":
         labels = label_noise.by_matrix(clean, class_flips(noise, clean), label_rng)
     elif noise.rate_for_labels:
         labels = getattr(label_noise, noise.labels)(clean, noise.rate_for_labels, label_rng)
     if noise.rate_for_features:
-        model = getattr(feature_noise, noise.features)
-        columns = model(features, noise.rate_for_features, feature_rng)
-        features = pd.DataFrame({column.name: column for column in columns}, copy=False)
+        if own_features:
+            changed = own_features(_copy(clean), noise.rate_for_features, feature_rng)
+            features = _checked_features(changed, clean)
+        else:
+            model = getattr(feature_noise, noise.features)
+            columns = model(features, noise.rate_for_features, feature_rng)
+            features = pd.DataFrame({column.name: column for column in columns}, copy=False)
         for index, name in enumerate(features):
             before, after = clean.features[name], features[name]
             cells_changed[:, index] = (before != after) & (before.notna() | after.notna())
     noisy = replace(clean, features=features, labels=labels)
     return Corruption(noisy, labels != clean.labels, cells_changed)
+
+
+def _copy(data: Dataset) -> Dataset:
+    """A user's function may change it in place."""
+    return replace(data, features=data.features.copy(deep=False), labels=data.labels.copy())
+
+
+def _checked_labels(found: Any, clean: Dataset) -> np.ndarray:
+    labels = np.asarray(found)
+    if (
+        labels.shape != clean.labels.shape
+        or not np.isin(labels, np.arange(len(clean.classes))).all()
+    ):
+        raise InputError(
+            f"A noise model must return {len(clean):,} labels, as numbers from 0 to "
+            f"{len(clean.classes) - 1}."
+        )
+    return labels.astype(np.int64)
+
+
+def _checked_features(found: Any, clean: Dataset) -> pd.DataFrame:
+    same = isinstance(found, pd.DataFrame) and len(found) == len(clean)
+    if not same or not found.dtypes.equals(clean.features.dtypes):
+        raise InputError("A noise model must return the features' rows, columns and types.")
+    return found.reset_index(drop=True)
 
 
 def class_flips(noise: Noise, data: Dataset) -> np.ndarray:

@@ -7,6 +7,8 @@ from bnnoise.data.encoding import Encoder
 
 # How strongly the features decide: the log-odds of a flip move by this much per deviation.
 _INSTANCE_STRENGTH = 1.5
+# A row's weight is this power of its rank by hardness: the hardest fifth has three quarters of it.
+_HARDNESS_POWER, _MOST_ROWS_A_TREE = 5, 8000
 
 
 def uniform(data: Dataset, rate: float, rng: np.random.Generator) -> np.ndarray:
@@ -41,6 +43,30 @@ def instance(data: Dataset, rate: float, rng: np.random.Generator) -> np.ndarray
     scores += rng.gumbel(size=scores.shape)
     rows = np.argsort(-scores[:, 0])[: round(rate * len(data))]
     return _shift(data, rows, 1 + scores[rows, 1:].argmax(1))
+
+
+def hard(data: Dataset, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Rows move to their runner-up class, the more often the smaller their own class's lead is."""
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    rows, noisy = np.arange(len(data)), data.labels.copy()
+    forest = ExtraTreesClassifier(
+        60,
+        min_samples_leaf=3,
+        bootstrap=True,
+        oob_score=True,
+        max_samples=min(len(data), _MOST_ROWS_A_TREE),
+        random_state=int(rng.integers(2**31)),
+    ).fit(Encoder().fit_transform(data.features, data.labels), data.labels)
+    # The jitter breaks ties.
+    votes = rng.random((len(data), len(data.classes))) * 1e-6
+    votes[:, forest.classes_] += forest.oob_decision_function_
+    own, votes[rows, data.labels] = votes[rows, data.labels], -1
+    ranks = (1 + (votes.max(1) - own).argsort().argsort()) / len(data)
+    scores = _HARDNESS_POWER * np.log(ranks) + rng.gumbel(size=len(data))
+    moved = np.argsort(-scores)[: round(rate * len(data))]
+    noisy[moved] = votes[moved].argmax(1)
+    return noisy
 
 
 def _random_rows(rows: int, rate: float, rng: np.random.Generator) -> np.ndarray:

@@ -83,15 +83,21 @@ def _seeds(runs: pd.DataFrame) -> str:
 
 
 def intervals(study: Study) -> Table:
+    metric = study.metric
     means = [
-        (noise_type, name, level, statistics.mean(100 * values))
+        (noise_type, name, level, statistics.mean(values))
         for noise_type in study.noise_types
         for level in study.levels(noise_type)
-        for name, values in study.by_seed(noise_type, level, "accuracy").items()
+        for name, values in metric.scaled(study.by_seed(noise_type, level, metric.name)).items()
     ]
     single = any(mean.size == 1 for *_, mean in means)
-    note = "The ± is Student's 95% interval over seeds. " + NO_INTERVAL * single
-    return _of_means(study, "intervals", "Mean accuracy (%) over seeds", note, means)
+    note = (
+        "The ± is Student's 95% interval over seeds."
+        + metric.direction
+        + " "
+        + NO_INTERVAL * single
+    )
+    return _of_means(study, "intervals", f"Mean {metric.label} over seeds", note, means)
 
 
 def robustness(study: Study) -> list[Table]:
@@ -126,7 +132,7 @@ def _of_means(study: Study, slug: str, title: str, note: str, means: list[tuple]
         [(*keys, m.value, m.value - m.margin, m.value + m.margin, m.size) for *keys, m in means],
         columns=["noise_type", "method", study.axis, "mean", "low", "high", "seeds"],
     )
-    texts = {(kind, name, level): mean.text() for kind, name, level, mean in means}
+    texts = {(kind, name, level): mean.text(study.metric.form) for kind, name, level, mean in means}
     levels = sorted({level for _, _, level in texts}, key=lambda x: (isinstance(x, str), x))
     rows = [
         {"Noise in": kind, "Method": name}

@@ -14,6 +14,7 @@ from bnnoise.output.text import markdown, to_csv
 from bnnoise.report import accuracy, winners
 from bnnoise.report.claims import claims
 from bnnoise.report.look import looks
+from bnnoise.report.metric import Metric, chosen_metric
 from bnnoise.report.paper import beside_paper
 from bnnoise.report.plots import Drawn, Plots, mean_ranks
 from bnnoise.report.runs import NOISE_TYPES, RATE, Runs, Study, collect, studies
@@ -73,10 +74,12 @@ def build(
     draws: Callable[[str], list[float]],
     spread: str | None = None,
     x: str | None = None,
+    metric: str = "accuracy",
+    better: str | None = None,
 ) -> Report:
     runs = collect(stored)
     axis = _axis(runs, x)
-    found = studies(runs, axis)
+    found = studies(runs, axis, chosen_metric(runs.frame, runs.metrics, metric, better))
     look = looks(pd.concat([study.frame[["method", "series"]] for study in found]))
     report = Report(notes=[f"{len(runs.frame):,} finished run(s).", *runs.notes])
     if others := [key for key in runs.swept() if key not in (axis, RATE)]:
@@ -112,6 +115,9 @@ def _axis(runs: Runs, chosen: str | None) -> str:
 
 
 def _section(study: Study, spread: str) -> Section:
+    if study.metric != Metric():
+        means, (paired, sentences) = accuracy.intervals(study), winners.on_one_table(study)
+        return Section(study.title, study.slug, sentences, [means, *paired], [means])
     kinds = NOISE_TYPES if study.replicates_paper else study.noise_types
     layouts = {kind: accuracy.paper_layout(study, kind, spread) for kind in kinds}
     tables = [*layouts.values(), accuracy.intervals(study)]

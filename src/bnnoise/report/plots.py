@@ -40,6 +40,10 @@ class Plots:
         ).reindex(columns=list({*runs, "spread", "percent", "seconds", "ece", "epistemic"}))
         one_seed = runs["seed"].nunique() == 1
         bars = "One seed, so no intervals." if one_seed else "Bars are 95% intervals over seeds."
+        if (chosen := self.study.metric).name != "accuracy":
+            runs["chosen"] = chosen.scaled(runs[chosen.name])
+            caption = f"The metric {chosen.name}.{chosen.direction} {bars}"
+            yield f"by-{chosen.name}", caption, self._against_axis(runs, "chosen", chosen.label)
         for name, metric, label, caption in (
             ("accuracy", "percent", "accuracy (%)", "Accuracy on the clean test rows."),
             ("calibration", "ece", "calibration error", "Expected calibration error; low is good."),
@@ -120,7 +124,7 @@ class Plots:
             shift = 0.008 * np.ptp(x) * (names.index(name) - (len(names) - 1) / 2)
             # With few seeds, Student's interval reaches past what the metric can be.
             room = np.array([values, (100 if metric == "percent" else 1) - values])
-            bars = np.minimum(margins, room.clip(0))
+            bars = margins if metric == "chosen" else np.minimum(margins, room.clip(0))
             axes.errorbar(x + shift, values, bars, elinewidth=0.7, **self.look[name])
         return figure
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,15 +10,16 @@ import pandas as pd
 
 from bnnoise.errors import InputError, suggestion
 from bnnoise.methods import registry
+from bnnoise.report.metric import Metric
 from bnnoise.report.versions import version_notes
-from bnnoise.study.question import INCIDENTAL, question_key
+from bnnoise.study.question import is_incidental, question_key
 from bnnoise.study.result import StoredRun
 
 NOISE_TYPES = {"both": "features and labels", "features": "features", "labels": "labels"}
 RATE = "noise_rate"
 _RENAMED = {"data.name": "data", "noise.type": "noise_type", "noise.rate": RATE}
 _LEADING = ["run_id", "data", "protocol", "method", "noise_type", RATE, "seed"]
-_SPLITTING = ("data.test_size", "data.train_size", "data.stratify")
+_SPLITTING = ("data.test_size", "data.train_size", "data.stratify", "data.validation_size")
 
 
 @dataclass
@@ -30,6 +31,12 @@ class Runs:
     curves: dict[str, dict[str, list[float]]]
     notes: list[str]
 
+    @property
+    def metrics(self) -> list[str]:
+        return [
+            key for key in self.frame if key not in {*_LEADING, *self.settings, "data_hash", "code"}
+        ]
+
     def column(self, key: str) -> str:
         known = ["noise.rate", *self.settings]
         if key not in known:
@@ -40,7 +47,7 @@ class Runs:
         """The settings that vary within some table, protocol and method."""
         groups = self.frame.groupby(["data_hash", "protocol", "method"])
         counts = groups[[RATE, *self.settings]].nunique().max()
-        return [key for key, count in counts.items() if count > 1 and key not in INCIDENTAL]
+        return [key for key, count in counts.items() if count > 1 and not is_incidental(key)]
 
 
 def collect(stored: list[StoredRun]) -> Runs:
@@ -89,6 +96,7 @@ class Study:
     title: str
     slug: str
     context: tuple[tuple[str, str], ...]
+    metric: Metric = field(default_factory=Metric)
 
     @property
     def protocol(self) -> str:
@@ -109,8 +117,13 @@ class Study:
         usual = {"protocol": "paper", "data.path": "None", "data.train_size": "None"}
         usual |= {"noise.labels": "uniform", "noise.features": "cells"}
         usual |= {"noise.label_rate": "None", "noise.feature_rate": "None"}
-        first = self.frame.iloc[0]
-        return self.axis == RATE and all(first.get(key) == value for key, value in usual.items())
+        usual |= {"data.truth": "None", "data.test_path": "None", "data.validation_size": "0.0"}
+        first, of_accuracy = self.frame.iloc[0], self.metric == Metric()
+        return (
+            self.axis == RATE
+            and of_accuracy
+            and all(first.get(key, value) == value for key, value in usual.items())
+        )
 
     def of(self, noise_type: str) -> pd.DataFrame:
         return self.frame[self.frame["noise_type"] == noise_type]
@@ -132,14 +145,20 @@ class Study:
     def condition(self, noise_type: str, level: float | str) -> str:
         if self.axis != RATE:
             return f"{self.axis}={self.level_name(level)}, noise in {NOISE_TYPES[noise_type]}"
+        if self.frame.iloc[0].get("data.truth", "None") != "None":
+            added = f" and {self.level_name(level)} noise in {NOISE_TYPES[noise_type]}"
+            return "real mistakes" + added * bool(level)
         if not level and self.frame.get("labels_changed", pd.Series([0])).min() == 0:
             return "no noise"
         return f"{self.level_name(level)} noise in {NOISE_TYPES[noise_type]}"
 
 
-def studies(runs: Runs, axis: str) -> list[Study]:
-    frame = runs.frame.assign(x=_numbers_where_possible(runs.frame[axis]))
-    others = [key for key in [RATE, *runs.settings] if key not in (axis, *INCIDENTAL)]
+def studies(runs: Runs, axis: str, metric: Metric | None = None) -> list[Study]:
+    metric = metric or Metric()
+    frame = runs.frame.assign(x=_numbers_where_possible(runs.frame[axis])).dropna(
+        subset=metric.name
+    )
+    others = [key for key in [RATE, *runs.settings] if key != axis and not is_incidental(key)]
     of_methods = [key for key in others if key.startswith("method.")]
     shared = [key for key in others if key not in of_methods]
     frame["series"] = _series_names(frame, [*of_methods, "code"])
@@ -152,13 +171,15 @@ def studies(runs: Runs, axis: str) -> list[Study]:
     found, slugs = [], Counter[str]()
     for _, group in frame.groupby(["data", "protocol", "data_hash", *shared], dropna=False):
         first = group.iloc[0]
-        details = [f"{key}={first[key]}" for key in telling]
+        details = [f"{key}={first[key]}" for key in telling if pd.notna(first[key])]
         details += [f"content {first['data_hash'][:8]}"] * int(ambiguous[first["data"]])
         title = ", ".join([first["data"], f"protocol {first['protocol']}", *details])
         slug = slugify("-".join([first["data"], first["protocol"], *details]), slugs)
         general = [key for key in shared if not key.startswith("data.") or key in _SPLITTING]
-        context = tuple((key, str(first[key])) for key in ["protocol", *general])
-        found.append(Study(group, axis, title, slug, context))
+        context = tuple(
+            (key, str(first[key])) for key in ["protocol", *general] if pd.notna(first[key])
+        )
+        found.append(Study(group, axis, title, slug, context, metric))
     return sorted(found, key=lambda study: not study.replicates_paper)
 
 

@@ -8,21 +8,22 @@ import pandas as pd
 
 from bnnoise.report import statistics
 from bnnoise.report.accuracy import NO_INTERVAL
+from bnnoise.report.metric import Metric
 from bnnoise.report.runs import Study, slugify
 from bnnoise.report.table import Table, number
 
 
 def _conditions(study: Study) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Accuracy (%) by seed and series. The noise types' runs without noise count once."""
+    """The metric by seed and series. The noise types' runs without noise count once."""
     found: dict[str, pd.DataFrame] = {}
     for noise_type in study.noise_types:
         for level in study.levels(noise_type):
             name, wide = (
                 study.condition(noise_type, level),
-                study.by_seed(noise_type, level, "accuracy"),
+                study.by_seed(noise_type, level, study.metric.name),
             )
             found[name] = found[name].combine_first(wide) if name in found else wide
-    return ((name, 100 * wide) for name, wide in found.items())
+    return ((name, study.metric.scaled(wide)) for name, wide in found.items())
 
 
 def _on_common_seeds(wide: pd.DataFrame) -> pd.DataFrame:
@@ -42,24 +43,24 @@ def leads_of_best(wide: pd.DataFrame) -> tuple[str, float, dict[str, statistics.
 
 
 def on_one_table(study: Study) -> tuple[list[Table], list[str]]:
-    sentences, rows, numbers = [], [], []
+    sentences, rows, numbers, metric = [], [], [], study.metric
     for condition, wide in _conditions(study):
-        best, accuracy, leads = leads_of_best(wide)
-        sentences.append(_sentence(condition, best, accuracy, leads))
+        best, value, leads = leads_of_best(metric.sign * wide)
+        sentences.append(_sentence(condition, best, metric.sign * value, leads, metric))
         if leads:
             second, lead = next(iter(leads.items()))
             close = [other for other, its_lead in leads.items() if its_lead.sign <= 0]
             rows.append(
                 {"Condition": condition, "Best": best, "Next": second}
                 | {"Not clearly behind": ", ".join(close) or "none"}
-                | {"Lead": lead.text() if lead.size else "no common seed"}
+                | {"Lead": lead.text(metric.form) if lead.size else "no common seed"}
             )
             numbers += [(condition, best, other, *its_lead) for other, its_lead in leads.items()]
     if not rows:
         return [], sentences
     table = Table(
         f"{study.slug}-paired",
-        "The best method, and its lead in points",
+        f"The best method, and its lead in {'points' if metric == Metric() else metric.label}",
         "Differences are paired by seed, and the ± is their 95% interval. Since the data pick "
         "the best, it is widened to hold for all pairs of methods at once (Bonferroni).",
         pd.DataFrame(rows),
@@ -69,16 +70,19 @@ def on_one_table(study: Study) -> tuple[list[Table], list[str]]:
     return [table], sentences
 
 
-def _sentence(condition: str, best: str, accuracy: float, leads: dict[str, statistics.Mean]) -> str:
+def _sentence(
+    condition: str, best: str, value: float, leads: dict[str, statistics.Mean], metric: Metric
+) -> str:
+    scores = f"With {condition}, {best} scores {metric.text(value)}"
     if not leads:
-        return f"With {condition}, {best} scores {accuracy:.2f}%."
+        return f"{scores}."
     second, lead = next(iter(leads.items()))
     if not lead.size:
-        return f"With {condition}, {best} scores {accuracy:.2f}%, but shares no seed with {second}."
+        return f"{scores}, but shares no seed with {second}."
     if abs(lead.value) < 1e-9:
-        return f"With {condition}, {best} and {second} tie at {accuracy:.2f}%."
-    gap = f"{lead.text()} points ahead of {second}"
-    start = f"With {condition}, {best} is best at {accuracy:.2f}%, {gap}"
+        return f"With {condition}, {best} and {second} tie at {metric.text(value)}."
+    gap = f"{lead.text(metric.form)}{metric.unit} ahead of {second}"
+    start = f"With {condition}, {best} is best at {metric.text(value)}, {gap}"
     if lead.size == 1:
         return f"{start}. {NO_INTERVAL}"
     return f"{start}: {'more than' if lead.sign > 0 else 'within'} chance."
@@ -105,17 +109,21 @@ def over_tables(studies: list[Study], slug: str) -> tuple[list[Table], list[str]
     for study in studies:
         for condition, wide in _conditions(study):
             by_condition.setdefault(condition, []).append(_on_common_seeds(wide).mean())
-    sentences, results, partial = [], {}, set()
+    sentences, results, partial, metric = [], {}, set(), studies[0].metric
     for condition, means in by_condition.items():
         everything = pd.DataFrame(means)
         accuracy = everything.dropna(axis=1)
         partial |= set(everything) - set(accuracy)
         if min(accuracy.shape) > 1:
-            results[condition] = statistics.compare_over_tables(accuracy).assign(tables=len(means))
-            sentences.append(_rank_sentence(condition, results[condition]))
+            compared = statistics.compare_over_tables(metric.sign * accuracy)
+            results[condition] = compared.assign(
+                mean=metric.sign * compared["accuracy"], tables=len(means)
+            )
+            sentences.append(_rank_sentence(condition, compared.assign(tables=len(means)), metric))
     if not results:
         return [], [], pd.DataFrame()
     numbers = pd.concat(results, names=["condition", "method"]).reset_index()
+    numbers[metric.name] = numbers.pop("mean")
     order = numbers.groupby("method")["mean_rank"].mean().sort_values(kind="stable").index
     left_out = f" Left out where they lack a table: {', '.join(sorted(partial))}." * bool(partial)
 
@@ -132,14 +140,24 @@ def over_tables(studies: list[Study], slug: str) -> tuple[list[Table], list[str]
         "correction is over all pairs of methods in a column."
     )
     tables = [
-        table("mean_rank", ".2f", "Mean rank", "By accuracy over seeds on each table; 1 is best."),
-        table("accuracy", ".2f", "Mean accuracy (%)", "Each table counts once."),
+        table(
+            "mean_rank",
+            ".2f",
+            "Mean rank",
+            f"By {metric.name} over seeds on each table; 1 is best.",
+        ),
+        table(
+            metric.name,
+            metric.form,
+            f"Mean {metric.label}",
+            f"Each table counts once.{metric.direction}",
+        ),
         table("p_holm", ".3f", "p-value against the best-ranked method", tests),
     ]
     return tables, sentences, numbers
 
 
-def _rank_sentence(condition: str, result: pd.DataFrame) -> str:
+def _rank_sentence(condition: str, result: pd.DataFrame, metric: Metric) -> str:
     best, second = result.iloc[0], result.iloc[1]
     beaten = int((result["p_holm"] < statistics.LEVEL).sum())
     needed = statistics.fewest_tables(len(result))
@@ -149,6 +167,6 @@ def _rank_sentence(condition: str, result: pd.DataFrame) -> str:
     chance = "more than" if second["p_holm"] < statistics.LEVEL else "within"
     return (
         f"With {condition}, {best.name} has the best mean rank, {best['mean_rank']:.2f}. Its mean "
-        f"lead over {second.name} is {number(second['behind_best'])} points: {chance} chance "
-        f"(p = {second['p_holm']:.3f}). {verdict}"
+        f"lead over {second.name} is {number(second['behind_best'], metric.form)}{metric.unit}: "
+        f"{chance} chance (p = {second['p_holm']:.3f}). {verdict}"
     )

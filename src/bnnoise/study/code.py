@@ -19,9 +19,9 @@ SAME_FIGURES = Path(__file__).with_name("same_figures.json")
 _PIPELINE = "bnnoise.study.run"
 # What was read is in the data's hash, and the settings are in the run's key.
 _WITHOUT_EFFECT = (
-    "cli configs data.answers data.loading data.notes data.origin data.reading data.schema errors "
-    "exports methods.linear.backend methods.registry output report settings study.artifacts "
-    "study.code study.question study.result study.settings sweep tracking"
+    "cli configs data.answers data.loading data.notes data.origin data.reading data.schema "
+    "data.scoring errors exports methods.linear.backend methods.registry output report settings "
+    "study.artifacts study.code study.question study.result study.settings sweep tracking"
 )
 # Version 0.1.0 hashed all its files and then the method's, which gave these for its own methods.
 _FIRST_RELEASE_HASHES = {
@@ -70,6 +70,12 @@ def code_of(method: Any, targets: Iterable[str] = ()) -> Code:
     return Code(_changed(shared), _changed(own) | installed)
 
 
+def own_code(targets: Iterable[str]) -> str:
+    """A digest of the user's own modules behind these dotted names."""
+    modules = sources.reachable(targets, lambda module: not sources.is_bundled(module))
+    return digest(repr({name: each.digest for name, each in modules.items()}).encode())[:12]
+
+
 def code_hash(method: object) -> str:
     return str(code_of(method))
 
@@ -115,6 +121,7 @@ def _defining_modules(value: Any) -> Iterator[str]:
             yield from _defining_modules(each)
     elif hasattr(value, "get_params") and not isinstance(value, type):
         yield type(value).__module__
+        yield from getattr(value, "modules_in_use", list)()
         yield from _defining_modules(value.get_params(deep=False))
     elif callable(value) and (module := getattr(getattr(value, "func", value), "__module__", None)):
         yield module

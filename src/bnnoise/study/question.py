@@ -3,7 +3,9 @@
 import hashlib
 import json
 
-INCIDENTAL = ("rerun", "tracking.experiment", "data.path")
+INCIDENTAL = ("rerun", "tracking.experiment", "data.path", "data.test_path")
+# A run's own metrics add to its answer, and ask no other question.
+METRIC_PREFIX = "metrics."
 # Each key that version 0.1.0 lacked, with the value that does what that version did.
 ADDED_LATER = {
     "data.keep_case": "False",
@@ -12,6 +14,10 @@ ADDED_LATER = {
     "data.group": "None",
     "data.annotator": "None",
     "data.answer_columns": "[]",
+    "data.validation_size": "0.0",
+    "data.truth": "None",
+    "data.test_path": "None",
+    "method.loss": "ce",
 }
 # Values that are written in another way now.
 RENAMED = {"bnnoise.audit.classifier.NoiseAware": "bnnoise.methods.noise_aware.NoiseAware"}
@@ -23,12 +29,16 @@ def up_to_date(params: dict[str, str]) -> dict[str, str]:
     return ADDED_LATER | {key: RENAMED.get(value, value) for key, value in params.items()}
 
 
+def is_incidental(key: str) -> bool:
+    return key in INCIDENTAL or key.startswith(METRIC_PREFIX)
+
+
 def question_key(params: dict[str, str], data_hash: str) -> str:
     """Equal for runs that ask the same of the same data, whichever version made them."""
     asked = {
         key: _AS_RELEASED.get(value, value)
         for key, value in params.items()
-        if key not in INCIDENTAL and ADDED_LATER.get(key) != value
+        if not is_incidental(key) and ADDED_LATER.get(key) != value
     }
     return digest(json.dumps([asked, data_hash], sort_keys=True).encode())
 

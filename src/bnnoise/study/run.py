@@ -1,6 +1,8 @@
 """Split, corrupt, encode, fit, sample, score."""
 
 import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.encoding import Encoder
-from bnnoise.data.splitting import split
+from bnnoise.data.splitting import capped, split
 from bnnoise.errors import InputError
 from bnnoise.evaluation import metrics
 from bnnoise.evaluation.predictive import Predictive
 from bnnoise.methods.base import chunks
-from bnnoise.noise.corruption import class_flips, corrupt
+from bnnoise.noise.corruption import OwnModel, class_flips, corrupt
 from bnnoise.study.artifacts import make_artifacts
 from bnnoise.study.result import RunResult
 from bnnoise.study.settings import Settings
@@ -25,15 +27,27 @@ def streams(seed: int) -> list[np.random.Generator]:
     return np.random.default_rng(seed).spawn(3)
 
 
+@dataclass(frozen=True)
+class Plugins:
+    """A user's own noise model, under the name that `corrupt` takes it by, and own metrics."""
+
+    noise: dict[str, OwnModel] = field(default_factory=dict)
+    metrics: dict[str, Callable[[Predictive], float]] = field(default_factory=dict)
+
+
 def split_rows(settings: Settings, dataset: Dataset) -> tuple[Dataset, Dataset]:
-    data = settings.data
-    return split(
-        dataset,
-        streams(settings.seed)[0],
-        test_size=data.test_size,
-        stratify=data.stratify,
-        train_size=data.train_size,
+    """The test rows have their true labels, where the table has such."""
+    data, rng = settings.data, streams(settings.seed)[0]
+    if dataset.test is not None:
+        return dataset.take(capped(dataset.labels, data.train_size, rng)), dataset.test
+    train, test = split(
+        dataset, rng, test_size=data.test_size, stratify=data.stratify, train_size=data.train_size
     )
+    if test.truth is not None:
+        test = replace(test, labels=test.truth).take(np.flatnonzero(test.truth >= 0))
+    if not len(test):
+        raise InputError("The truth of no test row is known. Give more of it, or data.test_path.")
+    return train, test
 
 
 def check_feasible(settings: Settings, dataset: Dataset) -> None:
@@ -43,33 +57,44 @@ def check_feasible(settings: Settings, dataset: Dataset) -> None:
         raise InputError("The table has answers but no features, so there is nothing to train on.")
     if train.labels.min() == train.labels.max():
         raise InputError("The training rows hold one class. Add rows, or raise data.train_size.")
+    if size := settings.data.validation_size:
+        split(train, np.random.default_rng(0), test_size=size)
     if settings.noise.labels == "class":
         class_flips(settings.noise, train)
 
 
-def run(settings: Settings, dataset: Dataset, method: Any) -> RunResult:
+def run(
+    settings: Settings, dataset: Dataset, method: Any, plugins: Plugins | None = None
+) -> RunResult:
+    plugins = plugins or Plugins()
     _, noise_rng, model_rng = streams(settings.seed)
     train, test = split_rows(settings, dataset)
-    corruption = corrupt(train, settings.noise, noise_rng)
+    truth, train = train.truth, replace(train, truth=None)
+    corruption = corrupt(train, settings.noise, noise_rng, **plugins.noise)
+    noisy, validation = corruption.dataset, None
+    if size := settings.data.validation_size:
+        noisy, validation = split(noisy, model_rng.spawn(1)[0], test_size=size)
     facts = {
         "labels_changed": corruption.labels_changed.mean(),
         "cells_changed": corruption.cells_changed.mean(),
-        "train_rows": len(train),
+        "train_rows": len(noisy),
         "test_rows": len(test),
     }
+    if truth is not None and (truth >= 0).any():
+        facts["labels_wrong"] = (corruption.dataset.labels != truth)[truth >= 0].mean()
     # Each copy of the rows goes once the next exists, which bounds the memory of large tables.
-    features, y = corruption.dataset.features, corruption.dataset.labels
-    groups = train.groups
-    del train, corruption
+    features, y, groups = noisy.features, noisy.labels, noisy.groups
+    del train, corruption, noisy
     # Only categories can be encoded from the labels, which a cross-fitting method must not see.
     by_labels = settings.method.encoding == "scaled" and "category" in list(
         features.dtypes.map(str)
     )
     if by_labels and getattr(method, "encodes_tables", False):
-        X, X_test = features, test.features
+        X, encoded = features, lambda rows: rows
     else:
         encoder = Encoder(settings.method.encoding)
-        X, X_test = encoder.fit_transform(features, y), encoder.transform(test.features)
+        X, encoded = encoder.fit_transform(features, y), encoder.transform
+    X_test = encoded(test.features)
     del features
 
     model = _configured(method, settings, int(model_rng.integers(2**31)))
@@ -80,11 +105,19 @@ def run(settings: Settings, dataset: Dataset, method: Any) -> RunResult:
     has_posterior = getattr(model, "has_posterior", hasattr(model, "sample"))
     draws = settings.draws if has_posterior else 1
     classes = len(dataset.classes)
-    parts = chunks(len(test), draws * classes)
-    predictive = Predictive.from_chunks(
-        (_sample(model, X_test[part], draws, classes) for part in parts), test.labels
-    )
+
+    def predicted(inputs: Any, labels: np.ndarray) -> Predictive:
+        parts = chunks(len(labels), draws * classes)
+        return Predictive.from_chunks(
+            (_sample(model, inputs[part], draws, classes) for part in parts), labels
+        )
+
+    predictive = predicted(X_test, test.labels)
     facts |= {"fit_seconds": fitted - started, "predict_seconds": time.perf_counter() - fitted}
+    if validation is not None:
+        held_out = predicted(encoded(validation.features), validation.labels)
+        facts |= metrics.on_noisy_labels(held_out, _flips(model, classes))
+    facts |= {name: float(metric(predictive)) for name, metric in plugins.metrics.items()}
 
     rows, confidence, correct = metrics.reliability(predictive)
     curves = {"rows": rows, "confidence": confidence, "correct": correct}
@@ -95,6 +128,14 @@ def run(settings: Settings, dataset: Dataset, method: Any) -> RunResult:
         {name: values.round(4).tolist() for name, values in curves.items()},
         make_artifacts(settings, test, predictive, getattr(model, "history_", {}), has_posterior),
     )
+
+
+def _flips(model: Any, classes: int) -> np.ndarray:
+    """Over all the table's classes. A model that has none predicts the labels themselves."""
+    flips = np.eye(classes)
+    if hasattr(model, "flips_"):
+        flips[np.ix_(model.classes_, model.classes_)] = model.flips_
+    return flips
 
 
 def _configured(method: Any, settings: Settings, seed: int) -> Any:

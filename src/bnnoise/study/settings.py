@@ -13,8 +13,8 @@ from bnnoise.data.reading.options import ReadOptions
 from bnnoise.methods.neural.classifier import Device
 from bnnoise.noise.corruption import Noise
 from bnnoise.released import forwarding
-from bnnoise.settings import CLOSED, Count, Whole
-from bnnoise.study.question import digest, question_key
+from bnnoise.settings import CLOSED, BelowOne, Count, Whole
+from bnnoise.study.question import METRIC_PREFIX, digest, question_key
 
 __getattr__ = forwarding(__name__, "bnnoise.study.code")
 
@@ -29,6 +29,9 @@ class DataSettings(ReadOptions):
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.2
     train_size: Annotated[int, Field(ge=2)] | None = None
     stratify: bool = True
+    validation_size: BelowOne = 0.0
+    truth: str | None = None
+    test_path: str | None = None
 
 
 class MethodSettings(BaseModel):
@@ -38,6 +41,25 @@ class MethodSettings(BaseModel):
 
     name: Name
     encoding: Encoding = "scaled"
+
+
+class OwnNoise(BaseModel):
+    """`call` holds `_target_` and its arguments, and `code` stands for the code behind it."""
+
+    model_config = CLOSED
+
+    name: Name
+    corrupts: Literal["labels", "features"] = "labels"
+    call: dict[str, Any]
+    code: str = ""
+
+
+class OwnMetric(BaseModel):
+    model_config = CLOSED
+
+    better: Literal["higher", "lower"]
+    call: dict[str, Any]
+    code: str = ""
 
 
 class TrackingSettings(BaseModel):
@@ -58,6 +80,9 @@ class Settings(BaseModel):
     device: Device
     rerun: bool
     tracking: TrackingSettings
+    own_noise: OwnNoise | None = None
+    metrics: dict[str, OwnMetric] = {}
+    objective: Literal["validation_nll", "validation_accuracy"] = "validation_nll"
 
     @property
     def run_name(self) -> str:
@@ -67,9 +92,14 @@ class Settings(BaseModel):
 
     def params(self) -> dict[str, str]:
         """Every setting as text, under its dotted key."""
-        tree = self.model_dump(mode="json", exclude={"noise"})
+        tree = self.model_dump(mode="json", exclude={"noise", "own_noise", "metrics", "objective"})
         flat = dict(_flatten(tree)) | {f"noise.{k}": v for k, v in asdict(self.noise).items()}
         flat["method"] = flat.pop("method.name")
+        if own := self.own_noise:
+            flat |= dict(_flatten(own.call, "noise."))
+            flat |= {f"noise.{own.corrupts}": own.name, "noise.code": own.code}
+        for name, metric in self.metrics.items():
+            flat[f"{METRIC_PREFIX}{name}"] = metric.model_dump()
         return {key: _text(value) for key, value in flat.items()}
 
     def key(self, data_hash: str) -> str:

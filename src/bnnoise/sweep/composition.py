@@ -27,7 +27,15 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from bnnoise.configs import CONF
 from bnnoise.errors import InputError, suggestion
 
-_TEXT_KEYS = ("data.target", "data.id", "data.sheet", "data.name", "tracking.experiment")
+_TEXT_KEYS = (
+    "data.target",
+    "data.id",
+    "data.sheet",
+    "data.name",
+    "data.truth",
+    "tracking.experiment",
+)
+_PATH_KEYS = ("data.path", "data.test_path", "data.truth")
 _NEEDED = "(method|noise|tracking)"
 _NO_INTERPOLATION = re.compile(
     r"\$\{(?![\w.]+:|(method|data|noise|tracking|protocol|seed|draws|device)[.}])"
@@ -53,7 +61,7 @@ def quoted(key: str, text: str) -> str:
 
 def quoted_text(key: str, text: str) -> str:
     """Text as one value. Only a resolver or one of the config's own keys is interpolated in it."""
-    if key == "data.path" and os.path.exists(os.path.expanduser(text)):
+    if key in _PATH_KEYS and os.path.exists(os.path.expanduser(text)):
         return quoted(key, text).partition("=")[2]
     return _in_quotes(_NO_INTERPOLATION.sub(r"\\${", text))
 
@@ -65,7 +73,7 @@ def _in_quotes(text: str) -> str:
 def _literal(argument: str, multirun: bool) -> str:
     """Quotes paths and names for the user, wherever they can mean only one thing."""
     key, _, value = argument.partition("=")
-    if key == "data.path" and value and os.path.exists(os.path.expanduser(value)):
+    if key in _PATH_KEYS and value and os.path.exists(os.path.expanduser(value)):
         return quoted(key, value)
     if key == "data.delimiter" and (len(value) == 1 or value == r"\t"):
         return quoted(key, value.replace(r"\t", "\t"))
@@ -78,6 +86,10 @@ def _literal(argument: str, multirun: bool) -> str:
 
 def is_multirun(config: DictConfig) -> bool:
     return config.hydra.mode == RunMode.MULTIRUN
+
+
+def is_search(config: DictConfig) -> bool:
+    return config.hydra.sweeper._target_.endswith("OptunaSweeper")
 
 
 def on_cluster(config: DictConfig) -> bool:
@@ -110,6 +122,8 @@ def plain_errors() -> Iterator[None]:
     except MissingConfigException as error:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
         hint = suggestion(name, error.options) if error.options else "Check its spelling."
+        if (group, name) == ("hydra/sweeper", "optuna"):
+            hint = "Run: pip install 'bnnoise[optuna]'"
         raise InputError(f"There is no {group or 'config'} {name!r}. {hint}") from None
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} has no value. Give it one.") from None
@@ -131,6 +145,7 @@ class Composer:
         self.hydra = Hydra.create_main_hydra2("bnnoise", search_path)
         self._parser = OverridesParser.create(self.hydra.config_loader)
         self._parsed: dict[str, Override] = {}
+        self._metrics: dict[str, dict[str, Any]] = {}
         self._is_group: dict[str, bool] = {}
         self._composed: dict[tuple[str, ...], tuple[DictConfig, Any]] = {}
         # Shared by all runs, so that ${now:…} is one moment.
@@ -146,8 +161,11 @@ class Composer:
         # Plain values are left for `config`, which explains a wrong key better than Hydra does.
         shaping = [each.input_line or "" for each in overrides if not self._is_value(each)]
         master = self.hydra.compose_config("config", shaping, RunMode.MULTIRUN)
+        if is_search(master):
+            master.hydra.mode = RunMode.MULTIRUN
+            return master, []
         if not master.hydra.sweeper._target_.endswith("BasicSweeper"):
-            raise InputError("Only Hydra's basic sweeper is supported. Remove hydra/sweeper=….")
+            raise InputError("Only Hydra's basic and Optuna sweepers are supported.")
         swept = [each.input_line for each in overrides if each.is_sweep_override()]
         if master.hydra.mode == RunMode.MULTIRUN or multirun:
             master.hydra.mode = RunMode.MULTIRUN
@@ -179,7 +197,10 @@ class Composer:
             if not isinstance(composed.get("method"), DictConfig):
                 raise InputError("The config has no method. Choose one, as in method=mcd.")
             HydraConfig.instance().set_config(composed)
-            named = _named(composed, composed.hydra.runtime.choices.method)
+            choices = composed.hydra.runtime.choices
+            named = _named(composed, choices.method)
+            if "_target_" in named.noise and "name" not in named.noise:
+                OmegaConf.update(named, "noise.name", choices.get("noise") or "own", force_add=True)
             self._composed[shaping] = named, HydraConfig.instance().cfg
         # ${hydra:…} reads the second.
         config, HydraConfig.instance().cfg = self._composed[shaping]
@@ -199,7 +220,26 @@ class Composer:
             OmegaConf.set_cache(config, self._resolver_cache)
         values = resolved(config)
         self._resolver_cache = OmegaConf.get_cache(config)
-        return values
+        names = values.get("metrics") or []
+        return values | {
+            "metrics": {
+                str(n): self._metric(str(n))
+                for n in (names if isinstance(names, list) else [names])
+            }
+        }
+
+    def _metric(self, name: str) -> dict[str, Any]:
+        """What metric/NAME.yaml holds."""
+        known = self.hydra.config_loader.get_group_options("metric")
+        if name not in known:
+            hint = suggestion(name, known) if known else f"Put metric/{name}.yaml in --config-dir."
+            raise InputError(f"There is no metric {name!r}. {hint}")
+        if name not in self._metrics:
+            self._metrics[name] = resolved(self.whole_config([f"+metric={name}"]).metric)
+        return self._metrics[name]
+
+    def of_runs(self) -> list[Override]:
+        return [each for each in map(self._parse, self.arguments) if not each.is_hydra_override()]
 
     def _parse(self, argument: str) -> Override:
         if argument not in self._parsed:

@@ -1,7 +1,7 @@
 """A composed sweep from its checks to its last run."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from omegaconf import DictConfig
 
@@ -39,7 +39,11 @@ class Summary:
 
 
 def execute(
-    composer: Composer, config: DictConfig, runs: list[list[str]], progress: Progress
+    composer: Composer,
+    config: DictConfig,
+    runs: list[list[str]],
+    progress: Progress,
+    describe: bool = True,
 ) -> Summary:
     preparation.forget()
     jobs, store = compose_jobs(composer, runs), Store()
@@ -48,13 +52,15 @@ def execute(
     # A server is tried before a long read. The embedded store is made only for good input.
     if not store.database:
         store.open()
-    jobs = check_tables(jobs, progress.say)
+    jobs = check_tables(jobs, progress.say if describe else lambda _: None)
     if store.database:
         store.open()
     waiting = unfinished(jobs, store, progress.say)
     for job in waiting if config.hydra.job.chdir else []:
         if file := source_file(job.source):
             job.source = str(file)
+        if file := source_file(job.settings.data.test_path):
+            job.settings.data = replace(job.settings.data, test_path=str(file))
 
     outcomes = []
     if len(waiting) == 1 and not is_multirun(config):

@@ -9,7 +9,8 @@ from pathlib import Path
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.kinds import is_categorical
 from bnnoise.data.reading.options import ReadOptions
-from bnnoise.data.reading.sources import tables_in
+from bnnoise.data.reading.sources import printable, tables_in
+from bnnoise.data.scoring import Scoring
 from bnnoise.errors import InputError
 from bnnoise.methods.neural.classifier import check_device
 from bnnoise.noise.corruption import class_flips
@@ -32,7 +33,7 @@ class Job:
     source: str | None = None
 
     @property
-    def table(self) -> tuple[str | None, ReadOptions, str | None]:
+    def table(self) -> tuple[str | None, ReadOptions, str | None, Scoring]:
         return self.source, *table_key(self.settings.data)[1:]
 
 
@@ -54,7 +55,10 @@ def _for_each_table(composer: Composer, run: list[str]) -> Iterator[Job]:
         return
     others = [override for override in run if not override.startswith("data.path=")]
     for table in tables_in(Path(folder)):
-        yield from _for_each_table(composer, [*others, quoted("data.path", str(table))])
+        unnamed = table.parent != Path(folder) and not config["data"]["name"]
+        name = [quoted("data.name", printable(table.parent.name))] * unnamed
+        if table.name != settings.data.truth:
+            yield from _for_each_table(composer, [*others, quoted("data.path", str(table)), *name])
 
 
 def check_devices(settings: Settings) -> None:
@@ -77,7 +81,7 @@ def check_tables(jobs: list[Job], say: Callable[[str], object] = print) -> list[
             is_categorical(column) for _, column in dataset.features.items()
         ):
             say("  Warning: gaussian noise changes only numbers, and this table has none.")
-        if dataset.source:
+        if dataset.source and dataset.truth is None and dataset.test is None:
             say(
                 "  Scores are against this table's labels, which nobody has checked here. If some "
                 "are wrong, bnnoise fit estimates the accuracy on true ones."

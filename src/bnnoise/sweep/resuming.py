@@ -7,6 +7,7 @@ from dataclasses import replace
 from bnnoise.data.notes import abridge
 from bnnoise.study import sources
 from bnnoise.study.code import FIRST_RELEASE, Code
+from bnnoise.study.question import METRIC_PREFIX
 from bnnoise.study.result import StoredRun
 from bnnoise.sweep.planning import Job
 from bnnoise.tracking.store import Store
@@ -30,11 +31,21 @@ def unfinished(jobs: list[Job], store: Store, say: Callable[[str], object]) -> l
         elif last.code != str(job.code):
             waiting.append(job)
             reasons[f"{job.settings.method.name}: {_why(last, job.code)}"] += 1
+        elif lacking := _lacking_metrics(job, last):
+            # Its key and code are those of a finished run, which a worker would skip.
+            job.settings.rerun = True
+            waiting.append(job)
+            reasons[f"{job.settings.method.name}: the metric {lacking} is new or has changed"] += 1
     if skipped := len(jobs) - len(waiting):
         say(f"Skipping {skipped} of {len(jobs)} runs: already finished. rerun=true repeats them.")
     for reason, count in reasons.items():
         say(f"Repeating {count} finished run(s) of {reason}.")
     return waiting
+
+
+def _lacking_metrics(job: Job, run: StoredRun) -> str:
+    params, keys = job.settings.params(), {n: METRIC_PREFIX + n for n in job.settings.metrics}
+    return ", ".join(name for name, key in keys.items() if run.params.get(key) != params[key])
 
 
 def _method_of(params: dict[str, str]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bnnoise.sweep.composition import composing, is_multirun
+from bnnoise.sweep.composition import composing, is_multirun, is_search
 from bnnoise.sweep.process import preloading
 from bnnoise.sweep.progress import Progress
 
@@ -18,6 +18,10 @@ def sweep(
     """Plans all runs, and does those that are not finished. `overrides` are in Hydra's grammar."""
     with composing(overrides, config_dir, multirun) as composer:
         config, runs = composer.sweep(multirun)
+        if is_search(config):
+            from bnnoise.sweep.searching import search
+
+            return search(composer, config, progress)
         parallel = is_multirun(config) and config.hydra.launcher.get("n_jobs", 1) != 1
         with preloading(composer.method_targets(runs)) if parallel else nullcontext():
             from bnnoise.sweep.executing import execute

@@ -21,6 +21,7 @@ from bnnoise.errors import BnnoiseWarning
 from bnnoise.study.run import run
 from bnnoise.study.settings import Settings
 from bnnoise.sweep.planning import check_devices
+from bnnoise.sweep.plugins import make_plugins
 from bnnoise.sweep.preparation import make_method, method_code, read_table, table_key
 from bnnoise.sweep.process import one_thread, use_one_thread
 from bnnoise.tracking.recording import record
@@ -54,7 +55,7 @@ def perform(settings: Settings, store: Store, source: str | None = None) -> Outc
             if not settings.rerun and (key, str(code)) in store.finished(experiment, key):
                 return Outcome("skipped", "another command finished it")
             tags = {KEY_TAG: key, DATA_TAG: dataset.content_hash, **code_tags(code)}
-            work = partial(run, settings, dataset, method)
+            work = partial(run, settings, dataset, method, make_plugins(settings))
             # Only the threads of libraries that are loaded can be limited.
             import_module(getattr(method, "engine", "sklearn"))
             with one_thread(), _our_warnings() as said:

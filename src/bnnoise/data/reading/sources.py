@@ -75,8 +75,13 @@ def source_file(source: Source) -> Path | None:
 
 
 def tables_in(folder: Path) -> list[Path]:
+    """Its own files, or else the one called table in each of its folders."""
     files = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
-    tables = sorted(path for path in files if _unpacked(path).suffix.lower() in _TABLES)
+    own, nested = (
+        sorted(path for path in paths if _unpacked(path).suffix.lower() in _TABLES)
+        for paths in (files, folder.glob("*/table.*"))
+    )
+    tables = own or nested
     if not tables:
         raise InputError(f"{folder} holds no tables. Their names end in {', '.join(_TABLES)}.")
     return tables

@@ -1,0 +1,10 @@
+"""Which way is better, for the metrics that every run logs."""
+
+HIGHER = {"accuracy", "balanced_accuracy", "draw_accuracy_mean", "validation_accuracy"}
+LOWER = {"nll", "brier", "ece", "validation_nll", "fit_seconds", "predict_seconds"}
+# These describe a run, and are neither good nor bad.
+NEITHER = {
+    *("entropy", "aleatoric", "epistemic", "label_sd", "probability_sd", "draw_accuracy_sd"),
+    *("labels_changed", "labels_wrong", "cells_changed", "train_rows", "test_rows"),
+    *("draw_accuracy", "estimated_noise_rate"),
+}

@@ -1,0 +1,66 @@
+"""A user's own noise model and metrics: from their config files to functions."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+from hydra.errors import InstantiationException
+from hydra.utils import get_object, instantiate
+
+from bnnoise.errors import InputError
+from bnnoise.evaluation import directions
+from bnnoise.noise.corruption import Noise
+from bnnoise.study.code import own_code
+from bnnoise.study.run import Plugins
+from bnnoise.study.settings import Settings
+from bnnoise.sweep.own_modules import targets_in, unload_edited
+
+_TAKEN = {"run_id", "data", "data_hash", "protocol", "method", "seed", "code", "draws", "device"}
+_TAKEN |= {"rerun", "series", "x", "noise_rate", "noise_type"}
+_TAKEN |= directions.HIGHER | directions.LOWER | directions.NEITHER
+
+
+def with_plugins_apart(config: dict[str, Any]) -> dict[str, Any]:
+    """A plug-in's file mixes bnnoise's keys with its target's arguments. This parts them."""
+    noise, metrics = config.get("noise"), config.get("metrics")
+    if isinstance(noise, dict) and "_target_" in noise:
+        usual = {field.name for field in fields(Noise)}
+        own = _parted({k: v for k, v in noise.items() if k not in usual}, {"name", "corrupts"})
+        config = config | {"noise": {k: noise[k] for k in usual & noise.keys()}, "own_noise": own}
+    if not isinstance(metrics, dict):
+        return config | {"metrics": {}}
+    for name in [
+        name for name in metrics if name in _TAKEN or not re.fullmatch(r"\w+", name, re.A)
+    ]:
+        raise InputError(f"A metric cannot be called {name!r}. Give its file another plain name.")
+    return config | {"metrics": {name: _parted(each, {"better"}) for name, each in metrics.items()}}
+
+
+def _parted(config: dict[str, Any], ours: set[str]) -> dict[str, Any]:
+    call = {key: value for key, value in config.items() if key not in ours}
+    unload_edited(targets := list(targets_in(call)))
+    return {k: config[k] for k in ours & config.keys()} | {"call": call, "code": own_code(targets)}
+
+
+def make_plugins(settings: Settings) -> Plugins:
+    own = settings.own_noise
+    return Plugins(
+        {f"own_{own.corrupts}": _function(own.name, own.call, 3)} if own else {},
+        {name: _function(name, each.call, 1) for name, each in settings.metrics.items()},
+    )
+
+
+def _function(name: str, call: dict[str, Any], given: int) -> Callable[..., Any]:
+    """A function with its settings bound, or an instance of a class. It takes `given` more."""
+    try:
+        is_class = inspect.isclass(get_object(call.get("_target_", "")))
+        function = instantiate(call, _convert_="all", _partial_=not is_class)
+        inspect.signature(function).bind(*range(given))
+    except (ImportError, InstantiationException, TypeError, ValueError) as error:
+        cause = str(error.__cause__ or error).splitlines()[0]
+        raise InputError(
+            f"Cannot build {name}: {cause}. Check its _target_ and settings."
+        ) from None
+    return function

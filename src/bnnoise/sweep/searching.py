@@ -1,0 +1,104 @@
+"""Hydra's Optuna sweeper, with bnnoise's own planning, tracking and resuming as its launcher."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn, JobStatus
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from bnnoise.errors import InputError
+from bnnoise.sweep.composition import Composer
+from bnnoise.sweep.executing import Summary, execute
+from bnnoise.sweep.progress import Progress
+from bnnoise.sweep.results import runs_of
+from bnnoise.tracking.store import Store
+
+_VALIDATION_SIZE = 0.2
+_NOT_TUNED = ("seed", "noise", "data", "objective", "metrics", "tracking", "protocol")
+
+
+def search(composer: Composer, config: DictConfig, progress: Progress) -> Summary:
+    """The sampler is seeded, so the same command proposes the same trials, and skips those done."""
+    sweeper, given = config.hydra.sweeper, composer.of_runs()
+    swept = [each.key_or_group for each in given if each.is_sweep_override()]
+    swept += [key for key in sweeper.params or () if key.startswith("method")]
+    for key in [key for key in swept if key.partition(".")[0] in _NOT_TUNED]:
+        raise InputError(
+            f"A search tunes the method, and would pick the easiest {key}. Give one value."
+        )
+    if not swept and not sweeper.custom_search_space:
+        raise InputError(
+            "There is nothing to tune. Add a range, as in 'method.dropout=interval(0,0.7)'."
+        )
+    fixed = [each.input_line or "" for each in given if not each.is_sweep_override()]
+    usual = composer.config([each for each in fixed if "method" not in each.partition("=")[0]])
+    fixed += [f"data.validation_size={_VALIDATION_SIZE}"] * (not usual["data"]["validation_size"])
+
+    sweeper.direction = "maximize" if usual["objective"] == "validation_accuracy" else "minimize"
+    if "seed" in sweeper.sampler and sweeper.sampler.seed is None:
+        sweeper.sampler.seed = usual["seed"]
+    Path(config.hydra.sweep.dir).mkdir(parents=True, exist_ok=True)
+    context = HydraContext(composer.hydra.config_loader, Callbacks(None))
+    plugin: Any = Plugins.instance().instantiate_sweeper(
+        hydra_context=context, task_function=id, config=config
+    )
+    plugin.sweeper.launcher = trials = _Trials(
+        composer, config, fixed, usual["objective"], progress
+    )
+    logging.getLogger("optuna").setLevel(logging.WARNING)
+    with suppress(_TrialFailed):
+        plugin.sweep([each.input_line for each in given if each.is_sweep_override()])
+    if trials.values:
+        best = (max if sweeper.direction == "maximize" else min)(
+            trials.values, key=trials.values.__getitem__
+        )
+        progress.say(
+            f"The best of {len(trials.values)} trial(s) has a {usual['objective']} of "
+            f"{trials.values[best]:.4f}: {' '.join(best)}"
+        )
+    return trials.summary
+
+
+class _TrialFailed(Exception):
+    """The sweeper raises it again, once more trials have failed than it allows."""
+
+
+class _Trials:
+    """A trial's value is its runs' mean, since a folder of tables makes several."""
+
+    def __init__(
+        self,
+        composer: Composer,
+        config: DictConfig,
+        fixed: list[str],
+        objective: str,
+        progress: Progress,
+    ) -> None:
+        self.composer, self.config, self.fixed = composer, config, fixed
+        self.objective, self.progress = objective, progress
+        self.summary = Summary(Store(), [], [])
+        self.values: dict[tuple[str, ...], float] = {}
+
+    def launch(self, batch: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
+        runs = [[*self.fixed, *trial] for trial in batch]
+        done = execute(
+            self.composer, self.config, runs, self.progress, describe=not initial_job_idx
+        )
+        self.summary = Summary(
+            done.store, self.summary.jobs + done.jobs, self.summary.outcomes + done.outcomes
+        )
+        return [self._returned(tuple(trial), done) for trial in batch]
+
+    def _returned(self, trial: tuple[str, ...], done: Summary) -> JobReturn:
+        jobs = [job for job in done.jobs if set(trial) <= set(job.overrides)]
+        found = runs_of(jobs, done.store)
+        if not jobs or len(found) < len(jobs):
+            return JobReturn(trial, status=JobStatus.FAILED, _return_value=_TrialFailed())
+        self.values[trial] = float(found[self.objective].mean())
+        return JobReturn(trial, status=JobStatus.COMPLETED, _return_value=self.values[trial])

@@ -1,0 +1,3 @@
+_target_: own_parts.misses
+better: lower
+cost: 10

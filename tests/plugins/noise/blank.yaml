@@ -1,0 +1,2 @@
+_target_: own_parts.Blanking
+corrupts: features

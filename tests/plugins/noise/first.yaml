@@ -1,0 +1,2 @@
+_target_: own_parts.to_one_class
+label: 0
