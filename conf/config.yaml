@@ -2,7 +2,6 @@ defaults:
   - _self_
   - data: mushroom
   - method: mcd
-  - noise: null # a noise model of your own
   - experiment: null
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none

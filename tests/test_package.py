@@ -34,7 +34,7 @@ def test_a_wheel_from_a_git_url_runs_the_users_own_parts(tmp_path):
     (next(home.glob("lib/*/site-packages")) / "rest.pth").write_text(sysconfig.get_path("purelib"))
     shutil.copytree(ROOT / "tests/plugins", work / "mine")
     sweep = ["train", "-m", "--config-dir", "mine", "method=centroids,forest"]
-    own = ["noise=first", "noise.type=labels", "noise.rate=0.02", "metrics=[misses]"]
+    own = ["+noise=first", "noise.type=labels", "noise.rate=0.02", "metrics=[misses]"]
     search = ["train", "-m", "data=iris", "hydra/sweeper=optuna", "hydra.sweeper.n_trials=2"]
     search += ["method=boosting", "method.leaves=range(2,30)", "hydra.launcher.n_jobs=1"]
     for arguments in (sweep + own, ["report", "--metric", "misses"], search):

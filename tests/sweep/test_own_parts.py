@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from tests.helpers import BLOBS, PLUGINS, ROOT, blobs
 
-from bnnoise import load_runs
+from bnnoise import load_runs, run_sweep
 from bnnoise.study.run import run
 from bnnoise.sweep.composition import composing
 from bnnoise.sweep.plugins import make_plugins
@@ -67,6 +67,47 @@ def test_a_test_table_is_read_as_the_training_table_was(folder):
     assert (metrics["train_rows"], metrics["test_rows"], metrics["accuracy"]) == (80, 50, 0.9)
 
 
+def test_a_class_that_only_test_rows_have_takes_no_part_in_the_noise(folder):
+    test = blobs(50, seed=1)
+    test.to_csv("one.csv", index=False)
+    test.assign(label=["c9", "NA", *test["label"][2:]]).to_csv("two.csv", index=False)
+    noisy = "noise.type=labels", "noise.rate=0.4", "data.validation_size=0.3"
+    blobs().to_csv("blobs.csv", index=False)
+    one, two = (result(*noisy, f"data.test_path={n}.csv").metrics for n in ("one", "two"))
+    assert one["validation_nll"] == pytest.approx(two["validation_nll"]) and two["test_rows"] == 49
+
+
+def test_what_is_scored_on_is_never_trained_on(store, command):
+    for name in ("a", "b"):
+        Path("real", name).mkdir(parents=True)
+        blobs().to_csv(f"real/{name}/table.csv", index=False)
+    blobs(seed=1).to_csv("real/a/test.csv", index=False)
+    for file in ("truth.csv", "real/a/truth.csv"):
+        blobs().assign(truth=blobs()["label"]).to_csv(file, index=False)
+    train = [*HERE, "method=centroids", "data.target=label", "data.truth=truth.csv"]
+    assert "no truth.csv beside real/b" in command(*train, "data.path=real")[1]
+    assert "would be a feature" in command(*train, "data.path=truth.csv")[1]
+    assert "1 finished" in command(*train, "data.path=real/a", "data.test_path=real/a/test.csv")[1]
+
+
+def test_the_report_counts_only_the_newest_version_of_a_metric(store, command):
+    shutil.copytree(ROOT / "tests/plugins", "mine")
+    shutil.copy("mine/metric/misses.yaml", "mine/metric/other.yaml")
+    train = {"data.path": "blobs.csv", "data.target": "label", "hydra.launcher.n_jobs": 1}
+    run_sweep(train | {"method": "centroids", "metrics": ["misses", "other"]}, config_dir="mine")
+    assert {"misses", "other"} <= set(load_runs())
+    Path("mine/metric/misses.yaml").write_text(
+        "_target_: own_parts.misses\nbetter: higher\ncost: -1"
+    )
+    run_sweep(train | {"method": "forest", "metrics": "misses"}, config_dir="mine")
+    assert load_runs().set_index("method")["misses"].isna().to_dict() == {
+        "centroids": True,
+        "forest": False,
+    }
+    run_sweep(train | {"method": "centroids", "metrics": "misses"}, config_dir="mine")
+    assert load_runs().set_index("method").loc["centroids", ["misses", "other"]].notna().all()
+
+
 def test_a_folder_of_tables_with_their_truth_is_a_sweep(store, command):
     for seed, name in enumerate(["north", "south"]):
         (place := Path("real", name)).mkdir(parents=True)
@@ -95,9 +136,9 @@ def test_a_folder_of_tables_with_their_truth_is_a_sweep(store, command):
 
 def test_own_noise_models_take_the_rate_and_their_own_settings(folder):
     blobs(200, 3).to_csv("blobs.csv", index=False)
-    to_last = result("noise=first", "noise.label=2", "noise.type=labels", "noise.rate=0.5")
+    to_last = result("+noise=first", "noise.label=2", "noise.type=labels", "noise.rate=0.5")
     assert to_last.metrics["labels_changed"] == 0.5 and to_last.metrics["cells_changed"] == 0
-    blank = result("noise=blank", "noise.type=features", "noise.rate=0.4").metrics
+    blank = result("+noise=blank", "noise.type=features", "noise.rate=0.4").metrics
     assert (blank["labels_changed"], blank["cells_changed"]) == (0, 0.1)
 
 
@@ -109,10 +150,10 @@ def test_a_run_repeats_when_its_own_noise_or_metric_is_new_or_edited(store, comm
     assert (
         "1 skipped" in command(*train, "metrics=[misses]")[1] and "1 skipped" in command(*train)[1]
     )
-    assert "1 finished" in command(*train, "noise=first")[1]
+    assert "1 finished" in command(*train, "+noise=first")[1]
     own = Path("mine/own_parts.py")
     own.write_text(own.read_text().replace("rate * len", "2 * rate * len"))
-    assert "1 finished" in command(*train, "noise=first")[1]
+    assert "1 finished" in command(*train, "+noise=first")[1]
     runs = load_runs().query("`noise.labels` == 'first'")
     assert sorted(runs["labels_changed"].round(1)) == [0.1, 0.2]
 
@@ -132,6 +173,8 @@ def test_a_search_tunes_on_validation_rows_and_resumes(store, command):
     search += ["method=boosting", "method.learning_rate=tag(log,interval(0.001,0.3))"]
     assert command(*search, "hydra.sweeper.n_trials=2")[0] == 0
     status, said = command(*search, "hydra.sweeper.n_trials=4")
+    again = dict(each.split("=") for each in search if "=" in each) | {"hydra.sweeper.n_trials": 4}
+    assert set(run_sweep(again)["run_id"]) == set(load_runs()["run_id"])
     runs = load_runs()
     assert status == 0 and "Skipping 2 of 2" in said and len(runs) == 4
     best = runs.loc[runs["validation_nll"].idxmin(), "method.learning_rate"]
@@ -145,10 +188,12 @@ def test_a_search_tunes_on_validation_rows_and_resumes(store, command):
         (["data.truth=gold.csv"], "no file gold.csv"),
         (["data.truth=colour"], "Spell them alike"),
         (["metrics=[mises]"], "Did you mean 'misses'"),
-        (["noise=first", "+noise.other=1"], "unexpected keyword"),
-        (["noise=frist"], "Did you mean 'first'"),
+        (["+noise=first", "+noise.other=1"], "unexpected keyword"),
+        (["+noise=frist"], "Did you mean 'first'"),
         (["hydra/sweeper=optuna"], "nothing to tune"),
         (["hydra/sweeper=optuna", "noise.rate=0,0.2"], "easiest noise.rate"),
+        (["experiment=seeds"], "easiest seed"),
+        (["hydra/sweeper=optuna", "method.draws=interval(9,2)"], "must rise"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_run(store, command, arguments, message):

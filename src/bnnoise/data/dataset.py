@@ -26,6 +26,7 @@ class Dataset:
     aside or merged, and why. `schema` reads new rows as these were read, from the file `source`.
     `answers` are annotators' labels, and rows with equal `groups` belong together. Runs are scored
     on `truth`, which is −1 where it is unknown, and on the rows of `test`, if there are such.
+    Those may have `other_classes`, which count on from `classes`.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Dataset:
     groups: np.ndarray | None = field(default=None, repr=False)
     row_names: RowNames | None = field(default=None, repr=False)
     truth: np.ndarray | None = field(default=None, repr=False)
+    other_classes: tuple[str, ...] = field(default=(), repr=False)
     test: "Dataset | None" = field(default=None, repr=False)
 
     def __len__(self) -> int:

@@ -12,11 +12,12 @@ from bnnoise.data.dataset import Dataset
 from bnnoise.data.loading import read_dataset
 from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.reading.beside import RowNames, column_among, read_beside
-from bnnoise.data.reading.categories import Spellings, as_number, label_key
+from bnnoise.data.reading.categories import Spellings, label_key
 from bnnoise.data.reading.long_form import gathered
 from bnnoise.data.reading.numbers import NO_NUMBER
 from bnnoise.data.reading.options import ReadOptions
-from bnnoise.data.reading.sources import naming, read_source, source_file
+from bnnoise.data.reading.sources import naming, printable, read_source, source_file
+from bnnoise.data.reading.table import folded
 from bnnoise.errors import InputError
 
 
@@ -30,10 +31,15 @@ class Scoring(NamedTuple):
 def read_scored(
     path: str | None, options: ReadOptions, name: str | None, scoring: Scoring
 ) -> Dataset:
-    file = scoring.truth and _truth_file(scoring.truth, path)
+    file = truth_file(scoring.truth, path)
     column = None if file else scoring.truth
     data = read_dataset(path, replace(options, drop=(*options.drop, *filter(None, [column]))), name)
     if file:
+        if "truth" in map(folded, data.kinds):
+            raise InputError(
+                f"{data.name} has a column truth, which would be a feature. Use data.truth=truth."
+            )
+        data = replace(data, notes=(*data.notes, f"Its true labels are in {printable(str(file))}."))
         data = _with_truth(data, _from_file(file, data, options), options)
     elif column:
         with naming(path):
@@ -47,7 +53,9 @@ def read_scored(
     return data
 
 
-def _truth_file(truth: str, path: str | None) -> Path | None:
+def truth_file(truth: str | None, path: str | None) -> Path | None:
+    if not truth:
+        return None
     table = source_file(path)
     places = [table.parent / truth] if table else []
     found = next(filter(os.path.isfile, [*places, Path(truth).expanduser()]), None)
@@ -74,16 +82,12 @@ def _from_file(file: Path, data: Dataset, options: ReadOptions) -> pd.Series:
 
 def _coded(data: Dataset, column: pd.Series, options: ReadOptions) -> tuple[Dataset, np.ndarray]:
     """Each cell's class, or −1. Classes that the table's labels lack come after its own."""
-    cells, classes = Spellings.of(column), list(data.classes)
+    cells, classes = Spellings.of(column), [*data.classes, *data.other_classes]
     places = {label_key(name, options.keep_case): at for at, name in enumerate(classes)}
-    numeric, codes = all(as_number(name) is not None for name in classes), []
+    codes = []
     for text in cells.texts:
         key = label_key(text, options.keep_case)
-        if (
-            key not in places
-            and key not in ("", "?")
-            and not (numeric and NO_NUMBER.fullmatch(key.casefold()))
-        ):
+        if key not in places and not NO_NUMBER.fullmatch(key.casefold()):
             places[key] = len(classes)
             classes.append(text.strip())
         codes.append(places.get(key, -1))
@@ -92,10 +96,11 @@ def _coded(data: Dataset, column: pd.Series, options: ReadOptions) -> tuple[Data
             f"No label to score on is one of {abridge(list(map(repr, data.classes)), 6)}. "
             "Spell them alike."
         )
-    new = abridge(list(map(repr, classes[len(data.classes) :])), 6)
+    others = tuple(classes[len(data.classes) :])
+    new = abridge(list(map(repr, others[len(data.other_classes) :])), 6)
     notes = [Caution.of(f"no training label is {new}, so those rows count as missed.")] * bool(new)
     coded = cells.spread(np.array(codes, int), -1)
-    return replace(data, classes=tuple(classes), notes=(*data.notes, *notes)), coded
+    return replace(data, other_classes=others, notes=(*data.notes, *notes)), coded
 
 
 def _with_truth(data: Dataset, column: pd.Series, options: ReadOptions) -> Dataset:
@@ -118,7 +123,7 @@ def _with_test(data: Dataset, path: str, truth: str | None, options: ReadOptions
         features,
         data.kinds,
         labels,
-        data.classes,
+        data.classes + data.other_classes,
         1 + np.arange(table.rows),
         data.target,
         Spellings.of(table.columns[ids]).cells() if ids else None,

@@ -12,6 +12,9 @@ from bnnoise.settings import Count
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from bnnoise.methods.neural.network import Network
+    from bnnoise.methods.neural.training import Trainer
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DeepEnsemble(NetworkClassifier):
@@ -24,11 +27,17 @@ class DeepEnsemble(NetworkClassifier):
     def _fit(
         self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
     ) -> None:
+        self.network_ = self._trained(X, y, rng, weights, self.members)[0]
+
+    def _trained(
+        self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights, members: int
+    ) -> "tuple[Network, Trainer]":
         from bnnoise.methods.neural.network import Network
         from bnnoise.methods.neural.training import Trainer
 
-        self.network_ = Network(self._sizes(X), rng, self.device, self.members)
-        self.history_ = Trainer(self, X, y, rng, weights).train(self.network_)
+        network = Network(self._sizes(X), rng, self.device, members)
+        self.history_ = (trainer := Trainer(self, X, y, rng, weights)).train(network)
+        return network, trainer
 
     def _keep(self, X: np.ndarray, flats: "list[Tensor]", rng: np.random.Generator) -> None:
         """For a subclass that finds its members' weights in another way."""

@@ -32,15 +32,9 @@ class SGMCMC(DeepEnsemble):
     def _fit(
         self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
     ) -> None:
-        from bnnoise.methods.neural.network import Network
-        from bnnoise.methods.neural.training import Trainer
         from bnnoise.methods.neural.trajectories import hamiltonian
 
-        network, trainer = (
-            Network(self._sizes(X), rng, self.device),
-            Trainer(self, X, y, rng, weights),
-        )
-        self.history_ = trainer.train(network)
+        network, trainer = self._trained(X, y, rng, weights, 1)
         settings = self.prior_sigma, self.step_size, self.friction, self.cycle_steps
         with closing(hamiltonian(network, trainer, *settings)) as chain:
             self._keep(X, list(islice(chain, self.warm_up, self.warm_up + self.members)), rng)

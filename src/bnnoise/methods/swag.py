@@ -25,14 +25,8 @@ class SWAG(DeepEnsemble):
     def _fit(
         self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None
     ) -> None:
-        from bnnoise.methods.neural.network import Network
-        from bnnoise.methods.neural.training import Trainer
         from bnnoise.methods.neural.trajectories import gaussian_draws, sgd
 
-        network, trainer = (
-            Network(self._sizes(X), rng, self.device),
-            Trainer(self, X, y, rng, weights),
-        )
-        self.history_ = trainer.train(network)
+        network, trainer = self._trained(X, y, rng, weights, 1)
         snapshots = sgd(network, trainer, self.sgd_rate, self.snapshots, self.apart)
         self._keep(X, gaussian_draws(snapshots, self.members, rng), rng)

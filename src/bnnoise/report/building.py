@@ -110,7 +110,7 @@ def _axis(runs: Runs, chosen: str | None) -> str:
     """The noise rate, unless the user names another setting or swept only another."""
     if chosen:
         return runs.column(chosen)
-    swept = runs.swept()
+    swept = [key for key in runs.swept() if key != "noise.code"]
     return swept[0] if len(swept) == 1 and not swept[0].startswith("method.") else RATE
 
 

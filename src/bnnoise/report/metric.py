@@ -1,14 +1,16 @@
 """The metric that a report is about, and which way is better."""
 
 import json
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from bnnoise.errors import InputError, suggestion
 from bnnoise.evaluation import directions
-from bnnoise.study.question import METRIC_PREFIX
+from bnnoise.study.question import METRIC_PREFIX, question_key
+from bnnoise.study.result import StoredRun
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,50 @@ class Metric:
     @property
     def direction(self) -> str:
         """A sentence, unless it goes without saying."""
-        return f" {'Higher' if self.sign > 0 else 'Lower'} is better." * (not self.in_percent)
+        return f" {'Higher' if self.sign > 0 else 'Lower'} is better." * (
+            not self.in_percent or self.sign < 0
+        )
 
     def scaled(self, values: pd.DataFrame) -> pd.DataFrame:
         return 100 * values if self.in_percent else values
 
     def text(self, value: float) -> str:
         return f"{value:{self.form}}".replace("-", "−") + "%" * self.in_percent
+
+
+def with_own_metrics(
+    runs: list[StoredRun], stored: list[StoredRun], notes: list[str]
+) -> list[StoredRun]:
+    """Of each own metric, only its newest version, from any run with that question and code."""
+    finished = sorted((r for r in stored if r.status == "FINISHED"), key=lambda r: r.started)
+    versions = {
+        k: v for run in finished for k, v in run.params.items() if k.startswith(METRIC_PREFIX)
+    }
+    if not versions:
+        return runs
+    names = {key: key.removeprefix(METRIC_PREFIX) for key in versions}
+    values: dict[tuple[str, str], dict[str, float]] = {}
+    for run in finished:
+        current = [key for key, version in versions.items() if run.params.get(key) == version]
+        values.setdefault((question_key(run.params, run.data_hash), run.code), {}).update(
+            {key: run.metrics[names[key]] for key in current if names[key] in run.metrics}
+        )
+    found, outdated = [], Counter[str]()
+    for run in runs:
+        own = values[question_key(run.params, run.data_hash), run.code]
+        outdated.update(names[key] for key in versions if key in run.params and key not in own)
+        params = {k: v for k, v in run.params.items() if k not in versions} | {
+            k: versions[k] for k in own
+        }
+        metrics = {k: v for k, v in run.metrics.items() if METRIC_PREFIX + k not in run.params}
+        found.append(
+            replace(run, params=params, metrics=metrics | {names[k]: v for k, v in own.items()})
+        )
+    notes += [
+        f"Left out an older version of {name} in {count} run(s)."
+        for name, count in outdated.items()
+    ]
+    return found
 
 
 def chosen_metric(frame: pd.DataFrame, logged: list[str], name: str, better: str | None) -> Metric:

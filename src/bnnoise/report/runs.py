@@ -10,7 +10,7 @@ import pandas as pd
 
 from bnnoise.errors import InputError, suggestion
 from bnnoise.methods import registry
-from bnnoise.report.metric import Metric
+from bnnoise.report.metric import Metric, with_own_metrics
 from bnnoise.report.versions import version_notes
 from bnnoise.study.question import is_incidental, question_key
 from bnnoise.study.result import StoredRun
@@ -34,7 +34,10 @@ class Runs:
     @property
     def metrics(self) -> list[str]:
         return [
-            key for key in self.frame if key not in {*_LEADING, *self.settings, "data_hash", "code"}
+            key
+            for key in self.frame
+            if key not in {*_LEADING, *self.settings, "data_hash", "code"}
+            and self.frame[key].notna().any()
         ]
 
     def column(self, key: str) -> str:
@@ -67,7 +70,7 @@ def collect(stored: list[StoredRun]) -> Runs:
         raise InputError(
             " ".join(["No run has finished.", *notes, "Make some with `bnnoise train`."])
         )
-    runs = list(newest.values())
+    runs = with_own_metrics(list(newest.values()), stored, notes)
     params = pd.DataFrame([run.params for run in runs]).rename(columns=_RENAMED)
     params = params.astype({RATE: float, "seed": int}).assign(
         run_id=[run.run_id for run in runs], data_hash=[run.data_hash for run in runs]

@@ -92,7 +92,10 @@ def comparable(studies: list[Study]) -> Iterator[tuple[str, str, list[Study]]]:
     """A title, a slug and the studies, for each set of different tables with equal settings."""
     groups: dict[tuple, dict[str, Study]] = {}
     for study in studies:
-        groups.setdefault(study.context, {})[study.frame["data_hash"].iloc[0]] = study
+        first = study.frame.iloc[0]
+        # A table counts once, however many test tables it met.
+        table = first["data_hash" if first.get("data.test_path", "None") == "None" else "data.path"]
+        groups.setdefault(study.context, {})[table] = study
     groups = {context: group for context, group in groups.items() if len(group) > 1}
     slugs = Counter[str]()
     for context, group in groups.items():

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-INCIDENTAL = ("rerun", "tracking.experiment", "data.path", "data.test_path")
+INCIDENTAL = ("rerun", "tracking.experiment", "data.path", "data.test_path", "data.truth")
 # A run's own metrics add to its answer, and ask no other question.
 METRIC_PREFIX = "metrics."
 # Each key that version 0.1.0 lacked, with the value that does what that version did.
@@ -19,6 +19,17 @@ ADDED_LATER = {
     "data.test_path": "None",
     "method.loss": "ce",
 }
+_WITH_LOSS = {
+    "mcd",
+    "bbb",
+    "laplace",
+    "ensemble",
+    "mlp",
+    "vi",
+    "vi_fullrank",
+    "vi_hierarchical",
+    "nuts",
+}
 # Values that are written in another way now.
 RENAMED = {"bnnoise.audit.classifier.NoiseAware": "bnnoise.methods.noise_aware.NoiseAware"}
 _AS_RELEASED = {now: released for released, now in RENAMED.items()}
@@ -26,7 +37,12 @@ _AS_RELEASED = {now: released for released, now in RENAMED.items()}
 
 def up_to_date(params: dict[str, str]) -> dict[str, str]:
     """A stored run's settings, as this version would write them."""
-    return ADDED_LATER | {key: RENAMED.get(value, value) for key, value in params.items()}
+    later = {
+        k: v
+        for k, v in ADDED_LATER.items()
+        if k != "method.loss" or params.get("method") in _WITH_LOSS
+    }
+    return later | {key: RENAMED.get(value, value) for key, value in params.items()}
 
 
 def is_incidental(key: str) -> bool:

@@ -44,7 +44,9 @@ def split_rows(settings: Settings, dataset: Dataset) -> tuple[Dataset, Dataset]:
         dataset, rng, test_size=data.test_size, stratify=data.stratify, train_size=data.train_size
     )
     if test.truth is not None:
-        test = replace(test, labels=test.truth).take(np.flatnonzero(test.truth >= 0))
+        test = replace(test, labels=test.truth, classes=test.classes + test.other_classes).take(
+            np.flatnonzero(test.truth >= 0)
+        )
     if not len(test):
         raise InputError("The truth of no test row is known. Give more of it, or data.test_path.")
     return train, test
@@ -69,7 +71,7 @@ def run(
     plugins = plugins or Plugins()
     _, noise_rng, model_rng = streams(settings.seed)
     train, test = split_rows(settings, dataset)
-    truth, train = train.truth, replace(train, truth=None)
+    truth, train = train.truth, replace(train, truth=None, other_classes=())
     corruption = corrupt(train, settings.noise, noise_rng, **plugins.noise)
     noisy, validation = corruption.dataset, None
     if size := settings.data.validation_size:
@@ -104,7 +106,7 @@ def run(
     fitted = time.perf_counter()
     has_posterior = getattr(model, "has_posterior", hasattr(model, "sample"))
     draws = settings.draws if has_posterior else 1
-    classes = len(dataset.classes)
+    classes = len(test.classes)
 
     def predicted(inputs: Any, labels: np.ndarray) -> Predictive:
         parts = chunks(len(labels), draws * classes)

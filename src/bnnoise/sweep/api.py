@@ -14,6 +14,8 @@ from bnnoise.sweep.starting import sweep
 if TYPE_CHECKING:
     import pandas as pd
 
+_RANGE = re.compile(r"(interval|range|choice|tag|int|float)\(.*\)")
+
 
 class RunsFailed(RuntimeError):
     """Some runs of a sweep failed. `runs` holds those that finished."""
@@ -38,7 +40,13 @@ def run_sweep(
     """
     if not isinstance(settings, Mapping | None):
         raise InputError('Give the settings as a dict, such as {"method": ["mcd", "vi"]}.')
-    overrides = [_override(key, value) for key, value in (settings or {}).items()]
+    searching = "hydra/sweeper" in (settings or {})
+    overrides = [
+        f"{key}={value}"
+        if searching and isinstance(value, str) and _RANGE.fullmatch(value)
+        else _override(key, value)
+        for key, value in (settings or {}).items()
+    ]
     summary = sweep(overrides, True, config_dir, Progress(progress))
 
     from bnnoise.sweep.results import runs_of

@@ -5,7 +5,7 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -238,8 +238,11 @@ class Composer:
             self._metrics[name] = resolved(self.whole_config([f"+metric={name}"]).metric)
         return self._metrics[name]
 
-    def of_runs(self) -> list[Override]:
-        return [each for each in map(self._parse, self.arguments) if not each.is_hydra_override()]
+    def of_runs(self, params: Mapping[str, Any] | None) -> list[Override]:
+        """A sweeper's `params`, and the command's own overrides, which win."""
+        lines = [*(f"{key}={value}" for key, value in (params or {}).items()), *self.arguments]
+        by_key = {each.key_or_group: each for each in map(self._parse, lines)}
+        return [each for each in by_key.values() if not each.is_hydra_override()]
 
     def _parse(self, argument: str) -> Override:
         if argument not in self._parsed:

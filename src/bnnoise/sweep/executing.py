@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Any
 
 from omegaconf import DictConfig
 
 from bnnoise.data.reading.sources import source_file
+from bnnoise.data.scoring import truth_file
 from bnnoise.sweep import preparation
 from bnnoise.sweep.composition import Composer, is_multirun, on_cluster
 from bnnoise.sweep.launching import Sweep, outcome_line, run_alone
@@ -59,8 +61,13 @@ def execute(
     for job in waiting if config.hydra.job.chdir else []:
         if file := source_file(job.source):
             job.source = str(file)
-        if file := source_file(job.settings.data.test_path):
-            job.settings.data = replace(job.settings.data, test_path=str(file))
+        data = job.settings.data
+        files = {
+            "test_path": source_file(data.test_path),
+            "truth": truth_file(data.truth, job.source),
+        }
+        found: dict[str, Any] = {key: str(file.absolute()) for key, file in files.items() if file}
+        job.settings.data = replace(data, **found)
 
     outcomes = []
     if len(waiting) == 1 and not is_multirun(config):

@@ -9,14 +9,14 @@ from pathlib import Path
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.kinds import is_categorical
 from bnnoise.data.reading.options import ReadOptions
-from bnnoise.data.reading.sources import printable, tables_in
-from bnnoise.data.scoring import Scoring
+from bnnoise.data.reading.sources import printable, source_file, tables_in
+from bnnoise.data.scoring import Scoring, truth_file
 from bnnoise.errors import InputError
 from bnnoise.methods.neural.classifier import check_device
 from bnnoise.noise.corruption import class_flips
 from bnnoise.study.code import Code
 from bnnoise.study.run import check_feasible
-from bnnoise.study.settings import Settings
+from bnnoise.study.settings import DataSettings, Settings
 from bnnoise.sweep.composition import Composer, quoted
 from bnnoise.sweep.preparation import make_method, make_settings, method_code, read_table, table_key
 
@@ -54,11 +54,24 @@ def _for_each_table(composer: Composer, run: list[str]) -> Iterator[Job]:
         yield Job(run, settings, method_code(settings), source=source)
         return
     others = [override for override in run if not override.startswith("data.path=")]
-    for table in tables_in(Path(folder)):
+    for table in _tables_to_train_on(Path(folder), settings.data):
         unnamed = table.parent != Path(folder) and not config["data"]["name"]
         name = [quoted("data.name", printable(table.parent.name))] * unnamed
-        if table.name != settings.data.truth:
-            yield from _for_each_table(composer, [*others, quoted("data.path", str(table)), *name])
+        yield from _for_each_table(composer, [*others, quoted("data.path", str(table)), *name])
+
+
+def _tables_to_train_on(folder: Path, data: DataSettings) -> list[Path]:
+    tables = tables_in(folder)
+    truths = {table: truth_file(data.truth, str(table)) for table in tables}
+    beside = [
+        table
+        for table, file in truths.items()
+        if file and file == source_file(table.parent / str(data.truth))
+    ]
+    for table in [table for table in truths if beside and table not in beside]:
+        raise InputError(f"There is no {data.truth} beside {table}, as there is beside others.")
+    scored_on = {file.resolve() for file in (*truths.values(), source_file(data.test_path)) if file}
+    return [table for table in tables if table.resolve() not in scored_on]
 
 
 def check_devices(settings: Settings) -> None:
@@ -73,7 +86,7 @@ def check_tables(jobs: list[Job], say: Callable[[str], object] = print) -> list[
     by_table: dict[tuple, list[Job]] = {}
     for job in jobs:
         by_table.setdefault(job.table, []).append(job)
-    distinct = {}
+    distinct: dict[tuple[str, str], Job] = {}
     for table, its_jobs in by_table.items():
         dataset, checked = read_table(*table), set()
         say(dataset.describe())
@@ -95,6 +108,8 @@ def check_tables(jobs: list[Job], say: Callable[[str], object] = print) -> list[
                 checked.add(question)
                 check_feasible(settings, dataset)
             job.key, job.table_bytes = settings.key(dataset.content_hash), size
+            if twin := distinct.get((job.key, settings.tracking.experiment)):
+                settings.metrics |= twin.settings.metrics
             distinct[job.key, settings.tracking.experiment] = job
     return list(distinct.values())
 

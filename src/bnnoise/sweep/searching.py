@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Any
 
 from hydra._internal.callbacks import Callbacks
+from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.types import HydraContext
@@ -25,22 +27,16 @@ _NOT_TUNED = ("seed", "noise", "data", "objective", "metrics", "tracking", "prot
 
 def search(composer: Composer, config: DictConfig, progress: Progress) -> Summary:
     """The sampler is seeded, so the same command proposes the same trials, and skips those done."""
-    sweeper, given = config.hydra.sweeper, composer.of_runs()
-    swept = [each.key_or_group for each in given if each.is_sweep_override()]
-    swept += [key for key in sweeper.params or () if key.startswith("method")]
-    for key in [key for key in swept if key.partition(".")[0] in _NOT_TUNED]:
-        raise InputError(
-            f"A search tunes the method, and would pick the easiest {key}. Give one value."
-        )
-    if not swept and not sweeper.custom_search_space:
-        raise InputError(
-            "There is nothing to tune. Add a range, as in 'method.dropout=interval(0,0.7)'."
-        )
+    sweeper = config.hydra.sweeper
+    given, sweeper.params = composer.of_runs(sweeper.params), None
+    swept = [each for each in given if each.is_sweep_override()]
     fixed = [each.input_line or "" for each in given if not each.is_sweep_override()]
     usual = composer.config([each for each in fixed if "method" not in each.partition("=")[0]])
     fixed += [f"data.validation_size={_VALIDATION_SIZE}"] * (not usual["data"]["validation_size"])
+    direction = "maximize" if usual["objective"] == "validation_accuracy" else "minimize"
+    _check(sweeper, swept, direction)
 
-    sweeper.direction = "maximize" if usual["objective"] == "validation_accuracy" else "minimize"
+    sweeper.direction = direction
     if "seed" in sweeper.sampler and sweeper.sampler.seed is None:
         sweeper.sampler.seed = usual["seed"]
     Path(config.hydra.sweep.dir).mkdir(parents=True, exist_ok=True)
@@ -53,9 +49,9 @@ def search(composer: Composer, config: DictConfig, progress: Progress) -> Summar
     )
     logging.getLogger("optuna").setLevel(logging.WARNING)
     with suppress(_TrialFailed):
-        plugin.sweep([each.input_line for each in given if each.is_sweep_override()])
+        plugin.sweep([each.input_line for each in swept])
     if trials.values:
-        best = (max if sweeper.direction == "maximize" else min)(
+        best = (max if direction == "maximize" else min)(
             trials.values, key=trials.values.__getitem__
         )
         progress.say(
@@ -63,6 +59,28 @@ def search(composer: Composer, config: DictConfig, progress: Progress) -> Summar
             f"{trials.values[best]:.4f}: {' '.join(best)}"
         )
     return trials.summary
+
+
+def _check(sweeper: DictConfig, swept: list[Override], direction: str) -> None:
+    for each in swept:
+        if (key := each.key_or_group).partition(".")[0] in _NOT_TUNED:
+            raise InputError(f"A search would pick the easiest {key}. Give it one value.")
+        span: Any = each.value()
+        if (
+            each.is_interval_sweep()
+            and not (0 if "log" in span.tags else -inf) < span.start < span.end
+        ):
+            raise InputError(f"{each.input_line} must rise, and on a log scale start above 0.")
+    if not swept and not sweeper.custom_search_space:
+        raise InputError(
+            "There is nothing to tune. Add a range, as in 'method.dropout=interval(0,0.7)'."
+        )
+    if sweeper.n_trials < 1 or sweeper.n_jobs < 1:
+        raise InputError("hydra.sweeper.n_trials and n_jobs must be at least 1.")
+    if sweeper.storage:
+        raise InputError("A search resumes from MLflow's store. Leave hydra.sweeper.storage out.")
+    if getattr(sweeper.direction, "name", sweeper.direction) not in ("minimize", direction):
+        raise InputError("The objective sets the direction. Use objective=validation_accuracy.")
 
 
 class _TrialFailed(Exception):

@@ -80,6 +80,8 @@ class NetworkClassifier(WeightedClassifier):
     def check_settings(self) -> None:
         super().check_settings()
         check_device(self.device)
+        if self.loss != "ce" and type(self).make_loss is not NetworkClassifier.make_loss:
+            raise InputError(f"{type(self).__name__} has a loss of its own. Leave method.loss out.")
 
     def modules_in_use(self) -> list[str]:
         return [PILOT] * (self.loss == "flips")

@@ -8,11 +8,10 @@ import torch
 import torchbnn
 from torch import Tensor, nn
 
-from bnnoise.methods.neural.losses import Loss
-from bnnoise.methods.neural.network import Network, softmax
+from bnnoise.methods.neural.network import Network, RandomWeights, softmax
 
 
-class GaussianNetwork:
+class GaussianNetwork(RandomWeights):
     """Minimises `data_weight · loss + kl_weight · Σ KL(q(w) ‖ N(0, prior_sigma²))`.
 
     With `w = μ + σ·ε` and `g` the loss's gradient in `w`, the gradient is
@@ -37,17 +36,6 @@ class GaussianNetwork:
         self._mean_gradient, self._log_sigma_gradient = self.gradient.chunk(2)
         self.noise = torch.zeros_like(self.mean)
         self.generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
-
-    @property
-    def loss(self) -> Loss:
-        return self.drawn.loss
-
-    @loss.setter
-    def loss(self, loss: Loss) -> None:
-        self.drawn.loss = loss
-
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return self.drawn.tensor(array)
 
     def probabilities(self, x: Tensor, parameters: Tensor | None = None) -> Tensor:
         """At the mean weights."""

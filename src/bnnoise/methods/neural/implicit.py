@@ -4,15 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bnnoise.methods.neural.losses import Loss
-from bnnoise.methods.neural.network import Network
+from bnnoise.methods.neural.network import Network, RandomWeights
 
 _NOISE_INPUTS, _KL_DRAWS = 8, 5
 # A share of the prior's deviation. It bounds the push between two draws that all but coincide.
 _NEAREST = 0.01
 
 
-class ImplicitNetwork:
+class ImplicitNetwork(RandomWeights):
     """`w = centre + tanh(z · inner) · outer`, with `z` standard normal.
 
     `z` and `tanh` are symmetric, so `centre` is the mean. Each weight's KL from N(0, prior_sigma²)
@@ -37,17 +36,6 @@ class ImplicitNetwork:
         self.parameters = torch.cat([self.drawn.parameters, *map(self.tensor, (inner, outer))])
         self.gradient = torch.zeros_like(self.parameters)
         self.generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
-
-    @property
-    def loss(self) -> Loss:
-        return self.drawn.loss
-
-    @loss.setter
-    def loss(self, loss: Loss) -> None:
-        self.drawn.loss = loss
-
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return self.drawn.tensor(array)
 
     def _parts(self, flat: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         count = len(self.drawn.parameters)

@@ -98,6 +98,23 @@ class Network:
         return probabilities
 
 
+class RandomWeights:
+    """A learner that takes each step through a network whose weights it has `drawn`."""
+
+    drawn: Network
+
+    @property
+    def loss(self) -> Loss:
+        return self.drawn.loss
+
+    @loss.setter
+    def loss(self, loss: Loss) -> None:
+        self.drawn.loss = loss
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return self.drawn.tensor(array)
+
+
 def softmax(logits: Tensor) -> Tensor:
     """Over the last axis. torch vectorises along the last axis, so few classes go second last."""
     if logits.shape[-1] >= 16:
