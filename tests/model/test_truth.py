@@ -9,9 +9,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from tests.audit.cases import regional, reviewed
 from tests.helpers import blobs, crowd
 from tests.model.cases import flipped, overlapping
+from tqdm import tqdm
 
-from bnnoise import InputError, audit_labels, fit_table
+from bnnoise import InputError, NoiseAware, audit_labels, fit_table
 from bnnoise.errors import BnnoiseWarning
+from bnnoise.model.fitting import _stacked
 from bnnoise.model.sets import Sets, steps_of, thresholds_for
 
 
@@ -33,6 +35,14 @@ def test_accuracy_and_sets_are_of_the_true_class(method):
         assert covered(found, new["label"]) > coverage - 0.01
         # Calibrated on the given labels, nearly every set would hold two classes or three.
         assert found["set"].map(len).mean() < 1.5
+
+
+def test_a_large_table_credits_what_the_folds_gain_together(monkeypatch):
+    monkeypatch.setattr("bnnoise.model.fitting._FEWEST_TO_PROBE", 0)
+    monkeypatch.setattr("bnnoise.model.fitting._PROBED_SHARE", 0.2)
+    audit, bar = overlapping()[0], tqdm(disable=True)
+    found = _stacked(NoiseAware(), audit, audit.dataset.labels, np.random.default_rng(0), bar)
+    assert 0 < found.gain < 0.02 and found.predicted.sum(0) == pytest.approx(1, abs=1e-4)
 
 
 def test_separable_classes_give_a_narrow_interval_and_single_classes():

@@ -21,7 +21,7 @@ from bnnoise.inference.sampling import Peak
 Z = 1.96
 _MOST_CELLS, _FEWEST_ROWS, _DRAWS = 300_000, 3000, 30
 _LINK_DEVIATION, _BIAS_DEVIATION = 3.0, 1.5
-_MOST_FLIPPED, _PULL = 0.95, 0.8
+_MOST_FLIPPED, _PULL, _RATE_STEP = 0.95, 0.8, 0.05
 
 
 def held(chances: np.ndarray, steps: np.ndarray, count: int) -> np.ndarray:
@@ -80,7 +80,10 @@ def held_under_flips(
     model, mode = fitted(found.rate, link.point(classes, None))
     chances = model.true_class(mode)
     shares = held(chances, steps, count)
-    refits = (fitted(rate, mode) for rate in found.interval)
+    # The share rises with the rate and then falls, so its peak can lie inside the interval.
+    low, high = found.interval
+    rates = np.linspace(low, high, 2 + int((high - low) / _RATE_STEP))
+    refits = (fitted(rate, mode) for rate in rates)
     by_rate = np.array([held(each.true_class(at), steps, count) - shares for each, at in refits])
 
     points = _draws(model, mode, rng)

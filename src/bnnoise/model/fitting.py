@@ -1,7 +1,7 @@
 """From a raw table, through its audit, to a model that knows how good it is."""
 
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,15 @@ from bnnoise.model.table_model import TableModel
 _OWN_STREAM = 0xF17
 # The interval is for a set of new rows this large beside the table, as in a split of 80 to 20.
 _NEW_ROWS_SHARE = 0.25
+_FEWEST_TO_PROBE, _PROBED_SHARE, _MOST_PROBES = 5000, 0.02, 1000
+
+
+class _Fitted(NamedTuple):
+    """`predicted` is out of fold. `gain` is the accuracy that the predictor is known to add."""
+
+    predictor: Encoded | Stack
+    predicted: np.ndarray
+    gain: float = 0.0
 
 
 def fit_table(
@@ -111,7 +120,7 @@ def fit_audited(
         tqdm(total=FOLDS + 1, desc=f"Fitting {name}", disable=hidden, leave=False) as bar,
     ):
         train = _stacked if isinstance(classifier, NoiseAware) else _cross_fitted
-        predictor, predicted = train(classifier, audit, labels, rng, bar)
+        predictor, predicted, gain = train(classifier, audit, labels, rng, bar)
         familiarity = Familiarity.of(data.features, rng)
     thresholds = thresholds_for(predicted)
     held = truth_held(audit, predicted, steps_of(predicted, thresholds), len(thresholds) + 1)
@@ -123,7 +132,7 @@ def fit_audited(
         target=data.target,
         classes=data.classes,
         rows=len(data),
-        accuracy=_on_new_rows(Interval(*held[:, 0]), worth),
+        accuracy=_on_new_rows(Interval(*(held[:, 0] + gain).clip(0, 1)), worth),
         given_accuracy=float(agrees.mean()),
         noise_rate=Interval(*map(float, audit.noise_rate)),
         basis=basis_of(audit),
@@ -163,20 +172,40 @@ def _seeded(classifier: Any, rng: np.random.Generator) -> Any:
 
 def _stacked(
     classifier: NoiseAware, audit: Audit, labels: np.ndarray, rng: np.random.Generator, bar: tqdm
-) -> tuple[Encoded | Stack, np.ndarray]:
-    """It cross-fits by itself, and so has each row's prediction from the folds that lack it."""
+) -> _Fitted:
+    """It cross-fits by itself, and so has each row's prediction from the fold that lacks it.
+
+    The five folds together are right more often than one. Where the table is large enough for that
+    to show, a few rows that no fold sees measure by how much, with no use of their labels.
+    """
     data, (rows, answers) = audit.dataset, audit.ledger.answered
     model, known = _seeded(classifier, rng), np.zeros(len(data), bool)
     known[rows[answers != WRONG]] = True
-    held_out = model.fit_features(data.features, labels, data.groups, known, bar.update)
-    predicted = np.zeros((len(data.classes), len(data)), np.float32)
-    predicted[model.classes_] = held_out
-    return frozen(model, None, len(data.classes)), predicted
+    probes = np.zeros(len(data), bool)
+    if len(data) >= _FEWEST_TO_PROBE:
+        share = min(_PROBED_SHARE, _MOST_PROBES / len(data))
+        probes = ~known & (grouped_positions(0 * labels, rng, data.row_hashes, data.groups) < share)
+        probes &= probes.mean() < 2 * share
+    kept = data.take(np.flatnonzero(~probes)) if probes.any() else data
+    held_out = model.fit_features(
+        kept.features, labels[~probes], kept.groups, known[~probes], bar.update
+    )
+    predicted, gain = np.zeros((len(data.classes), len(data)), np.float32), 0.0
+    predicted[np.ix_(model.classes_, ~probes)] = held_out
+    if probes.any():
+        by_fold = [fold.probabilities(data.features[probes]) for fold in model.folds_]
+        together, *alone = (
+            model.posterior_.true_class(each, None) for each in (np.mean(by_fold, 0), *by_fold)
+        )
+        predicted[np.ix_(model.classes_, probes)] = alone[0]
+        chosen = np.take_along_axis(together, np.argmax(alone, axis=1), axis=0)
+        gain = float((together.max(0) - chosen).mean())
+    return _Fitted(frozen(model, None, len(data.classes)), predicted, gain)
 
 
 def _cross_fitted(
     classifier: Any, audit: Audit, labels: np.ndarray, rng: np.random.Generator, bar: tqdm
-) -> tuple[Encoded | Stack, np.ndarray]:
+) -> _Fitted:
     """The model of all rows, and each row's prediction from a model that never saw it."""
     data, classes = audit.dataset, len(audit.dataset.classes)
 
@@ -197,7 +226,7 @@ def _cross_fitted(
         )
         for rows in (own[part] for part in parts_of(len(own), classes)):
             predicted[:, rows] = predictor.sample(data.features.take(rows)).mean(0)
-    return trained(data.features, labels), predicted
+    return _Fitted(trained(data.features, labels), predicted)
 
 
 def _on_new_rows(of_folds: Interval, rows: float) -> Interval:
