@@ -27,6 +27,7 @@ def saved(frame, **options):
 
 FORMS = {
     "a saved index": ({"id": FILES}, lambda x: saved(x.set_axis(FILES).iloc[ORDER])),
+    "no names at all": ({"column 1": NUMBERS}, lambda x: x if "first" in x else x.to_numpy()),
     "a saved count": ({}, lambda x: saved(x.iloc[ORDER])),
     "R's row numbers": ({}, lambda x: saved(x.set_axis(x.index + 1))),
     "an index of numbers": ({"id": NUMBERS}, lambda x: x.set_axis(NUMBERS).sort_index()),

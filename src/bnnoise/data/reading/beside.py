@@ -1,5 +1,6 @@
 """A second file with lines about a table's rows: how to read it, and which row each line means."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -44,18 +45,15 @@ def id_key(text: str) -> str:
 
 def naming_columns(table: RawTable) -> dict[str, pd.Series]:
     """Those that could name the rows: their first cells all differ, and are no fractions."""
-    heads = {
-        n: pd.Series(Spellings.of(c.head(_LOOKED_AT)).cells())
-        for n, c in table.columns.items()
-        if not is_float_dtype(c) and not holds_vectors(c)
-    }
-    return {
-        name: table.columns[name]
-        for name, head in heads.items()
-        if head.is_unique
-        and name not in table.unnamed
-        and not head.str.fullmatch(r"-?\d*[.,]\d+").any()
-    }
+    found = {}
+    for name, cells in table.columns.items():
+        # A name that only gives a column's place says nothing of another file's.
+        if re.fullmatch(r"(column )?\d+", name) or is_float_dtype(cells) or holds_vectors(cells):
+            continue
+        head = pd.Series(Spellings.of(cells.head(_LOOKED_AT)).cells())
+        if head.is_unique and not head.str.fullmatch(r"-?\d*[.,]\d+").any():
+            found[name] = cells
+    return found
 
 
 @dataclass(frozen=True)
