@@ -22,7 +22,8 @@ def test_a_patients_rows_count_as_one():
     grouped = audit_labels(table, "label", group="patient")
     single = audit_labels(table.drop_duplicates("patient"), "label", drop="patient")
     assert grouped.noise_rate.estimate == pytest.approx(0.2, abs=0.03) and not grouped.doubts
-    assert np.ptp(grouped.noise_rate) > 0.7 * np.ptp(single.noise_rate)
+    assert grouped.estimate.rates.std() > 0.5 * single.estimate.rates.std()
+    assert grouped.noise_rate.high - grouped.noise_rate.estimate > 0.04
     assert "--group" in audit_labels(table, "label", drop="patient").doubts[0]
 
 

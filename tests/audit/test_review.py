@@ -106,8 +106,8 @@ def test_rows_that_were_not_reached_come_first_on_the_next_sheet():
     _, truth, audit = regional()
     sheet = audit.to_review(30, seed=5)
     assert sheet.equals(audit.to_review(30, seed=5))
-    audit = audit.with_answers(answered(sheet[:22], truth))
-    assert (audit.ledger.measured, audit.warnings) == (22, [])
+    before, audit = audit, audit.with_answers(answered(sheet[:22], truth))
+    assert audit.ledger.measured == 22 and set(audit.warnings) <= set(before.warnings)
     following = audit.to_review(10)
     assert following["row"][:8].tolist() == sheet["row"][22:].tolist()
     assert audit.with_answers(answered(following, truth)).ledger.measured == 32

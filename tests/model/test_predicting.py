@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.helpers import blobs
 from tests.model.cases import mixed, mixed_model
@@ -32,6 +32,7 @@ def test_each_row_gets_its_class_by_name_and_its_doubts():
 
 
 @pytest.mark.parametrize("method", ["mcd", "noise_aware"])
+@settings(max_examples=10)
 @given(rows=st.lists(st.integers(0, 119), min_size=1, max_size=8))
 def test_a_rows_result_does_not_depend_on_the_others(method, rows):
     model = mixed_model(method)

@@ -14,6 +14,7 @@ from tests.model.cases import mixed, mixed_audit, mixed_model
 
 from bnnoise import InputError, fit_table, load_model
 from bnnoise.configs import method_targets
+from bnnoise.methods.panel import Logistic
 from bnnoise.model import saving
 from bnnoise.model.freezing import frozen
 from bnnoise.model.predictors import Foreign
@@ -29,11 +30,17 @@ assert not {"torch", "pymc", "mlflow"} & set(sys.modules)
 """
 
 
-def test_every_method_predicts_the_same_in_a_new_process(folder):
+def test_every_method_predicts_the_same_in_a_new_process(folder, monkeypatch):
     mixed(60, 1).to_csv("new.csv", index=False)
     expected = {}
     for name in method_targets():
-        model = fit_table(mixed_audit(), method=brief(name))
+        with monkeypatch.context() as patch:
+            if name == "stack":
+                # Its models are saved as noise_aware's are, and it would fit them thirty times.
+                patch.setattr(
+                    "bnnoise.methods.noise_aware.stacked_models", lambda *_: {"only": Logistic(0.3)}
+                )
+            model = fit_table(mixed_audit(), method=brief(name))
         assert set(model.save(name)) == {"model.json", "arrays.safetensors"}
         expected[name] = model.predict_table("new.csv")
     subprocess.run([sys.executable, "-W", "ignore", "-c", IN_A_NEW_PROCESS, *expected], check=True)
