@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from tests.helpers import blobs
 
 import bnnoise
+from bnnoise.methods.panel import smoothing_models
 from bnnoise.sweep.composition import CONF, Composer
 from bnnoise.sweep.preparation import make_method, make_settings
 
@@ -25,6 +26,13 @@ def configured(name):
 def method(name, seed=0):
     model = clone(configured(name)).set_params(random_state=seed)
     return model.set_params(**{k: v for k, v in SHORTER.items() if k in model.get_params()})
+
+
+@pytest.fixture(autouse=True)
+def one_panel(name, monkeypatch):
+    """stack has the models of noise_aware, which meets this suite with all of them."""
+    if name == "stack":
+        monkeypatch.setattr("bnnoise.methods.noise_aware.stacked_models", smoothing_models)
 
 
 def table(classes, seed=0):
