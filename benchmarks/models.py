@@ -137,7 +137,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inject", type=Path)
     parser.add_argument("--real", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[10])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[11])
     parser.add_argument("--most-rows", type=int, default=10**9, help="of a table under --inject")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--results", type=Path, default=RESULTS / "models.jsonl")
@@ -165,7 +165,8 @@ def main() -> None:
         (("all", made), (f"above {LARGE} rows", made[made["rows"] > LARGE])) if len(made) else ()
     ):
         part = part.assign(ratio=part["set size"] / part["MAPIE's size"]).drop(columns="table")
-        figures = part.groupby(["kind", "rate"]).mean().T.assign(mean=part.mean(numeric_only=True))
+        figures = part.groupby(["kind", "rate"]).mean().T
+        figures["mean", ""] = part.mean(numeric_only=True)
         print(f"\n{name}\n{figures.round(3).to_string()}")
         print(f"least set coverage: {part['set coverage'].min():.3f}")
 
