@@ -27,12 +27,16 @@ _ARRAYS = {"rows": int, "outside": int, "chances": float, "guesses": float}
 def journal_name(dataset: Dataset, original: Original) -> str:
     """Each version of a table has its own, so that no answer can land on another row."""
     told_apart = repr((original.identity, dataset.target, dataset.classes))
-    numbered = dataset.ids is None or all(map(str.isdecimal, dataset.ids))
-    if dataset.answers and numbered and set(original.frame) <= {"row", "id"}:
+    if dataset.answers and _only_numbered(dataset, original):
         # Only the answers tell one batch of numbered rows from the next. More may be added later.
         firsts = dataset.answers.labels[dataset.answers.starts]
         told_apart += hashlib.sha256(firsts.astype("<i8").tobytes()).hexdigest()
     return f"{FOLDER}/{hashlib.sha256(told_apart.encode()).hexdigest()[:12]}"
+
+
+def _only_numbered(dataset: Dataset, original: Original) -> bool:
+    bare = set(original.frame) <= {"row", "id"}
+    return bare and (dataset.ids is None or all(map(str.isdecimal, dataset.ids)))
 
 
 class Journal:

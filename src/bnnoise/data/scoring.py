@@ -13,7 +13,7 @@ from bnnoise.data.loading import read_dataset
 from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.reading.beside import RowNames, column_among, read_beside
 from bnnoise.data.reading.categories import Spellings, label_key
-from bnnoise.data.reading.long_form import gathered
+from bnnoise.data.reading.long_form import gathered, texts_of
 from bnnoise.data.reading.numbers import NO_NUMBER
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.sources import naming, printable, read_source, source_file
@@ -76,7 +76,7 @@ def _from_file(file: Path, data: Dataset, options: ReadOptions) -> pd.Series:
             )
         if places is not None and len(np.unique(places)) < len(places):
             raise InputError("Two lines are about one row. Keep one.")
-        texts = pd.Series(Spellings.of(cells).cells(), places)
+        texts = pd.Series(texts_of(cells), places)
         return texts.reindex(data.rows - 1, fill_value="")
 
 
@@ -126,7 +126,7 @@ def _with_test(data: Dataset, path: str, truth: str | None, options: ReadOptions
         data.classes + data.other_classes,
         1 + np.arange(table.rows),
         data.target,
-        Spellings.of(table.columns[ids]).cells() if ids else None,
+        texts_of(table.columns[ids]) if ids else None,
     )
     test = test.take(np.flatnonzero(labels >= 0))
     notes = [f"The test table has {len(test):,} labelled rows, under {name!r}."]

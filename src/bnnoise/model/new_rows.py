@@ -12,8 +12,8 @@ import pydantic
 
 from bnnoise.data.notes import OddCells, abridge
 from bnnoise.data.reading.beside import column_among
-from bnnoise.data.reading.categories import Spellings
 from bnnoise.data.reading.chunks import read_chunks
+from bnnoise.data.reading.long_form import texts_of
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.sources import Source, naming
 from bnnoise.data.reading.table import RawTable, folded, tidy
@@ -119,4 +119,4 @@ class NewRows:
     def _ids(self, part: RawTable, options: ReadOptions) -> np.ndarray | None:
         named = options.id is not None and part.find(options.id)
         name = named or column_among(part, [self.id_column, "id"])
-        return None if name is None else Spellings.of(part.columns[name]).cells()
+        return None if name is None else texts_of(part.columns[name])

@@ -222,15 +222,14 @@ def _are_derived(labels: pd.Series, answers: pd.DataFrame) -> bool:
     agrees = answers["label"].to_numpy() == labels[answers["row"]].to_numpy()
     rows, by_row = answers["row"].to_numpy(), answers.groupby("row")["label"]
     votes = answers.groupby(["row", "label"])["label"].transform("size")
-    shares = pd.Series((votes / by_row.transform("size")).to_numpy())
+    shares = pd.Series((votes / by_row.transform("size")).to_numpy()).groupby(rows)
     of_label = pd.Series(agrees).groupby(rows).mean()
     if (of_label > 0).mean() < _ALL_BUT_ALWAYS:
         return False
     by_annotator = pd.Series(agrees).groupby(answers["annotator"].to_numpy()).agg(["mean", "size"])
     copied = (by_annotator["mean"] == 1) & (by_annotator["size"] > len(labels) / 2)
-    voted = np.isclose(of_label, shares.groupby(rows).max()).all()
-    at_random = shares.groupby(rows)
-    lead, deviation = (of_label - at_random.mean()).sum(), np.sqrt(at_random.var(ddof=0).sum())
+    voted = np.isclose(of_label, shares.max()).all()
+    lead, deviation = (of_label - shares.mean()).sum(), np.sqrt(shares.var(ddof=0).sum())
     return bool(voted or copied.any() or lead <= _BEYOND_CHANCE * deviation)
 
 
@@ -239,9 +238,8 @@ def _as_answers(
 ) -> Answers:
     spellings = Spellings.of(lines["annotator"])
     nameless = {text: UNNAMED for text in spellings.texts if text.strip() in ("", "?")}
-    names = spellings.renamed(nameless).merged(partial(category_key, keep_case=options.keep_case))[
-        0
-    ]
+    key = partial(category_key, keep_case=options.keep_case)
+    names = spellings.renamed(nameless).merged(key)[0]
     lines = lines.assign(annotator=names.codes.astype(np.int64))
     again = lines.duplicated(["row", "annotator"], keep="last") & (names != UNNAMED)
     if changed := (again & ~lines.duplicated(["row", "annotator", "label"], keep="last")).sum():
