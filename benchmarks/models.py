@@ -13,10 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import RESULTS, resumed
+from conf.clean_learning import GOOD_MODELS
 from real_tables import real, with_features
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 import bnnoise
@@ -25,11 +24,6 @@ from review import BATCH
 
 COVERAGE, REVIEWED, LARGE = 0.9, 200, 1500
 NOISES = [("uniform", 0.0), ("uniform", 0.2), ("class", 0.2), ("uniform", 0.4), ("class", 0.4)]
-GOOD_MODELS = {
-    "logistic": LogisticRegression(C=0.1, max_iter=500),
-    "trees": ExtraTreesClassifier(100, min_samples_leaf=2, random_state=0),
-    "boosting": HistGradientBoostingClassifier(early_stopping=True, random_state=0),
-}
 
 
 def scored(model: bnnoise.TableModel, found: pd.DataFrame, truth: np.ndarray) -> dict[str, float]:

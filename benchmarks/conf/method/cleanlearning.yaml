@@ -1,0 +1,2 @@
+_target_: clean_learning.CleanLearner
+model: logistic # or trees, boosting

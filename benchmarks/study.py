@@ -1,0 +1,80 @@
+"""Runs the study behind docs/findings.md, into the store of the folder that it is started in.
+
+    python benchmarks/study.py TABLES REAL
+
+The same command resumes. `findings.py` has the comparisons, and works out the figures.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from real_tables import with_features
+
+import bnnoise
+from bnnoise.data.reading.sources import tables_in
+
+Settings = dict[str, Any]
+
+TRAINING_ROWS, SIZES = 5000, [100, 500, 2500]
+PAPERS = ["mcd", "bbb", "vi"]
+PLAIN = [*PAPERS, "mlp", "ensemble", "laplace", "swag", "sgmcmc", "hypernet", "vi_hierarchical"]
+STACKS = ["boosting", "stack", "noise_aware"]
+FOR_WRONG_LABELS: list[Settings] = [
+    {"method": PAPERS, "method.loss": "flips"},
+    {"method": "mcd", "method.loss": ["gce", "smoothing"]},
+    {"method": "coteaching"},
+    {"method": "cleanlearning", "method.model": ["logistic", "trees", "boosting"]},
+]
+ALL: list[Settings] = [{"method": PLAIN + STACKS}, *FOR_WRONG_LABELS]
+
+
+def injected(folder: Path, seeds: list[int]) -> Iterator[Settings]:
+    """Uneven noise is pair noise; or class noise for two classes, whose pair noise is uniform."""
+    files = list(tables_in(folder))
+    binary = [file for file in files if len(bnnoise.load_table(file, "class").classes) == 2]
+    others = [file for file in files if file not in binary]
+    shared = {"data.path": files, "data.train_size": TRAINING_ROWS, "seed": seeds}
+    for noise in [
+        {"noise.rate": [0, 0.2, 0.4]},
+        {"noise.rate": 0.3, "noise.labels": "class", "data.path": binary},
+        {"noise.rate": 0.3, "noise.labels": "pair", "data.path": others},
+        {"noise.rate": 0.2, "noise.labels": "hard"},
+    ]:
+        yield from (shared | noise | methods for methods in ALL)
+    yield shared | {"noise.type": "features", "noise.rate": [0.2, 0.4]} | ALL[0]
+
+
+def real(folder: Path, seeds: list[int]) -> Iterator[Settings]:
+    files = [each / "table.csv" for each in with_features(folder)]
+    shared = {"data.path": files, "data.target": "label", "data.truth": "truth.csv"}
+    return (shared | {"data.train_size": TRAINING_ROWS, "seed": seeds} | each for each in ALL)
+
+
+def sizes(folder: Path, seeds: list[int]) -> Iterator[Settings]:
+    large = [f for f in tables_in(folder) if 0.8 * len(bnnoise.load_table(f, "class")) > max(SIZES)]
+    shared = {"data.path": large, "data.train_size": SIZES, "seed": seeds}
+    yield shared | {"method": PAPERS, "noise.rate": [0, 0.2, 0.4]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", type=Path)
+    parser.add_argument("real", type=Path)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[30, 31])
+    parser.add_argument("--jobs", type=int, default=-1)
+    args = parser.parse_args()
+    shared = {"data.target": "class", "noise.type": "labels", "hydra.launcher.n_jobs": args.jobs}
+    for seed in args.seeds:
+        for part, folder in ((injected, args.tables), (real, args.real), (sizes, args.tables)):
+            for settings in part(folder, [seed]):
+                if settings["data.path"]:
+                    bnnoise.run_sweep(
+                        shared | settings | {"tracking.experiment": f"study-{part.__name__}"},
+                        config_dir=Path(__file__).with_name("conf"),
+                    )
+
+
+if __name__ == "__main__":
+    main()
