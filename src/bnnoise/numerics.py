@@ -12,6 +12,11 @@ def chunks(rows: int, values_per_row: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
+def signal_of(flips: np.ndarray) -> float:
+    """The share of a difference between true classes that the labels keep: 1 − 2r for two."""
+    return max(0.0, float(np.trace(flips)) - 1) / max(1, len(flips) - 1)
+
+
 def class_probabilities(logits: np.ndarray) -> np.ndarray:
     """Softmax over the second last axis, where numpy reduces quickly. Overwrites its input.
 

@@ -20,6 +20,7 @@ from bnnoise import (
 )
 from bnnoise.methods.pilot import EstimatedNoise, estimate_noise
 from bnnoise.methods.regression import information_left
+from bnnoise.methods.sparse import SparseLogistic
 from bnnoise.study.code import code_of
 
 FLIPS = np.array([[0.55, 0.45, 0], [0, 1, 0], [0.2, 0, 0.8]])
@@ -109,10 +110,49 @@ def test_only_runs_with_flips_depend_on_the_audits_code(method):
     assert str(code_of(method())) == "0.1.0"
 
 
-def test_stack_is_the_mean_of_noise_awares_own_models():
+def test_stack_is_the_mean_of_noise_awares_models_before_any_meets_the_flips():
     X, given, _ = rows(150, 0)
-    folds = NoiseAware(random_state=0).fit(X, given).folds_
-    mean = np.mean([fold.probabilities(X) for fold in folds], axis=(0, 1)).T
-    assert Stack(draws=2000, random_state=0).fit(X, given).predict_proba(X) == pytest.approx(
-        mean, abs=0.01
+    stack = Stack(draws=2000, random_state=0).fit(X, given)
+    plain, aware = (
+        np.mean([fold.probabilities(X) for fold in model.folds_], axis=0)
+        for model in (stack, NoiseAware(random_state=0).fit(X, given))
     )
+    assert stack.predict_proba(X) == pytest.approx(plain.mean(0).T, abs=0.01)
+    differing = (plain != aware).any(axis=(1, 2))
+    assert list(np.array(list(stack.folds_[0].models))[differing]) == ["sparse"]
+
+
+def ruled(count, seed):
+    """Two of forty yes-or-no inputs decide the class, and 40% of the labels are flipped."""
+    rng = np.random.default_rng(seed)
+    X = (rng.random((count, 40)) < 0.3).astype(np.float32)
+    truth = X[:, :2].any(1)
+    return X, (truth ^ (rng.random(count) < 0.4)).astype(int), truth
+
+
+HEAVY = np.array([[0.6, 0.4], [0.4, 0.6]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sparse_model_finds_a_rule_under_heavy_noise(seed):
+    (X, given, _), (X_new, _, new) = ruled(4000, seed), ruled(2000, 9)
+    model = SparseLogistic(HEAVY).fit(X, given)
+    sizes = np.abs(model.weights_[:-1, 1])
+    assert set(sizes.argsort()[-2:]) == {0, 1} and (sizes == 0).sum() >= 20
+    chances = model.predict_proba(X_new)
+    assert (chances.argmax(1) == new).mean() > 0.99
+    assert chances[new, 1].mean() == pytest.approx(0.6, abs=0.03)
+
+
+def test_the_sparse_model_takes_constant_inputs_and_a_class_that_its_rows_lack():
+    y = np.array([0, 2, 2, 2] * 10)
+    chances = SparseLogistic(FLIPS).fit(np.ones((40, 3)), y).predict_proba(np.ones((1, 3)))
+    assert chances.sum() == pytest.approx(1) and chances.shape == (1, 2) and chances[0, 1] > 0.7
+
+
+def test_heavy_flips_do_not_silence_bayes_by_backprop(monkeypatch):
+    found = EstimatedNoise(HEAVY, 0.4, 100 * HEAVY)
+    monkeypatch.setattr("bnnoise.methods.pilot.estimate_noise", lambda *_: found)
+    (X, given, _), (X_new, _, new) = ruled(3000, 0), ruled(2000, 9)
+    chances = BayesByBackprop(loss="flips", random_state=0).fit(X, given).predict_proba(X_new)
+    assert chances[new, 1].mean() - chances[~new, 1].mean() > 0.3

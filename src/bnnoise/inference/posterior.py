@@ -92,6 +92,12 @@ class NoisePosterior:
             result[:, part] = sum(joint / joint.sum(0) for joint in joints) / len(draws)
         return result
 
+    def wrong_share(self, probabilities: np.ndarray, labels: np.ndarray) -> float:
+        """The expected share of wrong labels, among the rows that it was fitted on."""
+        labels = labels[self.rows]
+        true_class = self.true_class(probabilities[:, :, self.rows], Observations(labels))
+        return 1 - float(true_class[labels, np.arange(len(labels))].mean(dtype=float))
+
 
 def _fitted_rows(rows: int | np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
     """All rows, or of a large table a random sample, which no review has a say in."""

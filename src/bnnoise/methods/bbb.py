@@ -7,6 +7,7 @@ import numpy as np
 
 from bnnoise.methods.base import Listing, Weights
 from bnnoise.methods.neural.classifier import NetworkClassifier
+from bnnoise.numerics import signal_of
 from bnnoise.settings import Positive
 
 
@@ -17,6 +18,9 @@ class BayesByBackprop(NetworkClassifier):
     With `kl_per="row"`, `n` counts training rows, and weights of 1 give the negative ELBO. With
     `kl_per="weight"` it counts weights, as torchbnn's `mean` does. `model_` holds the torchbnn
     layers.
+
+    With `loss="flips"`, the KL is also weighed by the share of a clean label's information that a
+    noisy one holds. At its full weight it silences the network under heavy noise.
     """
 
     prior_sigma: Positive = 0.3
@@ -40,6 +44,8 @@ class BayesByBackprop(NetworkClassifier):
         network.data_weight = self.data_weight
         count = trainer.counted_rows if self.kl_per == "row" else len(network.mean)
         network.kl_weight = self.kl_weight / count
+        if self.loss == "flips":
+            network.kl_weight *= signal_of(self.flips_) ** 2
         self.history_ = trainer.train(network)
         self.model_ = network.to_torchbnn()
 

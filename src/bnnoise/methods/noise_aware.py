@@ -1,33 +1,39 @@
 """The audit's machinery as a classifier, which predicts the true class and not the given label."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from bnnoise.data.encoding import Encoder
 from bnnoise.data.splitting import matrix_hashes
 from bnnoise.inference.crossfit import Fold, Rows, cross_fit
 from bnnoise.inference.flips import Observations
 from bnnoise.inference.posterior import NoisePosterior
+from bnnoise.inference.ranking import Ranking
 from bnnoise.methods.base import Listing
 from bnnoise.methods.cross_fitted import CrossFitted
 from bnnoise.methods.mcd import MCDropout
 from bnnoise.methods.panel import diverse_models, regularised_models
+from bnnoise.methods.sparse import MOST_ROWS, SparseLogistic
+from bnnoise.numerics import chunks
 from bnnoise.settings import Count
 
 _DRAWS_A_BOOTSTRAP = 5
+_SPARSE, _MOST_SPARSE_CLASSES = "sparse", 15
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class NoiseAware(CrossFitted):
     """Stacks cross-fitted models, from lightly to heavily regularised, under a flip matrix.
 
-    The noisy labels alone set the stack's weights, and so the regularisation. A draw is one of
-    `samples` posterior draws of the link. After `fit`, `noise_rate_` is the estimated share of
-    wrong training labels, and `flips_` the mean flip matrix.
+    The noisy labels alone set the stack's weights, and so the regularisation. One sparse model is
+    fitted again, through a first estimate of the flips. A draw is one of `samples` posterior draws
+    of the link. After `fit`, `noise_rate_` is the estimated share of wrong training labels, and
+    `flips_` the mean flip matrix.
     """
 
     samples: Count = 50
@@ -71,25 +77,42 @@ class NoiseAware(CrossFitted):
         probabilities = cross_fit(
             X, y, matrix_hashes(X), rng, stacked_models, fitted, groups=groups
         )
-        keep(probabilities)
-        regularised = np.isin(list(self.folds_[0].models), list(regularised_models(len(y), 0)))
+        names = list(self.folds_[0].models)
+        regularised = np.isin(names, [*regularised_models(len(y), 0), _SPARSE])
         allowed = None
         if known is not None and known.any():
             allowed = ~known | (np.arange(len(self.classes_))[:, None] == y)
-        self.posterior_ = NoisePosterior.fit(
-            probabilities, Observations(y, allowed), rng, self.samples, regularised
-        )
+        seen = Observations(y, allowed)
+        if _SPARSE in names:
+            rows = rng.permutation(len(y))[:MOST_ROWS]
+            first = Ranking.fit(probabilities.take(rows, axis=2), seen.take(rows), regularised)
+            probabilities[names.index(_SPARSE)] = self._refit_sparse(X, y, first.stack.flips, rng)
+        keep(probabilities)
+        self.posterior_ = NoisePosterior.fit(probabilities, seen, rng, self.samples, regularised)
         self.flips_ = np.mean([draw.flips for draw in self.posterior_.draws], axis=0)
-        self.noise_rate_ = self._wrong_share(probabilities, y)
+        self.noise_rate_ = self.posterior_.wrong_share(probabilities, y)
         self.extra_metrics_["estimated_noise_rate"] = self.noise_rate_
         if diagnostics := self.posterior_.diagnostics:
             self.extra_metrics_ |= diagnostics.metrics()
             diagnostics.warn_if_poor("The estimated noise rate is rough. Raise method.samples.")
 
-    def _wrong_share(self, probabilities: np.ndarray, y: np.ndarray) -> float:
-        rows = self.posterior_.rows
-        true_class = self.posterior_.true_class(probabilities[:, :, rows], Observations(y[rows]))
-        return float(1 - true_class[y[rows], np.arange(len(rows))].mean())
+    def _refit_sparse(
+        self, X: Rows, y: np.ndarray, flips: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Each fold's, now through the flips. Returns its new out-of-fold probabilities."""
+        result = np.zeros((len(flips), len(y)), np.float32)
+        with threadpool_limits(1):
+            for fold in self.folds_:
+                others = rng.permutation(np.delete(np.arange(len(y)), fold.rows))[:MOST_ROWS]
+                known = fold.models[_SPARSE].classes_
+                # All models of a fold must know the same classes.
+                if len(known) > 1 and np.array_equal(np.unique(y[others]), known):
+                    matrix = fold.encoded(X.take(others, axis=0))
+                    fold.models[_SPARSE] = SparseLogistic(flips).fit(matrix, y[others])
+                alone = replace(fold, models={_SPARSE: fold.models[_SPARSE]})
+                for rows in (fold.rows[part] for part in chunks(len(fold.rows), len(flips))):
+                    result[:, rows] = alone.probabilities(X.take(rows, axis=0))[0]
+        return result
 
     def _sample(self, X: Rows, draws: int, rng: np.random.Generator) -> np.ndarray:
         by_fold = np.array([fold.probabilities(X) for fold in self.folds_])
@@ -107,4 +130,5 @@ class NoiseAware(CrossFitted):
 def stacked_models(rows: int, classes: int, seed: int) -> dict[str, Any]:
     """The audit's models, with a network that trains longer, and the heavily regularised ones."""
     network = MCDropout(patience=5, draws=10, learning_rate=0.004, epochs=60, random_state=seed)
-    return diverse_models(rows, classes, seed) | {"mcd": network} | regularised_models(rows, seed)
+    models = diverse_models(rows, classes, seed) | {"mcd": network} | regularised_models(rows, seed)
+    return models | ({_SPARSE: SparseLogistic()} if classes <= _MOST_SPARSE_CLASSES else {})

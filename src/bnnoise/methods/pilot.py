@@ -35,9 +35,8 @@ def estimate_noise(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Es
     with threadpool_limits(1):
         probabilities = cross_fit(X, labels, matrix_hashes(X), rng, diverse_models, classes=classes)
         posterior = NoisePosterior.fit(probabilities, Observations(labels), rng, _DRAWS)
-        true_class = posterior.true_class(probabilities, Observations(labels))
-    rate = 1 - true_class[labels, np.arange(len(labels))].mean(dtype=float)
+        rate = posterior.wrong_share(probabilities, labels)
     draws = np.array([draw.flips for draw in posterior.draws], float)
     flips, kept = draws.mean(0), draws.diagonal(axis1=1, axis2=2)
     worth = (kept.mean(0) * (1 - kept.mean(0)) / (kept.var(0) + 1e-12) - 1).clip(1, len(labels))
-    return EstimatedNoise(flips, float(rate), worth[:, None] * flips)
+    return EstimatedNoise(flips, rate, worth[:, None] * flips)

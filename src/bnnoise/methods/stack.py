@@ -13,7 +13,7 @@ from bnnoise.methods.cross_fitted import CrossFitted
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Stack(CrossFitted):
-    """With the same seed it has the very same models. A draw weighs the folds at random."""
+    """With the same seed it has the same models, none refitted. A draw weighs folds at random."""
 
     listing = Listing(8, "#555555")
 

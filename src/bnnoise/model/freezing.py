@@ -19,7 +19,17 @@ from bnnoise.methods.linear.classifier import LinearClassifier
 from bnnoise.methods.mcd import MCDropout
 from bnnoise.methods.noise_aware import NoiseAware
 from bnnoise.methods.panel import Logistic
-from bnnoise.model.predictors import Average, Constant, Encoded, Foreign, Layers, OfMatrix, Stack
+from bnnoise.methods.sparse import SparseLogistic
+from bnnoise.model.predictors import (
+    Average,
+    Constant,
+    Encoded,
+    Flipped,
+    Foreign,
+    Layers,
+    OfMatrix,
+    Stack,
+)
 from bnnoise.model.trees import Trees
 
 MOST_DRAWS = 40
@@ -60,6 +70,8 @@ def _of_matrix(model: Any, rng: np.random.Generator) -> OfMatrix:
         return Layers([np.ascontiguousarray(layer, np.float32) for layer in layers])
     if drawing is stack.Stack:
         return Average(_folds(model, rng), model.fold_weights(draws, rng))
+    if drawing is SparseLogistic:
+        return Flipped(Layers([np.ascontiguousarray(model.weights_[None])]), model.flips_)
     if drawing is Boosting:
         return Trees.of_boosting(model.model_)
     if drawing is ExtraTreesClassifier:

@@ -39,6 +39,17 @@ class Layers:
 
 
 @dataclass
+class Flipped:
+    """The labels' probabilities, from a model of the true class."""
+
+    model: Layers
+    flips: np.ndarray
+
+    def sample(self, X: np.ndarray) -> np.ndarray:
+        return self.flips.T @ self.model.sample(X)
+
+
+@dataclass
 class Constant:
     """For training rows of one class."""
 

@@ -36,6 +36,7 @@ _KINDS: dict[str, type] = {
     "familiarity": Familiarity,
     "layers": predictors.Layers,
     "trees": Trees,
+    "flipped": predictors.Flipped,
     "constant": predictors.Constant,
     "encoded": predictors.Encoded,
     "stack": predictors.Stack,
