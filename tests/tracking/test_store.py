@@ -1,3 +1,4 @@
+import re
 import shutil
 import socket
 import sqlite3
@@ -9,12 +10,14 @@ import pytest
 from alembic import command as alembic
 from alembic.script import ScriptDirectory
 from mlflow.store.db import utils as schema
+from playwright.sync_api import expect
 from sqlalchemy import create_engine
 from tests.helpers import BLOBS, BNNOISE, PLUGINS, free_port, serving, without_privileges
 
 from bnnoise import InputError
 from bnnoise.tracking import server
 from bnnoise.tracking.store import FORMAT_TAG, Store
+from bnnoise.tracking.views import COLOUR_TAG, first_page
 
 QUICK = ["train", *PLUGINS, *BLOBS, "method=centroids"]
 
@@ -92,14 +95,38 @@ def test_unknown_and_deleted_experiments_get_a_message(store, command):
     assert f"mlflow experiments restore -x {experiment}" in printed
 
 
-def test_the_ui_compares_runs_and_shows_their_artifacts(store, command, browser):
+def test_an_older_store_gets_the_view_and_colours_and_the_users_own_stay(store, command):
+    assert first_page(store).startswith("/#/experiments?")
+    command(*QUICK, "-m", "noise.rate=0,0.2", "hydra.launcher.n_jobs=1")
+    old, own = (run.run_id for run in store.runs("bnnoise"))
+    usual = store.client.get_run(old).data.tags[COLOUR_TAG]
+    store.client.delete_tag(old, COLOUR_TAG)
+    store.client.set_tag(own, COLOUR_TAG, "#123456")
+    store.client.set_experiment_tag("1", "mlflow.sharedViewState.bnnoise", "edited")
+    assert first_page(store).startswith("/#/experiments/1/runs?")
+    assert [store.client.get_run(r).data.tags[COLOUR_TAG] for r in (old, own)] == [usual, "#123456"]
+    assert store.client.get_experiment("1").tags["mlflow.sharedViewState.bnnoise"] == "edited"
+    assert "Did you mean 'bnnoise'" in command("ui", "--experiment", "bnoise")[1]
+
+
+def test_the_printed_address_shows_the_runs_and_one_click_compares_them(store, command, browser):
     command(*QUICK, "-m", "method=centroids,forest", "noise.rate=0,0.2", "hydra.launcher.n_jobs=1")
     runs, port = [run.run_id for run in store.runs("bnnoise")], free_port()
     # MLflow's own page may ask other hosts for things, and this test is about ours.
     browser.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
     browser.set_default_timeout(90_000)
-    with serving([*BNNOISE, "ui", "--port", str(port)], port) as url:
+    ui, printed = [*BNNOISE, "ui", "--port", str(port)], Path("printed.txt")
+    with printed.open("w") as file, serving(ui, port, stdout=file) as url:
         assert command("ui", "--port", port)[0] == 2
+        browser.goto(re.search(r"http\S+", printed.read_text())[0])
+        for column in ("params.`method`", "params.`noise.rate`", "metrics.`accuracy`"):
+            cells = browser.locator(f".ag-cell[col-id='{column}']")
+            expect(cells).to_have_count(4, timeout=90_000)
+            expect(cells.first).to_be_in_viewport()
+        browser.locator("label:has(input[value=CHART])").click()
+        points = browser.locator(".js-plotly-plot", has_text="accuracy").first.locator(".point")
+        expect(points).to_have_count(4, timeout=90_000)
+        assert len(set(points.evaluate_all("all => all.map(point => point.style.fill)"))) == 2
         listed = ",".join(f'"{run}"' for run in runs)
         browser.goto(f'{url}/#/compare-runs?runs=[{listed}]&experiments=["1"]')
         browser.locator("tr", has_text="noise.rate").filter(has_text="0.2").first.wait_for()

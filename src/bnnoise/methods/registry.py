@@ -1,5 +1,7 @@
 """The bundled methods. One file in conf/method/ and the module that it names make a method."""
 
+import colorsys
+import zlib
 from functools import cache
 from pkgutil import resolve_name
 
@@ -19,6 +21,13 @@ def listings() -> dict[str, Listing]:
 
 def label(method: str) -> str:
     return listings().get(method, Listing()).label or method
+
+
+def colour(method: str) -> str:
+    """A method that lists none gets a hue by its name."""
+    levels = colorsys.hls_to_rgb(zlib.crc32(method.encode()) / 2**32, 0.45, 0.7)
+    spare = "#" + bytes(round(255 * level) for level in levels).hex()
+    return listings().get(method, Listing()).colour or spare
 
 
 def place(method: str) -> int:

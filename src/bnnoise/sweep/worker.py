@@ -18,6 +18,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from bnnoise.errors import BnnoiseWarning
+from bnnoise.methods.registry import colour
 from bnnoise.study.run import run
 from bnnoise.study.settings import Settings
 from bnnoise.sweep.planning import check_devices
@@ -26,6 +27,7 @@ from bnnoise.sweep.preparation import make_method, method_code, read_table, tabl
 from bnnoise.sweep.process import one_thread, use_one_thread
 from bnnoise.tracking.recording import record
 from bnnoise.tracking.store import DATA_TAG, KEY_TAG, Store, code_tags
+from bnnoise.tracking.views import COLOUR_TAG
 
 _store = cache(Store)
 
@@ -55,6 +57,7 @@ def perform(settings: Settings, store: Store, source: str | None = None) -> Outc
             if not settings.rerun and (key, str(code)) in store.finished(experiment, key):
                 return Outcome("skipped", "another command finished it")
             tags = {KEY_TAG: key, DATA_TAG: dataset.content_hash, **code_tags(code)}
+            tags[COLOUR_TAG] = colour(settings.method.name)
             work = partial(run, settings, dataset, method, make_plugins(settings))
             # Only the threads of libraries that are loaded can be limited.
             import_module(getattr(method, "engine", "sklearn"))

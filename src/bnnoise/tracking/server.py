@@ -20,7 +20,8 @@ def serve(store: Store, port: int) -> NoReturn:
     """Becomes the server, so that Ctrl-C and signals reach it directly."""
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store.uri]
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command += ["--no-serve-artifacts", "--uvicorn-opts", "--log-level warning"]
+    # At a first visit, a race among MLflow's imports can print a long and harmless traceback.
+    command += ["--no-serve-artifacts", "--uvicorn-opts", "--log-level critical"]
     if store.database:
         command += ["--default-artifact-root", embedded.artifact_uri(store.database)]
     # Its job runners, which cost a gigabyte, serve only features for language models.

@@ -113,7 +113,6 @@ class Store:
         return experiment.experiment_id
 
     def _create_experiment(self, name: str) -> None:
-        # Without the kind, the UI opens on its pages for language models.
         location, tags = None, {"mlflow.experimentKind": "custom_model_development"}
         if self.database:
             tags[embedded.FOLDER_TAG] = uuid.uuid4().hex[:12]
