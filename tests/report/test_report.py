@@ -14,11 +14,16 @@ from scipy import stats
 from tests.helpers import HOSTILE, need
 
 from bnnoise import InputError
+from bnnoise.configs import method_targets
+from bnnoise.output import figures
 from bnnoise.report import accuracy, statistics, winners
-from bnnoise.report.building import build
+from bnnoise.report.building import _section, build
 from bnnoise.report.claims import claims
+from bnnoise.report.glossary import glossary
 from bnnoise.report.paper import beside_paper, paper_cells
+from bnnoise.report.ranks import joined
 from bnnoise.report.runs import RATE, collect, studies
+from bnnoise.report.table import number
 from bnnoise.study.result import StoredRun
 
 MUSHROOM = {"data.name": "mushroom", "protocol": "paper", "data.path": "None"}
@@ -124,13 +129,14 @@ def test_intervals_and_losses_by_hand():
     [
         ([0.01, 0.011, 0.012], "1.10 ± 0.25 points ahead of VI: more than chance."),
         ([0.05, -0.03, 0.01], "within chance."),
-        ([0.01], "With one seed there is no interval."),
+        ([0.01], "1.00 points ahead of VI."),
     ],
 )
 def test_differences_are_paired_by_seed(leads, ending):
     runs = [run("vi", 0.2, 0.5 + seed / 10, seed) for seed in range(len(leads))]
     runs += [run("mcd", 0.2, 0.5 + seed / 10 + lead, seed) for seed, lead in enumerate(leads)]
-    (sentence,) = winners.on_one_table(study(runs))[1]
+    sentence, *caveat = winners.on_one_table(study(runs))[1]
+    assert ["no interval" in each for each in caveat] == [True] * (len(leads) == 1)
     assert sentence.startswith("With 20% noise in labels, MC-D is best")
     assert sentence.endswith(ending)
 
@@ -175,7 +181,7 @@ def hostile_report(tmp_path_factory):
         for seed in (0, 1)
     ]
     folder = tmp_path_factory.mktemp("report")
-    report = build(runs, lambda run_id: [0.7, 0.8, 0.9])
+    report = build(runs, lambda run_id: [0.7, 0.8, 0.9], workers=2)
     report.write(folder)
     return folder, report
 
@@ -189,6 +195,110 @@ def test_the_page_works_offline_on_a_phone(hostile_report, browser):
     assert browser.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 17
     assert browser.evaluate("document.documentElement.scrollWidth") <= 375
     assert (browser.errors, len(browser.requests_made)) == ([], 1)
+    browser.evaluate("document.querySelectorAll('.scroll').forEach(each => each.scrollLeft = 999)")
+    places = "cells => cells.map(cell => cell.getBoundingClientRect().left)"
+    assert min(browser.locator("th:text-is('Method')").evaluate_all(places)) >= 0
+
+
+def test_many_tables_open_on_their_summary_and_all_files_are_linked(hostile_report, browser):
+    folder, report = hostile_report
+    browser.goto((folder / "report.html").as_uri())
+    assert browser.locator("details[open] summary").all_inner_texts() == ["Over 2 tables"]
+    links = browser.locator("a:not([href^='#'])").evaluate_all("all => all.map(a => a.href)")
+    files = set(report.files) - {"report.html", ".drawn.json"}
+    assert set(links) == {(folder / name).as_uri() for name in files}
+    assert "Monte Carlo dropout" in browser.text_content("#terms")
+
+
+def test_the_glossary_knows_every_bundled_method():
+    assert len(glossary(method_targets())) == len(glossary([])) + len(method_targets())
+
+
+def test_figures_are_drawn_again_only_if_their_runs_or_their_files_changed(tmp_path):
+    runs, fetched = [replace(run("mcd", 0, 0.9), curves={})], []
+
+    def written(runs):
+        fetched.clear()
+        report = build(runs, lambda run_id: fetched.append(run_id) or [0.7], earlier=tmp_path)
+        report.write(tmp_path)
+        return report.files
+
+    first = written(runs)
+    assert fetched and written(runs) == first and not fetched
+    (tmp_path / "figures/t-fair-draws.pdf").write_bytes(b"edited")
+    assert written(runs) == first and fetched
+    assert 'href="figures/t-fair-draws.new.pdf"' in (tmp_path / "report.html").read_text()
+    picture = "figures/t-fair-accuracy.png"
+    assert written([replace(run("mcd", 0, 0.5), curves={})])[picture] != first[picture]
+
+
+def readme_study():
+    scores = {0: (1, 1, 0.9), 0.2: (0.97, 0.98, 0.8), 0.5: (0.4, 0.6, 0.5)}
+    return study(
+        [
+            run(method, rate, score, kind="both", **MUSHROOM)
+            for rate, three in scores.items()
+            for method, score in zip(["mcd", "bbb", "vi"], three, strict=True)
+        ]
+    )
+
+
+def test_ties_and_chance_name_no_winner_anywhere():
+    (table,), sentences = winners.on_one_table(readme_study())
+    assert sentences[0] == "With no noise, MC-D and BBB tie at 100.00%."
+    assert sentences[2].endswith("every result is chance.")
+    assert table.cells["Best"].tolist() == ["MC-D = BBB", "BBB"]
+    assert accuracy.paper_layout(readme_study(), "both", "paper").best == {(0, 1), (2, 1), (2, 2)}
+
+
+@pytest.mark.parametrize(
+    ("classes", "kind", "changed", "chance"),
+    [
+        (2, "pair", 0.5, True),
+        (4, "uniform", 0.75, True),
+        (4, "uniform", 0.5, False),
+        (4, "pair", 0.75, False),
+        (2, "hard", 0.5, False),
+        (2, "uniform", 0.6, False),
+    ],
+)
+def test_labels_say_nothing_only_if_every_class_gets_each_alike(classes, kind, changed, chance):
+    one = run("mcd", changed, 0.5, **{"noise.labels": kind})
+    one.metrics.update(classes=classes, labels_changed=changed)
+    assert study([one]).is_chance("labels", changed) == chance
+
+
+def test_a_part_of_the_papers_study_shows_what_ran_and_how_to_run_the_rest():
+    section = _section(readme_study(), "paper")
+    text = "".join(table.markdown() for table in section.shown_tables)
+    assert "missing |" not in text and "95% interval over" not in text and "Table 2" not in text
+    assert "9 of the paper's 54 cells" in section.sentences[-1]
+    assert section.sentences[-1].endswith("bnnoise train experiment=paper")
+
+
+def test_latex_is_ready_for_a_manuscript():
+    text = accuracy.paper_layout(readme_study(), "both", "paper").latex()
+    assert r"\caption{Accuracy" in text and r"\textbf{98.00 $\pm$ 0.10}" in text
+    assert (number(-0.001), statistics.mean([-0.001]).text()) == ("0.00", "0.00")
+
+
+def test_bars_join_the_methods_that_no_test_tells_apart():
+    wobble = np.random.default_rng(0).normal(0, 0.01, (20, 5))
+    compared = statistics.compare_over_tables(pd.DataFrame(wobble + np.array([1, 1, 0.5, 0, 0])))
+    assert joined(compared) == [(0, 1), (3, 4)]
+    assert joined(pd.DataFrame({"like_down_to": [1, 2, 2]})) == [(0, 1), (1, 2)]
+
+
+@given(st.lists(st.text("ab#1 表ह", max_size=20), unique=True, max_size=6))
+def test_names_in_figures_are_distinct_and_can_be_drawn(names):
+    shown = figures.distinct(names, 12)
+    assert len(set(shown)) == len(names) and not set("表ह") & set("".join(shown))
+
+
+def test_a_caption_spells_out_the_names_that_a_figure_changed():
+    names = ["猫", "customer_complaint_a", "customer_complaint_b", "dog"]
+    assert figures.distinct(names, 12) == ["#1", "custom…int_a", "custom…int_b", "dog"]
+    assert figures.matrix_key(names).startswith(" #1 is 猫. custom…int_a is customer_complaint_a.")
 
 
 def test_the_latex_compiles(hostile_report, tmp_path):

@@ -148,6 +148,5 @@ def _confusion(audit: Worded) -> list[tuple[bytes, str]]:
         return []
     axes = _axes("given label", "true class", height=4)
     figures.draw_matrix(axes, wrong, audit.dataset.classes, wrong / max(5, wrong.max()), ",.0f")
-    return [
-        (page.png(axes.figure), f"Wrong labels by true class and given label{_if_random(audit)}.")
-    ]
+    caption = f"Wrong labels by true class and given label{_if_random(audit)}."
+    return [(page.png(axes.figure), caption + figures.matrix_key(audit.dataset.classes))]

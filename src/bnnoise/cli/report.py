@@ -23,6 +23,8 @@ def main(arguments: list[str]) -> int:
     add("--better", choices=["higher", "lower"], help="for a metric whose direction is not known")
     options = parser.parse_args(arguments)
 
+    from joblib import cpu_count
+
     from bnnoise.report.building import PARTS, build
     from bnnoise.tracking.store import Store
 
@@ -37,6 +39,8 @@ def main(arguments: list[str]) -> int:
         options.x,
         options.metric,
         options.better,
+        earlier=options.out,
+        workers=cpu_count(),
     )
     used = report.write(options.out)
     for section in report.overview:

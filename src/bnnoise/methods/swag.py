@@ -20,7 +20,7 @@ class SWAG(DeepEnsemble):
     snapshots: Count = 20
     apart: Count = 25
 
-    listing = Listing(11, "#882255", "SWAG")
+    listing = Listing(11, "#EE7733", "SWAG")
 
     def _fit(
         self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator, weights: Weights = None

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.font_manager import findfont, get_font
 
 # Okabe and Ito's colours, which stay distinct to colour-blind readers.
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
-_MOST_NAMED, _MOST_COUNTED = 30, 10
+_MOST_NAMED, _MOST_COUNTED, _LONGEST_NAME = 30, 10, 12
 
 _STYLE = {
     "text.parse_math": False,
@@ -36,13 +37,37 @@ def short(text: str, most: int = 16) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def distinct(names: Sequence[str], most: int = 16) -> list[str]:
+    """Short, legible and no two alike. A long name loses its middle. One that the font cannot
+    draw, or that would read as another, gets its number.
+    """
+    end, drawable = most // 2 - 1, get_font(findfont("DejaVu Sans")).get_char_index
+    cut = [n if len(n) <= most else f"{n[: most - end - 1]}…{n[-end:]}" for n in names]
+    return [
+        f"#{at}"
+        if not all(drawable(ord(letter)) for letter in name)
+        else f"{name} #{at}"
+        if cut.count(name) > 1 or "#" in name
+        else name
+        for at, name in enumerate(cut, 1)
+    ]
+
+
+def matrix_key(names: Sequence[str]) -> str:
+    """For a caption: what the names that `draw_matrix` changed stand for."""
+    pairs = (
+        zip(distinct(names, _LONGEST_NAME), names, strict=True) if len(names) <= _MOST_NAMED else []
+    )
+    return "".join(f" {shown} is {short(name, 200)}." for shown, name in pairs if shown != name)
+
+
 def draw_matrix(
     axes: Axes, values: np.ndarray, names: Sequence[str], shades: np.ndarray, form: str
 ) -> None:
     """A class-by-class matrix. `shades` run from 0 to 1."""
     axes.imshow(shades, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     if len(names) <= _MOST_NAMED:
-        labels = [short(name, 12) for name in names]
+        labels = distinct(names, _LONGEST_NAME)
         size = 9 if len(names) <= _MOST_COUNTED else 6
         tilted = sum(map(len, labels)) > 36
         axes.set_xticks(range(len(names)), labels, fontsize=size)

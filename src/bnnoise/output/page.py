@@ -5,12 +5,22 @@ import io
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
+
+_DOTS_AN_INCH = 130
 
 
 def png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png")
+    """With a palette, which a plot's few colours allow: a third of the size."""
+    figure.set_dpi(_DOTS_AN_INCH)
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
+    image, buffer = image.quantize(128, Image.Quantize.FASTOCTREE), io.BytesIO()
+    # A palette's colours are means, which would leave the background not quite white.
+    image.putpalette([255 if level > 251 else level for level in image.getpalette() or []])
+    image.save(buffer, "png", dpi=(_DOTS_AN_INCH,) * 2)
     return buffer.getvalue()
 
 

@@ -63,6 +63,11 @@ def _guarded(cells: pd.Series) -> pd.Series:
     return cells.mask(risky, "'" + cells) if risky.any() else cells
 
 
+def signed(value: float, form: str) -> str:
+    """With a true minus sign, and none before a figure that rounds to 0."""
+    return format(value, f"z{form}").replace("-", "−")
+
+
 def markdown(text: str) -> str:
     """An underscore inside a word is no markup, so it stays as it is."""
     return re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

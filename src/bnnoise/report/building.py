@@ -1,22 +1,24 @@
 """Puts the report together, and writes its files."""
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from tqdm import tqdm
 
 from bnnoise.output import figures, page
 from bnnoise.output.folders import write_files
 from bnnoise.output.text import markdown, to_csv
 from bnnoise.report import accuracy, winners
 from bnnoise.report.claims import claims
-from bnnoise.report.look import looks
+from bnnoise.report.drawing import RECORD, Picture, Recipe, draw_all, rendered
+from bnnoise.report.glossary import glossary
+from bnnoise.report.look import Look, looks
 from bnnoise.report.metric import Metric, chosen_metric
 from bnnoise.report.paper import beside_paper
-from bnnoise.report.plots import Drawn, Plots, mean_ranks
+from bnnoise.report.plots import Drawn, Plots
+from bnnoise.report.ranks import CAPTION, diagram
 from bnnoise.report.runs import NOISE_TYPES, RATE, Runs, Study, collect, studies
 from bnnoise.report.table import Table
 from bnnoise.study.result import StoredRun
@@ -26,7 +28,9 @@ PARTS = ("tables", "figures")
 
 @dataclass
 class Section:
-    """`headline` tables are those worth printing. `pictures` are captions, images and widths."""
+    """`headline` tables are those worth printing. `pictures` are captions, images and widths,
+    and `stems` their files without a suffix.
+    """
 
     title: str
     slug: str
@@ -34,6 +38,15 @@ class Section:
     tables: list[Table]
     headline: list[Table]
     pictures: list[tuple[str, bytes, float]] = field(default_factory=list)
+    stems: list[str] = field(default_factory=list)
+
+    @property
+    def shown_tables(self) -> list[Table]:
+        """One without a run still has its files."""
+        return [table for table in self.tables if len(table.cells)]
+
+    def stem(self, figure: str) -> str:
+        return f"figures/{self.slug}-{figure}"
 
 
 @dataclass
@@ -44,6 +57,8 @@ class Report:
     leading: int = 0
     notes: list[str] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
+    terms: dict[str, str] = field(default_factory=dict)
+    look: Look = field(default_factory=dict)
 
     @property
     def overview(self) -> list[Section]:
@@ -56,17 +71,24 @@ class Report:
             self.files[f"tables/{table.slug}.csv"] = to_csv(table.numbers)
             self.files[f"tables/{table.slug}.tex"] = table.latex().encode()
         for name, caption, figure in drawn:
-            image, pdf = page.png(figure), io.BytesIO()
-            # The layout is settled by now, and working it out is most of the cost.
-            figure.set_layout_engine("none")
-            figure.savefig(pdf, format="pdf")
-            self.files[f"figures/{section.slug}-{name}.png"] = image
-            self.files[f"figures/{section.slug}-{name}.pdf"] = pdf.getvalue()
-            section.pictures.append((caption, image, figure.get_figwidth()))
+            self.add_picture(section, name, caption, rendered(figure))
+
+    def add_picture(self, section: Section, name: str, caption: str, picture: Picture) -> None:
+        stem = section.stem(name)
+        self.files |= {f"{stem}.png": picture.png, f"{stem}.pdf": picture.pdf}
+        section.pictures.append((caption, picture.png, picture.inches))
+        section.stems.append(stem)
+
+    def html(self, renamed: dict[str, str]) -> bytes:
+        return page.render("report.html", report=self, look=self.look, renamed=renamed)
 
     def write(self, folder: Path) -> dict[str, str]:
         """Also removes what an earlier report left there. Returns the name that each file got."""
-        return write_files(folder, self.files, tidied=PARTS)
+        used = write_files(folder, self.files, tidied=PARTS)
+        if "report.html" in used and list(used) != list(used.values()):
+            # The page must link to the new files, and not to those that the user edited.
+            write_files(folder, {"report.html": self.html(used)})
+        return used
 
 
 def build(
@@ -76,33 +98,44 @@ def build(
     x: str | None = None,
     metric: str = "accuracy",
     better: str | None = None,
+    *,
+    earlier: Path | None = None,
+    workers: int = 1,
 ) -> Report:
+    """Figures in the folder `earlier` are used again if their runs are the same."""
     runs = collect(stored)
     axis = _axis(runs, x)
     found = studies(runs, axis, chosen_metric(runs.frame, runs.metrics, metric, better))
     look = looks(pd.concat([study.frame[["method", "series"]] for study in found]))
-    report = Report(notes=[f"{len(runs.frame):,} finished run(s).", *runs.notes])
+    report = Report(notes=[f"{len(runs.frame):,} finished run(s).", *runs.notes], look=look)
+    report.terms = glossary(set(runs.frame["method"]))
     if others := [key for key in runs.swept() if key not in (axis, RATE)]:
         report.notes.append(f"Also swept, and never averaged over: {', '.join(others)}. See --x.")
-    summed_up = set()
+    summed_up, wanted = set(), []
+    for title, slug, group in winners.comparable(found):
+        tables, sentences, ranks = winners.over_tables(group, slug)
+        if tables:
+            inputs = f"{ranks.to_csv()} {look}"
+            recipe = Recipe("ranks", CAPTION, partial(diagram, ranks, look), inputs)
+            wanted.append((Section(title, slug, sentences, tables, tables[:1]), [recipe]))
+            report.leading += 1
+            summed_up |= {study.slug for study in group}
+    for study in found:
+        its_spread = spread or accuracy.default_spread(study)
+        section = _section(study, its_spread)
+        if study.slug in summed_up and not study.replicates_paper:
+            section.headline = []
+        wanted.append((section, Plots(study, look, its_spread, runs.curves, draws).recipes()))
+    by_stem = {section.stem(each.name): each for section, recipes in wanted for each in recipes}
     with figures.style():
-        for title, slug, group in winners.comparable(found):
-            tables, sentences, ranks = winners.over_tables(group, slug)
-            if tables:
-                report.add(
-                    Section(title, slug, sentences, tables, tables[:1]), [mean_ranks(ranks, look)]
-                )
-                report.leading += 1
-                summed_up |= {study.slug for study in group}
-        for study in tqdm(found, "Drawing", unit="section", disable=None, leave=False):
-            its_spread = spread or accuracy.default_spread(study)
-            section = _section(study, its_spread)
-            if study.slug in summed_up and not study.replicates_paper:
-                section.headline = []
-            report.add(section, Plots(study, look, its_spread, runs.curves, draws))
+        pictures, report.files[RECORD] = draw_all(by_stem, earlier, workers)
+    for section, recipes in wanted:
+        report.add(section, [])
+        for each in recipes:
+            report.add_picture(section, each.name, each.caption, pictures[section.stem(each.name)])
     report.files["runs.csv"] = to_csv(runs.frame)
     report.files["tables.md"] = _markdown(report).encode()
-    report.files["report.html"] = page.render("report.html", report=report, look=look)
+    report.files["report.html"] = report.html({})
     return report
 
 
@@ -135,5 +168,5 @@ def _markdown(report: Report) -> str:
     for section in report.sections:
         parts.append(f"## {markdown(section.title)}\n")
         parts.append("".join(f"- {markdown(sentence)}\n" for sentence in section.sentences))
-        parts += [table.markdown() for table in section.tables]
+        parts += [table.markdown() for table in section.shown_tables]
     return "\n".join(parts)

@@ -9,11 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bnnoise.methods.registry import listings
-from bnnoise.output.figures import short
+from bnnoise.output.figures import distinct, short
 
 # From Tol's palette. Markers repeat the distinction for print.
 _SPARE_COLOURS = ["#117733", "#CC6677", "#44AA99", "#AA4499", "#DDCC77"]
 _MARKERS = "os^vD<>P*Xd"
+# In inches. Fixed margins cost half of what a layout engine's do. The legend fits a phone's screen.
+_ABOVE, _PANEL, _BELOW, _LEGEND_WIDTH = 0.35, 2.3, 0.5, 4.7
 
 Look = dict[str, dict[str, Any]]
 
@@ -41,19 +43,25 @@ def panels(
 ) -> tuple[Figure, list[Any]]:
     """Up to three panels a row, which share their y axis and one legend."""
     columns, rows = min(3, len(titles)), -(-len(titles) // 3)
-    figure = Figure(figsize=(max(6, 3.5 * columns), 0.7 + 2.9 * rows), layout="constrained")
-    grid = figure.subplots(rows, columns, sharey=True, squeeze=False)
-    for axes in grid.flat[len(titles) :]:
-        axes.remove()
-    for axes, title in zip(grid.flat, titles, strict=False):
-        axes.set(title=title, xlabel=x_label)
+    names = list(series)
+    labels = distinct(names, 50)
+    fitting = max(1, int(_LEGEND_WIDTH / (0.55 + 0.07 * max(map(len, labels), default=0))))
+    legend = 0.1 + 0.19 * -(-len(names) // fitting)
+    width, height = max(6, 3.5 * columns), legend + rows * (_ABOVE + _PANEL + _BELOW)
+    figure = Figure(figsize=(width, height))
+    margins = {"left": 0.8 / width, "right": 1 - 0.2 / width, "wspace": 0.08}
+    margins |= {"top": 1 - _ABOVE / height, "bottom": (legend + _BELOW) / height}
+    grid = figure.add_gridspec(rows, columns, hspace=(_ABOVE + _BELOW) / _PANEL, **margins)
+    found: list[Any] = []
+    for at, title in enumerate(titles):
+        axes = figure.add_subplot(grid[at], sharey=found[0] if found else None)
+        # A fixed place spares matplotlib a search for one.
+        axes.set_title(short(title, 44 if columns > 1 else 70), y=1)
+        axes.set(xlabel=x_label, ylabel="" if at % columns else y_label, axisbelow=True)
+        axes.tick_params(labelleft=not at % columns)
         axes.grid(alpha=0.25)
-        axes.set_axisbelow(True)
-    for axes in grid[:, 0]:
-        axes.set_ylabel(y_label)
-    if names := list(series):
+        found.append(axes)
+    if names:
         handles = [Line2D([], [], **look[name]) for name in names]
-        labels = [short(name, 50) for name in names]
-        fitting = int(figure.get_figwidth() / (0.55 + 0.07 * max(map(len, labels))))
-        figure.legend(handles, labels, loc="outside lower center", ncols=max(1, min(6, fitting)))
-    return figure, list(grid.flat[: len(titles)])
+        figure.legend(handles, labels, loc="lower left", ncols=fitting)
+    return figure, found

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bnnoise.errors import InputError, suggestion
 from bnnoise.evaluation import directions
+from bnnoise.output.text import signed
 from bnnoise.study.question import METRIC_PREFIX, question_key
 from bnnoise.study.result import StoredRun
 
@@ -48,7 +49,7 @@ class Metric:
         return 100 * values if self.in_percent else values
 
     def text(self, value: float) -> str:
-        return f"{value:{self.form}}".replace("-", "−") + "%" * self.in_percent
+        return signed(value, self.form) + "%" * self.in_percent
 
 
 def with_own_metrics(

@@ -29,18 +29,25 @@ def beside_paper(study: Study) -> tuple[Table, str] | None:
     gaps = both["difference"][~both["chance"]].abs().dropna()
     if gaps.empty:
         return None
+    ran = both.dropna(subset="ours")
+    shown = both[both[keys[2]].isin(ran[keys[2]])].merge(ran[keys[:2]].drop_duplicates())
     rows = [
         {"Noise in": noise_type, "Method": SERIES[method]}
         | {
             study.level_name(cell.noise_rate): f"{number(cell.ours, '.1f')} / {cell.paper:.1f}"
             for cell in cells.itertuples()
         }
-        for (noise_type, method), cells in both.groupby(keys[:2], sort=False)
+        for (noise_type, method), cells in shown.groupby(keys[:2], sort=False)
     ]
     sentence = (
         f"Over the {len(gaps)} cells that are not chance, accuracy lies {gaps.mean():.2f} points "
         f"from the paper's on average, and within 2 points in {(gaps <= 2).sum()}."
     )
-    note = f"{sentence} With half the labels flipped, any result is chance."
+    if len(ran) < (count := len(paper_cells())):
+        sentence += (
+            f" These runs fill {len(ran)} of the paper's {count} cells. To fill all, with five "
+            "seeds: bnnoise train experiment=paper"
+        )
+    note = "With half the labels flipped, any result is chance."
     title = "Accuracy (%): ours / the paper's"
     return Table(f"{study.slug}-beside-paper", title, note, pd.DataFrame(rows), both, 2), sentence

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from bnnoise.evaluation.metrics import REJECTED_SHARES
 from bnnoise.output.figures import GREY, short
 from bnnoise.report import statistics
 from bnnoise.report.accuracy import SPREADS, spread_values
+from bnnoise.report.drawing import Recipe
 from bnnoise.report.look import Look, panels
+from bnnoise.report.ranks import CAPTION, diagram
 from bnnoise.report.runs import NOISE_TYPES, RATE, Study
 
 Drawn = tuple[str, str, Figure]
@@ -32,6 +35,20 @@ class Plots:
 
     def __iter__(self) -> Iterator[Drawn]:
         """A name, a caption and a figure, for each that these runs allow."""
+        return ((name, caption, make()) for name, caption, make in self._wanted())
+
+    def recipes(self) -> list[Recipe]:
+        """The same figures, not yet drawn."""
+        study = self.study
+        look = [self.look[name] for name in study.series]
+        rows = study.frame.dropna(axis=1, how="all").to_csv(index=False)
+        inputs = f"{rows} {study.axis} {study.metric} {self.spread} {look}"
+        return [
+            Recipe(name, caption, make, inputs, reads_store=name == "draws")
+            for name, caption, make in self._wanted()
+        ]
+
+    def _wanted(self) -> Iterator[tuple[str, str, Callable[[], Figure]]]:
         runs = self.study.frame
         runs = runs.assign(
             spread=spread_values(runs, self.spread),
@@ -43,28 +60,36 @@ class Plots:
         if (chosen := self.study.metric).name != "accuracy":
             runs["chosen"] = chosen.scaled(runs[chosen.name])
             caption = f"The metric {chosen.name}.{chosen.direction} {bars}"
-            yield f"by-{chosen.name}", caption, self._against_axis(runs, "chosen", chosen.label)
+            yield (
+                f"by-{chosen.name}",
+                caption,
+                partial(self._against_axis, runs, "chosen", chosen.label),
+            )
         for name, metric, label, caption in (
             ("accuracy", "percent", "accuracy (%)", "Accuracy on the clean test rows."),
-            ("calibration", "ece", "calibration error", "Expected calibration error; low is good."),
+            ("calibration", "ece", "calibration error", "Calibration error; low is good."),
             ("spread", "spread", "spread", f"The spread is {SPREADS[self.spread]}."),
         ):
             if len(scored := runs.dropna(subset=metric)):
-                yield name, f"{caption} {bars}", self._against_axis(scored, metric, label)
+                yield name, f"{caption} {bars}", partial(self._against_axis, scored, metric, label)
         if len(with_curves := runs[runs["run_id"].map(self.curves).map(bool)]):
             caption = "Reliability, pooled over seeds. Above the diagonal, a method is too modest."
-            yield "reliability", caption, self._reliability(with_curves)
+            yield "reliability", caption, partial(self._reliability, with_curves)
             caption = "Accuracy on the rows that remain as the least certain are rejected."
-            yield "rejection", caption, self._rejection(with_curves)
+            yield "rejection", caption, partial(self._rejection, with_curves)
         if len(bayesian := runs.dropna(subset="epistemic")):
-            caption = f"The two parts of uncertainty. Markers grow along {self._axis_label}."
-            yield "uncertainty", caption, self._uncertainty(bayesian)
+            caption = f"Uncertainty within and among draws. Markers grow along {self._axis_label}."
+            yield "uncertainty", caption, partial(self._uncertainty, bayesian)
             caption = (
                 "The accuracy of single draws, for each cell's first seed: range and quartiles."
             )
-            yield "draws", caption, self._draws(bayesian)
+            yield "draws", caption, partial(self._draws, bayesian)
         if len(timed := runs[runs["seconds"] > 0]):
-            yield "time", "Mean accuracy against the median time of a run.", self._time(timed)
+            yield (
+                "time",
+                "Mean accuracy against the median time of a run.",
+                partial(self._time, timed),
+            )
 
     @property
     def _axis_label(self) -> str:
@@ -89,14 +114,13 @@ class Plots:
 
     def _by_condition(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """The lowest, a middle and the highest level of each noise type."""
-        parts = {}
+        parts: dict[str, pd.DataFrame] = {}
         for kind, part in runs.groupby("noise_type"):
             levels = [level for level in self.study.levels(kind) if (part["x"] == level).any()]
             for level in (levels[0], levels[(len(levels) - 1) // 2], levels[-1]):
-                title = f"{kind}, {self.study.level_name(level)}"
-                parts[title if self.study.axis == RATE else f"{title} ({self.study.axis})"] = part[
-                    part["x"] == level
-                ]
+                # Without noise, the types' runs are alike, and each has its own row of panels.
+                title = self.study.condition(kind, level)
+                parts[title + " " * len(parts) * (title in parts)] = part[part["x"] == level]
         return parts
 
     def _places(self, axes: Any, evenly: bool = False) -> dict[float | str, float]:
@@ -195,15 +219,4 @@ class Plots:
 
 
 def mean_ranks(ranks: pd.DataFrame, look: Look) -> Drawn:
-    conditions = list(ranks["condition"].unique())
-    order = list(ranks.groupby("method")["mean_rank"].mean().sort_values(ascending=False).index)
-    figure, grid = panels(conditions, "mean rank (1 is best)", "", [], look)
-    for axes, condition in zip(grid, conditions, strict=True):
-        for row in ranks[ranks["condition"] == condition].itertuples():
-            hollow = {"markerfacecolor": "white"} if row.p_holm < statistics.LEVEL else {}
-            style = look[row.method] | {"markersize": 8} | hollow
-            axes.plot(row.mean_rank, order.index(row.method), **style)
-        axes.set_yticks(range(len(order)), [short(name, 30) for name in order])
-        axes.set_xlim(0.5, len(order) + 0.5)
-    caption = "Mean ranks over tables. A hollow marker is clearly worse than the best (Holm, 5%)."
-    return "ranks", caption, figure
+    return "ranks", CAPTION, diagram(ranks, look)

@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from bnnoise.output.text import signed
+
 LEVEL = 0.05
 
 
@@ -26,7 +28,7 @@ class Mean(NamedTuple):
 
     def text(self, form: str = ".2f") -> str:
         margin = "" if np.isnan(self.margin) else f" ± {self.margin:{form}}"
-        return f"{self.value:{form}}{margin}".replace("-", "−")
+        return signed(self.value, form) + margin
 
 
 def mean(values: ArrayLike, among: int = 1) -> Mean:
@@ -81,6 +83,7 @@ def compare_over_tables(accuracy: pd.DataFrame) -> pd.DataFrame:
     """From a row a table and a column a method: mean ranks, best first, and tests against it.
 
     The data pick the best, so any pair could have been shown. The correction is over all pairs.
+    From each method to the place `like_down_to`, counted from 0, no two clearly differ.
     """
     accuracy = accuracy.round(10)
     ranks = accuracy.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
@@ -89,12 +92,19 @@ def compare_over_tables(accuracy: pd.DataFrame) -> pd.DataFrame:
     # The best's own pairs come first.
     pairs = combinations(accuracy[ranks.index].to_numpy().T, 2)
     p_values = holm([signed_rank((first - second).round(10)) for first, second in pairs])
+    differ = np.zeros((len(ranks), len(ranks)), bool)
+    differ[np.triu_indices(len(ranks), 1)] = p_values < LEVEL
+    like_down_to = [
+        max(last for last in range(first, len(ranks)) if not differ[first:, : last + 1].any())
+        for first in range(len(ranks))
+    ]
     return pd.DataFrame(
         {
             "mean_rank": ranks,
             "accuracy": accuracy.mean()[ranks.index],
             "behind_best": gaps.mean()[ranks.index],
             "p_holm": pd.Series([np.nan, *p_values[: len(others)]], ranks.index),
+            "like_down_to": pd.Series(like_down_to, ranks.index),
         }
     )
 

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from math import comb
 
+import numpy as np
 import pandas as pd
 
 from bnnoise.report import statistics
-from bnnoise.report.accuracy import NO_INTERVAL
+from bnnoise.report.accuracy import NO_INTERVAL, interval_note
 from bnnoise.report.metric import Metric
 from bnnoise.report.runs import Study, slugify
-from bnnoise.report.table import Table, number
+from bnnoise.report.table import Table, best_cells, number
 
 
 def _conditions(study: Study) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -24,6 +25,15 @@ def _conditions(study: Study) -> Iterator[tuple[str, pd.DataFrame]]:
             )
             found[name] = found[name].combine_first(wide) if name in found else wide
     return ((name, study.metric.scaled(wide)) for name, wide in found.items())
+
+
+def _by_chance(study: Study) -> set[str]:
+    return {
+        study.condition(noise_type, level)
+        for noise_type in study.noise_types
+        for level in study.levels(noise_type)
+        if study.is_chance(noise_type, level)
+    }
 
 
 def _on_common_seeds(wide: pd.DataFrame) -> pd.DataFrame:
@@ -44,30 +54,51 @@ def leads_of_best(wide: pd.DataFrame) -> tuple[str, float, dict[str, statistics.
 
 def on_one_table(study: Study) -> tuple[list[Table], list[str]]:
     sentences, rows, numbers, metric = [], [], [], study.metric
+    chance, shown = _by_chance(study), []
     for condition, wide in _conditions(study):
         best, value, leads = leads_of_best(metric.sign * wide)
+        numbers += [(condition, best, other, *its_lead) for other, its_lead in leads.items()]
+        if condition in chance:
+            sentences.append(
+                f"With {condition}, the labels say nothing, so every result is chance."
+            )
+            continue
         sentences.append(_sentence(condition, best, metric.sign * value, leads, metric))
         if leads:
-            second, lead = next(iter(leads.items()))
-            close = [other for other, its_lead in leads.items() if its_lead.sign <= 0]
+            tied = _tied(leads)
+            behind = {other: lead for other, lead in leads.items() if other not in tied}
+            second, lead = next(iter(behind.items()), ("–", statistics.Mean(0, np.nan, 1)))
+            close = [other for other, its_lead in behind.items() if its_lead.sign <= 0]
+            shown.append(lead)
             rows.append(
-                {"Condition": condition, "Best": best, "Next": second}
+                {"Condition": condition, "Best": " = ".join([best, *tied]), "Next": second}
                 | {"Not clearly behind": ", ".join(close) or "none"}
                 | {"Lead": lead.text(metric.form) if lead.size else "no common seed"}
             )
-            numbers += [(condition, best, other, *its_lead) for other, its_lead in leads.items()]
-    if not rows:
+    if not numbers:
         return [], sentences
+    cells = pd.DataFrame(rows, columns=["Condition", "Best", "Next", "Not clearly behind", "Lead"])
+    if all(lead.size < 2 for lead in shown):
+        cells = cells.drop(columns="Not clearly behind")
     table = Table(
         f"{study.slug}-paired",
         f"The best method, and its lead in {'points' if metric == Metric() else metric.label}",
-        "Differences are paired by seed, and the ± is their 95% interval. Since the data pick "
-        "the best, it is widened to hold for all pairs of methods at once (Bonferroni).",
-        pd.DataFrame(rows),
+        interval_note(
+            shown,
+            "Differences are paired by seed, and the ± is their 95% interval. Since the data pick "
+            "the best, it is widened to hold for all pairs of methods at once (Bonferroni).",
+        ),
+        cells,
         pd.DataFrame(numbers, columns=["condition", "best", "other", "lead", "margin", "seeds"]),
-        4,
+        cells.shape[1] - 1,
     )
+    if any(lead.size == 1 for lead in shown):
+        sentences.append(f"{NO_INTERVAL} A lead may be chance: sweep 'seed=range(5)' too.")
     return [table], sentences
+
+
+def _tied(leads: dict[str, statistics.Mean]) -> list[str]:
+    return [other for other, lead in leads.items() if abs(lead.value) < 1e-9]
 
 
 def _sentence(
@@ -79,12 +110,13 @@ def _sentence(
     second, lead = next(iter(leads.items()))
     if not lead.size:
         return f"{scores}, but shares no seed with {second}."
-    if abs(lead.value) < 1e-9:
-        return f"With {condition}, {best} and {second} tie at {metric.text(value)}."
+    if tied := _tied(leads):
+        names = f"{', '.join([best, *tied[:-1]])} and {tied[-1]}"
+        return f"With {condition}, {names} tie at {metric.text(value)}."
     gap = f"{lead.text(metric.form)}{metric.unit} ahead of {second}"
     start = f"With {condition}, {best} is best at {metric.text(value)}, {gap}"
     if lead.size == 1:
-        return f"{start}. {NO_INTERVAL}"
+        return f"{start}."
     return f"{start}: {'more than' if lead.sign > 0 else 'within'} chance."
 
 
@@ -110,8 +142,10 @@ def over_tables(studies: list[Study], slug: str) -> tuple[list[Table], list[str]
     """Each table counts once for a condition, however many seeds and rates it has."""
     by_condition: dict[str, list[pd.Series]] = {}
     for study in studies:
+        chance = _by_chance(study)
         for condition, wide in _conditions(study):
-            by_condition.setdefault(condition, []).append(_on_common_seeds(wide).mean())
+            if condition not in chance:
+                by_condition.setdefault(condition, []).append(_on_common_seeds(wide).mean())
     sentences, results, partial, metric = [], {}, set(), studies[0].metric
     for condition, means in by_condition.items():
         everything = pd.DataFrame(means)
@@ -130,13 +164,18 @@ def over_tables(studies: list[Study], slug: str) -> tuple[list[Table], list[str]
     order = numbers.groupby("method")["mean_rank"].mean().sort_values(kind="stable").index
     left_out = f" Left out where they lack a table: {', '.join(sorted(partial))}." * bool(partial)
 
-    def table(column: str, form: str, title: str, note: str) -> Table:
+    def table(column: str, form: str, title: str, note: str, sign: int = 0) -> Table:
         wide = numbers.pivot(index="method", columns="condition", values=column)
-        cells = wide.loc[order, list(results)].map(number, form=form, absent="–")
+        wide = wide.loc[order, list(results)]
+        cells = wide.map(number, form=form, absent="–")
         cells = cells.rename(columns=lambda name: name.replace(" noise in", ""))
         cells = cells.rename_axis(index="Method", columns=None).reset_index()
         data = numbers[["condition", "method", column, "tables"]]
-        return Table(f"{slug}-{column.replace('_', '-')}", title, note + left_out, cells, data)
+        name, best = (
+            f"{slug}-{column.replace('_', '-')}",
+            best_cells(wide.reset_index(drop=True), sign),
+        )
+        return Table(name, title, note + left_out, cells, data, best=best)
 
     tests = (
         "Wilcoxon's exact signed-rank test over tables. Since the data pick the best, Holm's "
@@ -148,12 +187,14 @@ def over_tables(studies: list[Study], slug: str) -> tuple[list[Table], list[str]
             ".2f",
             "Mean rank",
             f"By {metric.name} over seeds on each table; 1 is best.",
+            -1,
         ),
         table(
             metric.name,
             metric.form,
             f"Mean {metric.label}",
             f"Each table counts once.{metric.direction}",
+            metric.sign,
         ),
         table("p_holm", ".3f", "p-value against the best-ranked method", tests),
     ]
@@ -168,6 +209,9 @@ def _rank_sentence(condition: str, result: pd.DataFrame, metric: Metric) -> str:
     if best["tables"] < needed:
         verdict = f"Among {len(result)} methods, no lead can be clear on under {needed} tables."
     chance = "more than" if second["p_holm"] < statistics.LEVEL else "within"
+    if (tied := result.index[result["mean_rank"] == best["mean_rank"]]).size > 1:
+        names = f"{', '.join(tied[:-1])} and {tied[-1]}"
+        return f"With {condition}, {names} tie for the best mean rank, {best['mean_rank']:.2f}."
     return (
         f"With {condition}, {best.name} has the best mean rank, {best['mean_rank']:.2f}. Its mean "
         f"lead over {second.name} is {number(second['behind_best'], metric.form)}{metric.unit}: "

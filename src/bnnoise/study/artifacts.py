@@ -31,6 +31,9 @@ def make_artifacts(
         "config.yaml": OmegaConf.to_yaml(settings.model_dump()).encode(),
         "draws.npz": _draws(test, predictive),
         "test_rows.csv": _test_rows(test, predictive, has_posterior),
+        "classes.csv": to_csv(
+            pd.DataFrame({"number": range(1, len(test.classes) + 1), "class": test.classes})
+        ),
     }
     with figures.style():
         files["confusion_matrix.png"] = _confusion(confusion(predictive), test.classes)

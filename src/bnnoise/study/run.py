@@ -81,6 +81,7 @@ def run(
         "cells_changed": corruption.cells_changed.mean(),
         "train_rows": len(noisy),
         "test_rows": len(test),
+        "classes": len(noisy.classes),
     }
     if truth is not None and (truth >= 0).any():
         facts["labels_wrong"] = (corruption.dataset.labels != truth)[truth >= 0].mean()

@@ -1,0 +1,49 @@
+"""Mean ranks over tables as critical-difference diagrams (Demšar, 2006), turned upright."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from bnnoise.output.figures import distinct
+from bnnoise.report.look import Look
+
+CAPTION = (
+    "Mean ranks over tables, best first. A black bar joins methods of which no two clearly differ "
+    "(Wilcoxon's test with Holm's correction over all pairs, at 5%)."
+)
+
+
+def joined(ranks: pd.DataFrame) -> list[tuple[int, int]]:
+    """The first and last place of each longest run of methods that no test tells apart."""
+    runs: list[tuple[int, int]] = []
+    for first, last in enumerate(ranks["like_down_to"]):
+        if last > first and (not runs or last > runs[-1][1]):
+            runs.append((first, int(last)))
+    return runs
+
+
+def diagram(ranks: pd.DataFrame, look: Look) -> Figure:
+    """A panel for each condition. `ranks` are in each condition's order, best first."""
+    parts = list(ranks.groupby("condition", sort=False))
+    names = list(ranks["method"].unique())
+    shown, most = dict(zip(names, distinct(names, 28), strict=True)), max(len(p) for _, p in parts)
+    columns, rows = min(3, len(parts)), -(-len(parts) // 3)
+    size = max(5, 3.6 * columns), rows * (1 + 0.19 * most)
+    figure = Figure(figsize=size, layout="constrained")
+    for at, (condition, part) in enumerate(parts):
+        axes: Any = figure.add_subplot(rows, columns, at + 1)
+        for place, row in enumerate(part.itertuples()):
+            axes.plot(row.mean_rank, place, **look[row.method] | {"markersize": 6})
+        step, bars = 0.04 * most, joined(part)
+        for number, (first, last) in enumerate(bars):
+            x = most + 0.3 + step * number
+            axes.plot([x, x], [first - 0.2, last + 0.2], color="black", linewidth=2)
+        axes.set_yticks(range(len(part)), [shown[name] for name in part["method"]])
+        ticks = MaxNLocator(5, integer=True).tick_values(1, most)
+        axes.set_xticks(sorted({1, *(tick for tick in ticks if 1 < tick <= most)}))
+        axes.set(xlim=(0.7, most + 0.3 + step * max(1, len(bars))), ylim=(len(part) - 0.4, -0.6))
+        axes.set(title=condition, xlabel="mean rank (1 is best)")
+        axes.grid(axis="y", alpha=0.25)
+    return figure
