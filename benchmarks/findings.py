@@ -69,7 +69,7 @@ def overview(runs: pd.DataFrame) -> None:
     for metric, digits in (("accuracy", 2), ("ece", 3)):
         show(metric, runs.pivot_table(metric, "row", "condition").loc[order, CONDITIONS], digits)
     show("mean rank", ranks.loc[order], 1)
-    show("median seconds to fit", runs.groupby("row")["fit_seconds"].median()[order], 1)
+    show("median seconds to fit", by_table(runs, (REAL,), "fit_seconds").median()[order], 1)
     show("accuracy on the real tables", by_table(runs, (REAL,), "accuracy").T.loc[order], 1)
     wrong = runs["labels_wrong"].fillna(runs["labels_changed"])
     errors = runs.assign(error=100 * (runs["estimated_noise_rate"] - wrong).abs())

@@ -19,15 +19,22 @@ Settings = dict[str, Any]
 
 TRAINING_ROWS, SIZES = 5000, [100, 500, 2500]
 PAPERS = ["mcd", "bbb", "vi"]
-PLAIN = [*PAPERS, "mlp", "ensemble", "laplace", "swag", "sgmcmc", "hypernet", "vi_hierarchical"]
-STACKS = ["boosting", "stack", "noise_aware"]
-FOR_WRONG_LABELS: list[Settings] = [
+UNDER_ANY_NOISE = [
+    *PAPERS,
+    "vi_hierarchical",
+    "laplace",
+    "ensemble",
+    "mlp",
+    "boosting",
+    "noise_aware",
+]
+ALL: list[Settings] = [
+    {"method": [*UNDER_ANY_NOISE, "swag", "sgmcmc", "hypernet", "stack"]},
     {"method": PAPERS, "method.loss": "flips"},
     {"method": "mcd", "method.loss": ["gce", "smoothing"]},
     {"method": "coteaching"},
     {"method": "cleanlearning", "method.model": ["logistic", "trees", "boosting"]},
 ]
-ALL: list[Settings] = [{"method": PLAIN + STACKS}, *FOR_WRONG_LABELS]
 
 
 def injected(folder: Path, seeds: list[int]) -> Iterator[Settings]:
@@ -43,7 +50,7 @@ def injected(folder: Path, seeds: list[int]) -> Iterator[Settings]:
         {"noise.rate": 0.2, "noise.labels": "hard"},
     ]:
         yield from (shared | noise | methods for methods in ALL)
-    yield shared | {"noise.type": "features", "noise.rate": [0.2, 0.4]} | ALL[0]
+    yield shared | {"noise.type": "features", "noise.rate": [0.2, 0.4], "method": UNDER_ANY_NOISE}
 
 
 def real(folder: Path, seeds: list[int]) -> Iterator[Settings]:
@@ -62,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path)
     parser.add_argument("real", type=Path)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[30, 31])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[30])
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
     shared = {"data.target": "class", "noise.type": "labels", "hydra.launcher.n_jobs": args.jobs}
