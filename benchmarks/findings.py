@@ -4,6 +4,7 @@ python benchmarks/findings.py [--figure ranks.png]
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +25,7 @@ DRAWN = ["40% uniform", "30% uneven", "20% hard"]
 
 
 def load(part: str) -> pd.DataFrame:
-    """Only seeds that are complete count, since seeds differ in difficulty."""
     runs = bnnoise.load_runs(f"study-{part}")
-    counts = runs["seed"].value_counts()
-    runs = runs[runs["seed"].map(counts) == counts.max()]
     print(f"{part}: {len(runs):,} runs, seeds {sorted(set(runs['seed']))}")
     unset = pd.Series(np.nan, runs.index, object)
     variant = runs.get("method.loss", unset).replace("ce", np.nan)
@@ -45,7 +43,11 @@ def load(part: str) -> pd.DataFrame:
 
 def by_table(runs: pd.DataFrame, conditions: tuple[str, ...], metric: str) -> pd.DataFrame:
     """A row a table, and a column a method."""
-    return runs[runs["condition"].isin(conditions)].pivot_table(metric, "table", "row")
+    runs = runs[runs["condition"].isin(conditions)]
+    counts = pd.crosstab(runs["table"], runs["row"]).to_numpy()
+    if counts.min() < counts.max():
+        sys.exit(f"Some runs are missing under {', '.join(conditions)}. Run study.py again.")
+    return runs.pivot_table(metric, "table", "row")
 
 
 def show(title: str, table: pd.DataFrame | pd.Series, digits: int) -> None:
@@ -68,7 +70,7 @@ def overview(runs: pd.DataFrame) -> None:
     order = ranks[list(WRONG_LABELS)].mean(axis=1).sort_values().index
     for metric, digits in (("accuracy", 2), ("ece", 3)):
         show(metric, runs.pivot_table(metric, "row", "condition").loc[order, CONDITIONS], digits)
-    show("mean rank", ranks.loc[order], 1)
+    show("mean rank, among the methods that ran", ranks.loc[order], 1)
     show("median seconds to fit", by_table(runs, (REAL,), "fit_seconds").median()[order], 1)
     show("accuracy on the real tables", by_table(runs, (REAL,), "accuracy").T.loc[order], 1)
     wrong = runs["labels_wrong"].fillna(runs["labels_changed"])

@@ -6,6 +6,7 @@ The same command resumes. `findings.py` has the comparisons, and works out the f
 """
 
 import argparse
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -73,14 +74,15 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
     shared = {"data.target": "class", "noise.type": "labels", "hydra.launcher.n_jobs": args.jobs}
-    for seed in args.seeds:
-        for part, folder in ((injected, args.tables), (real, args.real), (sizes, args.tables)):
-            for settings in part(folder, [seed]):
-                if settings["data.path"]:
-                    bnnoise.run_sweep(
-                        shared | settings | {"tracking.experiment": f"study-{part.__name__}"},
-                        config_dir=Path(__file__).with_name("conf"),
-                    )
+    failures, config_dir = [], Path(__file__).with_name("conf")
+    for part, folder in ((injected, args.tables), (real, args.real), (sizes, args.tables)):
+        experiment = {"tracking.experiment": f"study-{part.__name__}"}
+        for settings in filter(lambda each: each["data.path"], part(folder, args.seeds)):
+            try:
+                bnnoise.run_sweep(shared | settings | experiment, config_dir=config_dir)
+            except bnnoise.RunsFailed as error:
+                failures.append(str(error))
+    sys.exit("\n".join(failures) or 0)
 
 
 if __name__ == "__main__":

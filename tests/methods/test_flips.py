@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 from tests.helpers import blobs
@@ -136,7 +137,7 @@ HEAVY = np.array([[0.6, 0.4], [0.4, 0.6]])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_sparse_model_finds_a_rule_under_heavy_noise(seed):
     (X, given, _), (X_new, _, new) = ruled(4000, seed), ruled(2000, 9)
-    model = SparseLogistic(HEAVY).fit(X, given)
+    model = SparseLogistic().fit(X, given).refit(HEAVY)
     sizes = np.abs(model.weights_[:-1, 1])
     assert set(sizes.argsort()[-2:]) == {0, 1} and (sizes == 0).sum() >= 20
     chances = model.predict_proba(X_new)
@@ -146,8 +147,21 @@ def test_the_sparse_model_finds_a_rule_under_heavy_noise(seed):
 
 def test_the_sparse_model_takes_constant_inputs_and_a_class_that_its_rows_lack():
     y = np.array([0, 2, 2, 2] * 10)
-    chances = SparseLogistic(FLIPS).fit(np.ones((40, 3)), y).predict_proba(np.ones((1, 3)))
+    chances = SparseLogistic().fit(np.ones((40, 3)), y).refit(FLIPS).predict_proba(np.ones((1, 3)))
     assert chances.sum() == pytest.approx(1) and chances.shape == (1, 2) and chances[0, 1] > 0.7
+
+
+@pytest.mark.filterwarnings("ignore::bnnoise.ReadingWarning")
+def test_the_refit_cannot_read_labels_from_a_column_of_many_categories(monkeypatch):
+    monkeypatch.setattr(
+        "bnnoise.methods.noise_aware.stacked_models", lambda *_: {"sparse": SparseLogistic()}
+    )
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=2000), "shop": rng.integers(400, size=2000)})
+    table["shop"], truth = "s" + table["shop"].astype(str), (table["x"] > 0).to_numpy()
+    given = truth ^ (rng.random(2000) < 0.3)
+    model = NoiseAware(random_state=0).fit(table[:1500], given[:1500])
+    assert (model.predict(table[1500:]) == truth[1500:]).mean() > 0.93
 
 
 def test_heavy_flips_do_not_silence_bayes_by_backprop(monkeypatch):

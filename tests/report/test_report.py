@@ -20,7 +20,10 @@ from bnnoise.report import accuracy, statistics, winners
 from bnnoise.report.building import _section, build
 from bnnoise.report.claims import claims
 from bnnoise.report.glossary import glossary
+from bnnoise.report.look import looks
+from bnnoise.report.metric import Metric
 from bnnoise.report.paper import beside_paper, paper_cells
+from bnnoise.report.plots import Plots
 from bnnoise.report.ranks import joined
 from bnnoise.report.runs import RATE, collect, studies
 from bnnoise.report.table import number
@@ -268,6 +271,28 @@ def test_labels_say_nothing_only_if_every_class_gets_each_alike(classes, kind, c
     assert study([one]).is_chance("labels", changed) == chance
 
 
+def test_chance_is_known_from_any_run_and_holds_only_for_accuracies():
+    old, new = (run("mcd", 0.5, 0.5, seed, **{"noise.labels": "uniform"}) for seed in (0, 1))
+    new.metrics["classes"] = 2
+    assert study([old, new]).is_chance("labels", 0.5)
+    assert not replace(study([old, new]), metric=Metric("ece", -1)).is_chance("labels", 0.5)
+
+
+def test_a_tie_over_seeds_is_not_called_one_seed():
+    runs = [run(method, 0, 1.0, seed) for method in ("mcd", "bbb") for seed in range(3)]
+    (table,), sentences = winners.on_one_table(study(runs))
+    assert "one seed" not in " ".join([table.note, *sentences])
+
+
+def test_a_condition_has_one_panel():
+    runs = [run("mcd", rate, 0.9, kind=kind) for rate in (0, 0.2) for kind in ("labels", "both")]
+    one = study(runs)
+    plots = Plots(one, looks(one.frame), "label_sd", collect(runs).curves, lambda run_id: [])
+    figure = next(each for each in plots.recipes() if each.name == "rejection").make()
+    titles = ["no noise", "20% noise in features and labels", "20% noise in labels"]
+    assert [axes.get_title() for axes in figure.axes] == titles
+
+
 def test_a_part_of_the_papers_study_shows_what_ran_and_how_to_run_the_rest():
     section = _section(readme_study(), "paper")
     text = "".join(table.markdown() for table in section.shown_tables)
@@ -348,7 +373,7 @@ def test_the_signed_rank_test_is_exact_with_any_ties(differences, ties):
     ranks = stats.rankdata(np.abs(values))
     sums = np.array(list(product([-1, 1], repeat=len(ranks)))) @ ranks
     expected = (np.abs(sums) >= abs(np.sign(values) @ ranks)).mean()
-    assert statistics.signed_rank([*differences, *[0] * ties]) == pytest.approx(expected)
+    assert statistics.signed_rank([*differences, *[0] * ties, np.nan]) == pytest.approx(expected)
 
 
 def test_changes_of_shared_code_and_of_libraries_are_noted():

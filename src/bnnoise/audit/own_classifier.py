@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
 
 from bnnoise.audit.class_names import ClassNames
 from bnnoise.data.encoding import Encoder
 from bnnoise.data.kinds import is_categorical, is_text
 from bnnoise.errors import InputError
+from bnnoise.methods.base import seeded
 
 
 class OwnClassifier:
@@ -21,15 +22,9 @@ class OwnClassifier:
 
     def __init__(self, classifier: Any, seed: int, classes: tuple[str, ...]) -> None:
         with _explained():
-            self.model, self.names = clone(classifier), ClassNames(classes)
+            self.model, self.names = seeded(classifier, seed), ClassNames(classes)
         if not hasattr(self.model, "__sklearn_tags__") or not is_classifier(self.model):
             raise InputError(f"{type(classifier).__name__} is no scikit-learn classifier.")
-        unseeded = [
-            name
-            for name, value in self.model.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        self.model.set_params(**dict.fromkeys(unseeded, seed))
         self.first = self.model
         while hasattr(self.first, "steps") or getattr(self.first, "estimator", None) is not None:
             self.first = (

@@ -29,11 +29,8 @@ class Fold:
     classes: int
     encoder: Encoder | None = None
 
-    def encoded(self, X: Rows) -> Rows:
-        return X if self.encoder is None else self.encoder.transform(X)
-
     def probabilities(self, X: Rows) -> np.ndarray:
-        matrix = self.encoded(X)
+        matrix = X if self.encoder is None else self.encoder.transform(X)
         result = np.zeros((len(self.models), self.classes, len(X)), np.float32)
         for out, model in zip(result, self.models.values(), strict=True):
             out[model.classes_] = model.predict_proba(matrix).T

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, create_model
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -187,6 +187,15 @@ class WeightedClassifier(BayesianClassifier):
             np.average(right, weights=None if weights is None else weights[rows])
         )
         self.extra_metrics_["estimated_noise_rate"] = self.noise_rate_
+
+
+def seeded(classifier: Any, seed: int) -> Any:
+    """A fresh copy, with `seed` for each `random_state` that its settings leave open."""
+    model = clone(classifier)
+    unseeded = (
+        n for n, v in model.get_params().items() if n.endswith("random_state") and v is None
+    )
+    return model.set_params(**dict.fromkeys(unseeded, seed))
 
 
 def cycle(members: np.ndarray, draws: int) -> np.ndarray:

@@ -86,7 +86,7 @@ class NoiseAware(CrossFitted):
         if _SPARSE in names:
             rows = rng.permutation(len(y))[:MOST_ROWS]
             first = Ranking.fit(probabilities.take(rows, axis=2), seen.take(rows), regularised)
-            probabilities[names.index(_SPARSE)] = self._refit_sparse(X, y, first.stack.flips, rng)
+            probabilities[names.index(_SPARSE)] = self._refit_sparse(X, first.stack.flips)
         keep(probabilities)
         self.posterior_ = NoisePosterior.fit(probabilities, seen, rng, self.samples, regularised)
         self.flips_ = np.mean([draw.flips for draw in self.posterior_.draws], axis=0)
@@ -96,20 +96,14 @@ class NoiseAware(CrossFitted):
             self.extra_metrics_ |= diagnostics.metrics()
             diagnostics.warn_if_poor("The estimated noise rate is rough. Raise method.samples.")
 
-    def _refit_sparse(
-        self, X: Rows, y: np.ndarray, flips: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
+    def _refit_sparse(self, X: Rows, flips: np.ndarray) -> np.ndarray:
         """Each fold's, now through the flips. Returns its new out-of-fold probabilities."""
-        result = np.zeros((len(flips), len(y)), np.float32)
+        result = np.zeros((len(flips), len(X)), np.float32)
         with threadpool_limits(1):
             for fold in self.folds_:
-                others = rng.permutation(np.delete(np.arange(len(y)), fold.rows))[:MOST_ROWS]
-                known = fold.models[_SPARSE].classes_
-                # All models of a fold must know the same classes.
-                if len(known) > 1 and np.array_equal(np.unique(y[others]), known):
-                    matrix = fold.encoded(X.take(others, axis=0))
-                    fold.models[_SPARSE] = SparseLogistic(flips).fit(matrix, y[others])
-                alone = replace(fold, models={_SPARSE: fold.models[_SPARSE]})
+                if isinstance(sparse := fold.models[_SPARSE], SparseLogistic):
+                    sparse.refit(flips)
+                alone = replace(fold, models={_SPARSE: sparse})
                 for rows in (fold.rows[part] for part in chunks(len(fold.rows), len(flips))):
                     result[:, rows] = alone.probabilities(X.take(rows, axis=0))[0]
         return result

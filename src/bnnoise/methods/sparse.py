@@ -17,24 +17,30 @@ _EASING, _SHARPENING = 2, 2
 class SparseLogistic:
     """A weight stays 0 unless its gradient exceeds what the labels' chance variation would give.
 
-    Through the `flips`, a row whose class is clear gains nothing from further weights. So under
+    Through the flips, a row whose class is clear gains nothing from further weights. So under
     heavy noise a few rules can do, where a model of the labels spreads its weights over all inputs.
     `predict_proba` is of the labels, as the other stacked models' is.
     """
 
-    def __init__(self, flips: np.ndarray | None = None) -> None:
-        self.flips = flips
-
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        """As if no label were wrong. It keeps its rows for `refit`: encoded anew, a row's features
+        could give its own label away.
+        """
         self.classes_, codes = np.unique(y, return_inverse=True)
-        count = len(self.classes_)
-        flips = np.eye(count) if self.flips is None else self.flips[self.classes_][:, self.classes_]
-        self.flips_ = ((flips + 1e-6) / (flips + 1e-6).sum(1, keepdims=True)).astype(np.float32)
         rows = slice(min(MOST_ROWS, max(1, _MOST_CELLS // X.shape[1])))
-        X, codes = X[rows].astype(np.float32), codes[rows]
+        self._rows = [X[rows].astype(np.float32), codes[rows]]
+        return self._fit(self._rows[0], self._rows[1], np.eye(len(self.classes_)))
+
+    def refit(self, flips: np.ndarray) -> Self:
+        """Once, through `flips`, which may cover more classes than it met."""
+        (X, codes), self._rows = self._rows, []
+        return self._fit(X, codes, flips[self.classes_][:, self.classes_])
+
+    def _fit(self, X: np.ndarray, codes: np.ndarray, flips: np.ndarray) -> Self:
+        self.flips_ = ((flips + 1e-6) / (flips + 1e-6).sum(1, keepdims=True)).astype(np.float32)
         mean, deviation = X.mean(0), X.std(0) + np.float32(1e-3)
         inputs = np.column_stack([(X - mean) / deviation, np.ones(len(X), np.float32)])
-        penalty = signal_of(self.flips_) / count / len(X) ** 0.5
+        penalty = signal_of(self.flips_) / len(flips) / len(X) ** 0.5
         found = _descend(inputs, self.flips_[:, codes], penalty)
         slopes = found[:, :-1] / deviation
         self.weights_ = _SHARPENING * np.column_stack([slopes, found[:, -1] - slopes @ mean]).T

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -25,6 +25,7 @@ from bnnoise.inference.crossfit import FOLDS, MOST_TRAINING_ROWS, OneClass
 from bnnoise.inference.groups import design_effect
 from bnnoise.inference.survey import Interval
 from bnnoise.inference.truth import Z
+from bnnoise.methods.base import seeded
 from bnnoise.methods.noise_aware import NoiseAware
 from bnnoise.model.familiarity import Familiarity
 from bnnoise.model.freezing import frozen
@@ -163,11 +164,7 @@ def _notes(audit: Audit, changed: int) -> tuple[str, ...]:
 
 
 def _seeded(classifier: Any, rng: np.random.Generator) -> Any:
-    model, seed = clone(classifier), int(rng.integers(2**31))
-    unseeded = (
-        n for n, v in model.get_params().items() if n.endswith("random_state") and v is None
-    )
-    return model.set_params(**dict.fromkeys(unseeded, seed))
+    return seeded(classifier, int(rng.integers(2**31)))
 
 
 def _stacked(

@@ -27,7 +27,7 @@ from bnnoise.model.trees import Trees
 from bnnoise.output import folders
 
 Built = TypeVar("Built")
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION, ARRAYS = "model.json", "arrays.safetensors"
 # These names, and the attributes of their classes, are the format.
 _KINDS: dict[str, type] = {

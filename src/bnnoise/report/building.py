@@ -85,7 +85,7 @@ class Report:
     def write(self, folder: Path) -> dict[str, str]:
         """Also removes what an earlier report left there. Returns the name that each file got."""
         used = write_files(folder, self.files, tidied=PARTS)
-        if "report.html" in used and list(used) != list(used.values()):
+        if list(used) != list(used.values()) and self.files.get("report.html") == self.html({}):
             # The page must link to the new files, and not to those that the user edited.
             write_files(folder, {"report.html": self.html(used)})
         return used

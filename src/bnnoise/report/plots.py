@@ -117,10 +117,9 @@ class Plots:
         parts: dict[str, pd.DataFrame] = {}
         for kind, part in runs.groupby("noise_type"):
             levels = [level for level in self.study.levels(kind) if (part["x"] == level).any()]
-            for level in (levels[0], levels[(len(levels) - 1) // 2], levels[-1]):
-                # Without noise, the types' runs are alike, and each has its own row of panels.
-                title = self.study.condition(kind, level)
-                parts[title + " " * len(parts) * (title in parts)] = part[part["x"] == level]
+            for level in dict.fromkeys([levels[0], levels[(len(levels) - 1) // 2], levels[-1]]):
+                # Without noise, the types' runs are alike, and the first stand for all.
+                parts.setdefault(self.study.condition(kind, level), part[part["x"] == level])
         return parts
 
     def _places(self, axes: Any, evenly: bool = False) -> dict[float | str, float]:

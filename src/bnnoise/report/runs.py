@@ -141,14 +141,16 @@ class Study:
         return wide[[series for series in self.series if series in wide]]
 
     def is_chance(self, noise_type: str, level: float | str) -> bool:
-        """Whether so many labels were flipped at random that they say nothing of the class."""
+        """Whether the metric is an accuracy, and so many labels flipped that they say nothing."""
         runs = self.of(noise_type)
         run = runs[runs["x"] == level].iloc[0]
         # Older runs did not log their classes. A table without a path is Mushroom.
-        classes = 2 if run.get("data.path") == "None" else run.get("classes", np.nan)
+        logged = self.frame.get("classes", pd.Series([np.nan])).max()
+        classes = 2 if run.get("data.path") == "None" else logged
         at_random = ["uniform", *["pair"] * int(classes == 2)]
         flipped = run.get("labels_changed", run[RATE] * (noise_type != "features"))
-        return run.get("noise.labels") in at_random and abs(flipped - 1 + 1 / classes) < 0.005
+        blind = run.get("noise.labels") in at_random and abs(flipped - 1 + 1 / classes) < 0.005
+        return blind and self.metric.in_percent
 
     def level_name(self, level: float | str) -> str:
         if isinstance(level, str):

@@ -62,7 +62,7 @@ def holm(p_values: ArrayLike) -> np.ndarray:
 def signed_rank(differences: ArrayLike) -> float:
     """Wilcoxon's two-sided p, exact under ties. Differences of 0 say nothing, and are dropped."""
     values = np.asarray(differences, float)
-    values = values[values != 0]
+    values = values[(values != 0) & ~np.isnan(values)]
     # Doubled, so that tied ranks are whole numbers too.
     ranks = np.round(2 * stats.rankdata(np.abs(values))).astype(int)
     # The chance of each sum of ranks, when each rank joins it on the toss of a coin.

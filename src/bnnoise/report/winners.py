@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from math import comb
 
-import numpy as np
 import pandas as pd
 
 from bnnoise.report import statistics
@@ -67,7 +66,7 @@ def on_one_table(study: Study) -> tuple[list[Table], list[str]]:
         if leads:
             tied = _tied(leads)
             behind = {other: lead for other, lead in leads.items() if other not in tied}
-            second, lead = next(iter(behind.items()), ("–", statistics.Mean(0, np.nan, 1)))
+            second, lead = next(iter(behind.items())) if behind else ("–", leads[tied[0]])
             close = [other for other, its_lead in behind.items() if its_lead.sign <= 0]
             shown.append(lead)
             rows.append(
@@ -163,6 +162,9 @@ def over_tables(studies: list[Study], slug: str) -> tuple[list[Table], list[str]
     numbers[metric.name] = numbers.pop("mean")
     order = numbers.groupby("method")["mean_rank"].mean().sort_values(kind="stable").index
     left_out = f" Left out where they lack a table: {', '.join(sorted(partial))}." * bool(partial)
+    for condition in results:
+        if (count := len(by_condition[condition])) < len(studies):
+            left_out += f" With {condition}, {count} tables count."
 
     def table(column: str, form: str, title: str, note: str, sign: int = 0) -> Table:
         wide = numbers.pivot(index="method", columns="condition", values=column)

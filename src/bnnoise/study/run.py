@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from bnnoise.data.dataset import Dataset
@@ -15,7 +14,7 @@ from bnnoise.data.splitting import capped, split
 from bnnoise.errors import InputError
 from bnnoise.evaluation import metrics
 from bnnoise.evaluation.predictive import Predictive
-from bnnoise.methods.base import chunks
+from bnnoise.methods.base import chunks, seeded
 from bnnoise.noise.corruption import OwnModel, class_flips, corrupt
 from bnnoise.study.artifacts import make_artifacts
 from bnnoise.study.result import RunResult
@@ -143,12 +142,9 @@ def _flips(model: Any, classes: int) -> np.ndarray:
 
 def _configured(method: Any, settings: Settings, seed: int) -> Any:
     """A fresh copy with the run's seed and device, wherever its own settings leave them open."""
-    model = clone(method)
-    for name, value in model.get_params().items():
-        if name.endswith("random_state") and value is None:
-            model.set_params(**{name: seed})
-        elif name == "device" and value == "cpu":
-            model.set_params(device=settings.device)
+    model = seeded(method, seed)
+    if model.get_params().get("device") == "cpu":
+        model.set_params(device=settings.device)
     return model
 
 

@@ -30,22 +30,26 @@ _MOST_COLOURED = 1000
 def first_page(store: Store, experiment: str | None = None) -> str:
     """What follows the server's address to open an experiment's runs; by default the newest run's.
 
-    A view or a colour that is there stays, since the user may have changed it.
+    A view or a colour that is there stays, since the user may have changed it. On a server, where
+    the newest run may be a colleague's, only an experiment that is named is opened.
     """
-    found = store.experiment_id(experiment, create=False) if experiment else _newest(store)
-    if found is None:
+    found = store.experiment_id(experiment, create=False) if experiment else None
+    if not (found := found or (_newest(store) if store.database else None)):
         return f"/#/experiments?{_TRAINING}"
-    page = f"/#/experiments/{found}/runs?{_TRAINING}"
-    runs = _latest(store, [found], KEY_TAG, _MOST_COLOURED)
     # A server may let this user read, and not write.
     with suppress(MlflowException):
-        if runs and _VIEW_TAG + _VIEW not in store.client.get_experiment(found).tags:
-            store.client.set_experiment_tag(found, _VIEW_TAG + _VIEW, _saved_view())
-        for run in runs:
-            if COLOUR_TAG not in run.data.tags and (method := run.data.params.get("method")):
-                store.client.set_tag(run.info.run_id, COLOUR_TAG, colour(method))
+        _prepare(store, found)
     has_view = _VIEW_TAG + _VIEW in store.client.get_experiment(found).tags
-    return page + f"&viewStateShareKey={_VIEW}" * has_view
+    return f"/#/experiments/{found}/runs?{_TRAINING}" + f"&viewStateShareKey={_VIEW}" * has_view
+
+
+def _prepare(store: Store, experiment_id: str) -> None:
+    runs, client = _latest(store, [experiment_id], KEY_TAG, _MOST_COLOURED), store.client
+    if runs and _VIEW_TAG + _VIEW not in client.get_experiment(experiment_id).tags:
+        client.set_experiment_tag(experiment_id, _VIEW_TAG + _VIEW, _saved_view())
+    for run in runs:
+        if COLOUR_TAG not in run.data.tags and (method := run.data.params.get("method")):
+            client.set_tag(run.info.run_id, COLOUR_TAG, colour(method))
 
 
 def _newest(store: Store) -> str | None:
