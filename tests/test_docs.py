@@ -19,9 +19,8 @@ def test_the_python_pages_examples_run_as_printed(store):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
-    for link in re.findall(
-        r"\]\((?!http)([^)]+)\)", re.sub(r"(?s)```.*?```", "", page.read_text())
-    ):
+    prose = re.sub(r"(?s)(`+).*?\1", "", page.read_text())
+    for link in re.findall(r"\]\((?!http)([^)]+)\)", prose):
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
         assert target.exists(), link

@@ -1,5 +1,6 @@
 """`loss="flips"` against a matrix that is known."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -19,6 +20,8 @@ from bnnoise import (
     NoiseAware,
     Stack,
 )
+from bnnoise.inference.posterior import NoisePosterior
+from bnnoise.methods.panel import Logistic
 from bnnoise.methods.pilot import EstimatedNoise, estimate_noise
 from bnnoise.methods.regression import information_left
 from bnnoise.methods.sparse import SparseLogistic
@@ -162,6 +165,20 @@ def test_the_refit_cannot_read_labels_from_a_column_of_many_categories(monkeypat
     given = truth ^ (rng.random(2000) < 0.3)
     model = NoiseAware(random_state=0).fit(table[:1500], given[:1500])
     assert (model.predict(table[1500:]) == truth[1500:]).mean() > 0.93
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_that_say_nothing_are_never_taken_for_their_opposite(monkeypatch, seed):
+    def upside_down(*arguments):
+        found = fit(*arguments)
+        draws = [replace(d, flips=1 - HEAVY) for d in found.draws[: 50 - 5 * seed]]
+        return replace(found, draws=draws + [replace(found.draws[0], flips=HEAVY)] * 5 * seed)
+
+    fit = NoisePosterior.fit
+    monkeypatch.setattr(NoisePosterior, "fit", upside_down)
+    monkeypatch.setattr("bnnoise.methods.pilot.diverse_models", lambda *_: {"only": Logistic(0.3)})
+    flips = estimate_noise(*ruled(200, seed)[:2], np.random.default_rng(0)).flips
+    assert flips == pytest.approx(HEAVY if seed else np.eye(2))
 
 
 def test_heavy_flips_do_not_silence_bayes_by_backprop(monkeypatch):

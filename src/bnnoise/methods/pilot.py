@@ -14,6 +14,7 @@ from bnnoise.inference.crossfit import cross_fit
 from bnnoise.inference.flips import Observations
 from bnnoise.inference.posterior import NoisePosterior
 from bnnoise.methods.panel import diverse_models
+from bnnoise.numerics import signal_of
 
 _MOST_ROWS, _DRAWS = 20_000, 50
 
@@ -36,7 +37,9 @@ def estimate_noise(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Es
         probabilities = cross_fit(X, labels, matrix_hashes(X), rng, diverse_models, classes=classes)
         posterior = NoisePosterior.fit(probabilities, Observations(labels), rng, _DRAWS)
         rate = posterior.wrong_share(probabilities, labels)
-    draws = np.array([draw.flips for draw in posterior.draws], float)
+    # Labels are taken to beat chance. Through other flips, a method would learn their opposite.
+    telling = [draw.flips for draw in posterior.draws if signal_of(draw.flips) > 0]
+    draws = np.array(telling or [np.eye(classes)], float)
     flips, kept = draws.mean(0), draws.diagonal(axis1=1, axis2=2)
     worth = (kept.mean(0) * (1 - kept.mean(0)) / (kept.var(0) + 1e-12) - 1).clip(1, len(labels))
     return EstimatedNoise(flips, rate, worth[:, None] * flips)
