@@ -1,5 +1,7 @@
 """The commands: arguments in, text out."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -24,6 +26,9 @@ def main(argv: list[str] | None = None) -> int:
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    # The libraries make millions of lasting objects, which Python would keep rescanning.
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
     try:
         if command in _COMMANDS:
             return import_module(f"bnnoise.cli.{command}").main(arguments)
