@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
@@ -92,6 +93,8 @@ def own_workers() -> Iterator[None]:
     from joblib.externals.loky import get_reusable_executor
 
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    # loky replaces a worker whose memory has grown, between runs and with nothing lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     try:
         yield
     finally:
