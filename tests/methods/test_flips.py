@@ -181,6 +181,18 @@ def test_labels_that_say_nothing_are_never_taken_for_their_opposite(monkeypatch,
     assert flips == pytest.approx(HEAVY if seed else np.eye(2))
 
 
+def test_a_network_stops_by_the_pilots_belief(monkeypatch):
+    X, _, truth = ruled(1000, 0)
+
+    def best_epoch(believed):
+        found = EstimatedNoise(HEAVY, 0.4, HEAVY, np.eye(2, dtype=np.float32)[believed.astype(int)])
+        monkeypatch.setattr("bnnoise.methods.pilot.estimate_noise", lambda *_: found)
+        model = MCDropout(loss="flips", learning_rate=3e-4, epochs=6, random_state=0)
+        return np.argmin(model.fit(X, truth).history_["held-out loss"])
+
+    assert (best_epoch(truth), best_epoch(~truth)) == (5, 0)
+
+
 def test_heavy_flips_do_not_silence_bayes_by_backprop(monkeypatch):
     found = EstimatedNoise(HEAVY, 0.4, 100 * HEAVY)
     monkeypatch.setattr("bnnoise.methods.pilot.estimate_noise", lambda *_: found)

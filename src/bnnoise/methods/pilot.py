@@ -4,6 +4,7 @@ A method can explain flips as overlap, so its own likelihood hardly settles the 
 a linear model's mode takes 30% of flips for 3%. The audit's model can, from the same noisy labels.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +24,13 @@ class EstimatedNoise(NamedTuple):
     """The posterior's mean matrix, by true class and label, and share of wrong labels.
 
     `counts` are those of a Dirichlet distribution with that mean, and with the rates' variances.
+    `true_class` is by row and class, where the pilot saw every row.
     """
 
     flips: np.ndarray
     rate: float
     counts: np.ndarray
+    true_class: np.ndarray | None = None
 
 
 def estimate_noise(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> EstimatedNoise:
@@ -37,9 +40,13 @@ def estimate_noise(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Es
         probabilities = cross_fit(X, labels, matrix_hashes(X), rng, diverse_models, classes=classes)
         posterior = NoisePosterior.fit(probabilities, Observations(labels), rng, _DRAWS)
         rate = posterior.wrong_share(probabilities, labels)
-    # Labels are taken to beat chance. Through other flips, a method would learn their opposite.
-    telling = [draw.flips for draw in posterior.draws if signal_of(draw.flips) > 0]
-    draws = np.array(telling or [np.eye(classes)], float)
+        # Labels are taken to beat chance. Through other flips, a method would learn their opposite.
+        telling = [draw for draw in posterior.draws if signal_of(draw.flips) > 0]
+        true_class = None
+        if telling and len(rows) == len(y):
+            kept_draws = replace(posterior, draws=telling)
+            true_class = kept_draws.true_class(probabilities, Observations(labels)).T
+    draws = np.array([draw.flips for draw in telling] or [np.eye(classes)], float)
     flips, kept = draws.mean(0), draws.diagonal(axis1=1, axis2=2)
     worth = (kept.mean(0) * (1 - kept.mean(0)) / (kept.var(0) + 1e-12) - 1).clip(1, len(labels))
-    return EstimatedNoise(flips, rate, worth[:, None] * flips)
+    return EstimatedNoise(flips, rate, worth[:, None] * flips, true_class)

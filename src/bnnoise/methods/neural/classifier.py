@@ -87,11 +87,15 @@ class NetworkClassifier(WeightedClassifier):
         return [PILOT] * (self.loss == "flips")
 
     def _fit_all(self, X: Any, y: np.ndarray, rng: np.random.Generator, **extras: Any) -> None:
-        if self.loss == "flips":
-            self.flips_ = self._pilot(X, y, rng).flips
-        self._fit(X, y, rng, **extras)
-        if self.loss == "flips":
-            self._note_noise(self.flips_, X, y, rng, **extras)
+        if self.loss != "flips":
+            return self._fit(X, y, rng, **extras)
+        found = self._pilot(X, y, rng)
+        self.flips_, self.believed_classes_ = found.flips, found.true_class
+        try:
+            self._fit(X, y, rng, **extras)
+        finally:
+            del self.believed_classes_
+        self._note_noise(self.flips_, X, y, rng, **extras)
 
     def _sizes(self, X: np.ndarray) -> list[int]:
         return [X.shape[1], *self.hidden, len(self.classes_)]

@@ -81,11 +81,11 @@ class Trainer:
             epochs = self._epochs(learner, backpropagate or learner.backpropagate, average)
             if average is None:
                 return {"training loss": list(epochs)}
-            x, targets = self._tensors(learner, self.held_out)
+            held_out_loss = self._held_out_loss(learner)
             losses, held_losses = [], []
             best, best_loss, last_progress = average.clone(), np.inf, 0
             for epoch, loss in enumerate(epochs):
-                held_loss = self._score(learner.probabilities(x, average), targets)
+                held_loss = held_out_loss(average)
                 losses.append(loss)
                 held_losses.append(held_loss)
                 if held_loss < best_loss - _LEAST_PROGRESS:
@@ -94,6 +94,21 @@ class Trainer:
                     break
             learner.parameters.copy_(best)
             return {"training loss": losses, "held-out loss": held_losses}
+
+    def _held_out_loss(self, learner: Learner) -> Callable[[Tensor], float]:
+        """Of given parameters. A few very noisy labels say little of when to stop, so a pilot's
+        belief in each row's true class stands in for them, where there is one.
+        """
+        x, targets = self._tensors(learner, self.held_out)
+        if (believed := getattr(self.settings, "believed_classes_", None)) is None:
+            return lambda parameters: self._score(learner.probabilities(x, parameters), targets)
+        shares = learner.tensor(believed[self.held_out]) * targets.sum(-1, keepdim=True)
+
+        def cross_entropy(parameters: Tensor) -> float:
+            logs = learner.probabilities(x, parameters).mean(0).clamp_min(1e-7).log()
+            return -(shares * logs).sum(-1).mean().item()
+
+        return cross_entropy
 
     def batches(
         self, learner: Learner, independent: bool = False
