@@ -37,7 +37,9 @@ def load(part: str) -> pd.DataFrame:
         row=runs["method"] + (", " + variant).fillna(""),
         condition=condition.where(runs["noise_rate"] > 0, REAL if part == "real" else CLEAN),
         accuracy=100 * runs["accuracy"],
-        table=runs["data"].where(runs["data"] != "table", runs["data.path"]),
+        table=[Path(path).parent.name for path in runs["data.path"]]
+        if part == "real"
+        else runs["data"],
     )
 
 
@@ -112,9 +114,8 @@ def size_and_difficulty(runs: pd.DataFrame, sized: pd.DataFrame) -> None:
         | {"its lead at 40% − without noise": lead(runs, ("40% uniform",)) - lead(runs, (CLEAN,))}
     )
     error = 100 - by_table(runs, (CLEAN,), "accuracy")["stack"]
-    found.loc["its lead with difficulty", ["mean", "p"]] = spearmanr(
-        error, lead(runs, WRONG_LABELS)
-    )
+    statistic, p = spearmanr(error, lead(runs, WRONG_LABELS))
+    found.loc["its lead with difficulty", ["mean", "p"]] = statistic, p
     show("Question 3", found.assign(holm=holm(found["p"])), 4)
     for metric in ("accuracy", SPREAD):
         with_error = {
