@@ -28,7 +28,7 @@ class SparseLogistic:
         """
         self.classes_, codes = np.unique(y, return_inverse=True)
         rows = slice(min(MOST_ROWS, max(1, _MOST_CELLS // X.shape[1])))
-        self._rows = [X[rows].astype(np.float32), codes[rows]]
+        self._rows: list[np.ndarray] = [X[rows].astype(np.float32), codes[rows]]
         return self._fit(self._rows[0], self._rows[1], np.eye(len(self.classes_)))
 
     def refit(self, flips: np.ndarray) -> Self:
