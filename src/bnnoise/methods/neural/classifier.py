@@ -95,7 +95,8 @@ class NetworkClassifier(WeightedClassifier):
             self._fit(X, y, rng, **extras)
         finally:
             del self.believed_classes_
-        self._note_noise(self.flips_, X, y, rng, **extras)
+        # The pilot's, from rows that its models never saw. A network's own would be too low.
+        self.noise_rate_ = self.extra_metrics_["estimated_noise_rate"] = found.rate
 
     def _sizes(self, X: np.ndarray) -> list[int]:
         return [X.shape[1], *self.hidden, len(self.classes_)]
