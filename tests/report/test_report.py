@@ -376,6 +376,20 @@ def test_the_signed_rank_test_is_exact_with_any_ties(differences, ties):
     assert statistics.signed_rank([*differences, *[0] * ties, np.nan]) == pytest.approx(expected)
 
 
+def test_the_pilots_code_makes_no_version_of_a_method():
+    def with_loss(loss, code, seed=0):
+        return replace(run("mcd", 0, 0.9, seed, **{"method.loss": loss}), code=code)
+
+    runs = [with_loss("ce", "0.1.0"), with_loss("flips", "0.1.0+a")]
+    assert (study(runs).series, collect(runs).notes) == (
+        ["MC-D (loss=ce)", "MC-D (loss=flips)"],
+        [],
+    )
+    runs.append(with_loss("flips", "0.1.0+b", 1))
+    assert len(study(runs).series) == 3
+    assert collect(runs).notes[0].startswith("mcd with flips ran with 2 versions")
+
+
 def test_changes_of_shared_code_and_of_libraries_are_noted():
     old = replace(run("mcd", 0, 0.9), code="0.1.0", code_parts={}, versions={"torch": "2.1"})
     new = replace(run("vi", 0, 0.9), code="3fa2+9b", code_parts={}, versions={"torch": "2.2"})

@@ -28,7 +28,7 @@ def diagram(ranks: pd.DataFrame, look: Look) -> Figure:
     """A panel for each condition. `ranks` are in each condition's order, best first."""
     parts = list(ranks.groupby("condition", sort=False))
     names = list(ranks["method"].unique())
-    shown, most = dict(zip(names, distinct(names, 28), strict=True)), max(len(p) for _, p in parts)
+    shown, most = dict(zip(names, distinct(names, 32), strict=True)), max(len(p) for _, p in parts)
     columns, rows = min(3, len(parts)), -(-len(parts) // 3)
     size = max(5, 3.6 * columns), rows * (1 + 0.19 * most)
     figure = Figure(figsize=size, layout="constrained")

@@ -212,7 +212,13 @@ def _series_names(frame: pd.DataFrame, keys: list[str]) -> pd.Series:
     names = frame["method"].map(registry.label)
     for _, runs in frame.groupby(["protocol", "method"]):
         values = runs[keys].fillna("unset")
-        if varying := [key for key in keys if values[key].nunique() > 1]:
+        counts = values.nunique()
+        if "method.loss" in values:
+            # Runs with flips have the pilot's code besides, which makes no other version.
+            counts["code"] = (
+                values.groupby(values["method.loss"] == "flips")["code"].nunique().max()
+            )
+        if varying := [key for key in keys if counts[key] > 1]:
             parts = [key.removeprefix("method.") + "=" + values[key] for key in varying]
             names[runs.index] += " (" + pd.concat(parts, axis=1).agg(", ".join, axis=1) + ")"
     return names

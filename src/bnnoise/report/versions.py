@@ -11,7 +11,9 @@ _COMPUTING = ("torch", "torchbnn", "pymc", "pytensor", "numpy", "scikit-learn")
 def version_notes(runs: list[StoredRun]) -> list[str]:
     by_method: dict[str, Counter[str]] = {}
     for run in runs:
-        by_method.setdefault(run.params["method"], Counter())[run.code] += 1
+        # Runs with flips have the pilot's code besides, which makes no other version.
+        method = run.params["method"] + " with flips" * (run.params.get("method.loss") == "flips")
+        by_method.setdefault(method, Counter())[run.code] += 1
     notes = [
         f"{method} ran with {len(codes)} versions of its code, which are never averaged: "
         f"{', '.join(f'{code} ({count} runs)' for code, count in codes.items())}. "
