@@ -43,14 +43,13 @@ def distinct(names: Sequence[str], most: int = 16) -> list[str]:
     """
     end, drawable = most // 2 - 1, get_font(findfont("DejaVu Sans")).get_char_index
     cut = [n if len(n) <= most else f"{n[: most - end - 1]}…{n[-end:]}" for n in names]
-    return [
-        f"#{at}"
-        if not all(drawable(ord(letter)) for letter in name)
-        else f"{name} #{at}"
-        if cut.count(name) > 1 or "#" in name
-        else name
-        for at, name in enumerate(cut, 1)
-    ]
+
+    def shown(number: int, name: str) -> str:
+        if not all(drawable(ord(letter)) for letter in name):
+            return f"#{number}"
+        return f"{name} #{number}" if cut.count(name) > 1 or "#" in name else name
+
+    return [shown(number, name) for number, name in enumerate(cut, 1)]
 
 
 def matrix_key(names: Sequence[str]) -> str:

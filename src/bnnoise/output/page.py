@@ -13,7 +13,7 @@ _DOTS_AN_INCH = 130
 
 
 def png(figure: Figure) -> bytes:
-    """With a palette, which a plot's few colours allow: a third of the size."""
+    """With a palette, which a plot's few colours allow, so that pages stay small."""
     figure.set_dpi(_DOTS_AN_INCH)
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()
     image = Image.frombuffer("RGBA", size, pixels).convert("RGB")

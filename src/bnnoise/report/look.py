@@ -14,7 +14,7 @@ from bnnoise.output.figures import distinct, short
 # From Tol's palette. Markers repeat the distinction for print.
 _SPARE_COLOURS = ["#117733", "#CC6677", "#44AA99", "#AA4499", "#DDCC77"]
 _MARKERS = "os^vD<>P*Xd"
-# In inches. Fixed margins cost half of what a layout engine's do. The legend fits a phone's screen.
+# In inches. Fixed margins spare a layout engine's passes. The legend fits a phone's screen.
 _ABOVE, _PANEL, _BELOW, _LEGEND_WIDTH = 0.35, 2.3, 0.5, 4.7
 
 Look = dict[str, dict[str, Any]]
