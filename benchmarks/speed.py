@@ -1,24 +1,36 @@
-"""The 18-run command beside a plain script, and each method beside its peer.
+"""The commands beside a plain script and beside version 0.1.0, and each method beside its peer.
 
-    make peers && .venv/bin/python benchmarks/speed.py
+    make peers && .venv/bin/python benchmarks/speed.py --tables FOLDER
 
-Run it on an otherwise idle machine. Every ratio compares figures from this one run.
+FOLDER holds ten or more CSV files whose label is `class`, magic.csv among them. Without it, the
+jobs that need them are left out. Run it on an otherwise idle machine. Every ratio compares figures
+from this one run.
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import pandas as pd
 from common import BNNOISE, STUDY, measure, scratch
+from sklearn.datasets import make_blobs
 
 import bnnoise
 
 HERE = Path(__file__).resolve().parent
+FIRST_RELEASE = "0fcb4fc"
+REPORT = [*BNNOISE, "report"]
+TINY_RUN = [*BNNOISE, "train", "data=iris"]
+TEN_TABLES = ["method=mcd,bbb,vi", "noise.rate=0,0.2,0.4", "seed=0,1,2", "data.train_size=300"]
+OTHER, THIS = "the other version", "this version"
+
+Environment = dict[str, str]
 
 
 def command() -> None:
@@ -30,31 +42,85 @@ def command() -> None:
         measure([sys.executable, "-c", warm], folder, PYTHONPATH=str(HERE))
     with scratch() as folder:
         baseline, _ = measure(plain, folder)
-        seconds, gigabytes = measure(STUDY, folder)
-        again, _ = measure(STUDY, folder)
     print(f"plain script: {baseline:.0f} s")
-    print(f"the command: {seconds:.1f} s, {baseline / seconds:.1f} times as fast")
-    print(f"its largest process: {gigabytes:.2f} GB")
-    print(f"the command again: {again:.1f} s, {again / baseline:.3f} of the plain script's time")
-
-
-def release(checkout: Path, repeats: int = 3) -> None:
-    """The command and `run_sweep` beside the command of another version, taking turns."""
     settings = {"method": ["mcd", "bbb", "vi"], "noise.rate": [0, 0.1, 0.2, 0.3, 0.4, 0.5]}
-    ways = {
-        "the other version": (STUDY, {"PYTHONPATH": str(checkout.resolve() / "src")}),
-        "the command": (STUDY, {}),
-        "run_sweep": ([sys.executable, "-c", f"import bnnoise; bnnoise.run_sweep({settings})"], {}),
-    }
-    seconds, accuracies = {name: [] for name in ways}, set()
-    for _ in range(repeats):
-        for name, (arguments, environment) in ways.items():
-            with scratch() as folder, chdir(folder):
-                seconds[name].append(measure(arguments, folder, **environment)[0])
-                accuracies.add(tuple(bnnoise.load_runs()["accuracy"]))
-    medians = pd.DataFrame(seconds).median()
-    print(pd.DataFrame({"seconds": medians, "ratio": medians / medians.iloc[0]}).round(2))
-    print(seconds, "The accuracies", "are the same." if len(accuracies) == 1 else "differ.")
+    from_python = [sys.executable, "-c", f"import bnnoise; bnnoise.run_sweep({settings})"]
+    for name, arguments in {"the command": STUDY, "run_sweep": from_python}.items():
+        with scratch() as folder:
+            seconds, gigabytes = measure(arguments, folder)
+        print(f"{name}: {seconds:.1f} s, {baseline / seconds:.1f} times as fast", end=", ")
+        print(f"and {gigabytes:.2f} GB in its largest process", flush=True)
+
+
+@contextmanager
+def other_version(checkout: Path | None) -> Iterator[Environment]:
+    """What makes `python -m bnnoise` run that checkout, or else version 0.1.0."""
+    with scratch() as folder:
+        if checkout is None:
+            archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=HERE.parent)
+            subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        source = (checkout or folder).resolve() / "src"
+        # Neither side compiles its Python while it is timed.
+        for each in (source, HERE.parent / "src"):
+            subprocess.run([sys.executable, "-m", "compileall", "-q", each], check=True)
+        yield {"PYTHONPATH": str(source)}
+
+
+def small_jobs(environment: Environment, accuracies: set[tuple]) -> Iterator[tuple[str, float]]:
+    with scratch() as cache:
+        cold = environment | {"PYTENSOR_FLAGS": f"base_compiledir={cache}"}
+        with scratch() as folder:
+            yield "a first sweep, with no compile cache", measure(STUDY, folder, **cold)[0]
+        with scratch() as folder, chdir(folder):
+            yield "the 18-run sweep", measure(STUDY, folder, **cold)[0]
+            yield "a finished sweep", measure(STUDY, folder, **cold)[0]
+            yield "the report on 18 runs", measure(REPORT, folder, **environment)[0]
+            yield "that report again", measure(REPORT, folder, **environment)[0]
+            accuracies.add(tuple(bnnoise.load_runs()["accuracy"]))
+    with scratch() as folder:
+        yield "one tiny run, on a new store", measure(TINY_RUN, folder, **environment)[0]
+        again = [*TINY_RUN, "seed=1"]
+        yield "one tiny run, on that store", measure(again, folder, **environment)[0]
+
+
+def large_jobs(environment: Environment, tables: Path, store: Path) -> Iterator[tuple[str, float]]:
+    with scratch() as folder:
+        shutil.copytree(store / "mlruns", folder / "mlruns")
+        yield "a ten-table report", measure(REPORT, folder, **environment)[0]
+        yield "its page, in MB", (folder / "reports/report.html").stat().st_size / 1e6
+        audit = [*BNNOISE, "audit", str(tables / "magic.csv"), "--target", "class"]
+        yield "an audit of magic", measure(audit, folder, **environment)[0]
+
+
+def waiting(checkout: Path | None, tables: Path | None, repeats: int) -> None:
+    """The versions take turns, and each figure is the median of its repeats."""
+    rows, accuracies = [], set()
+    with other_version(checkout) as other, scratch() as store:
+        if tables:
+            paths = ",".join(f"'{path}'" for path in sorted(tables.glob("*.csv"))[:10])
+            sweep = [*BNNOISE, "train", "-m", f"data.path={paths}", "data.target=class"]
+            measure([*sweep, *TEN_TABLES], store, **other)
+        for version, environment in [(OTHER, other), (THIS, {})] * repeats:
+            timed = [*small_jobs(environment, accuracies)]
+            timed += large_jobs(environment, tables, store) if tables else []
+            rows += [{"job": job, "version": version, "seconds": took} for job, took in timed]
+    found = pd.DataFrame(rows).pivot_table("seconds", "job", "version", "median", sort=False)
+    print(found.assign(ratio=found[THIS] / found[OTHER]).round(2).to_string())
+    print("The sweeps' accuracies", "are the same." if len(accuracies) == 1 else "differ.")
+
+
+def classes() -> None:
+    """Audits of one size of table, so that only the number of classes grows."""
+    seconds = {}
+    for count in (100, 300):
+        X, y = make_blobs(9000, 20, centers=count, cluster_std=4, random_state=0)
+        with scratch() as folder:
+            table = pd.DataFrame(X).add_prefix("x").assign(label=[f"c{each}" for each in y])
+            table.to_csv(folder / "table.csv", index=False)
+            audit = [*BNNOISE, "audit", "table.csv", "--target", "label"]
+            seconds[count], _ = measure(audit, folder)
+        print(f"an audit of {count} classes: {seconds[count]:.0f} s", flush=True)
+    print(f"three times the classes take {seconds[300] / seconds[100]:.1f} times as long")
 
 
 def methods() -> None:
@@ -72,11 +138,16 @@ def methods() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["command", "methods"])
-    parser.add_argument("--against", type=Path, help="only compare with this checkout's version")
+    parser.add_argument("--only", choices=["command", "waiting", "classes", "methods"])
+    parser.add_argument("--tables", type=lambda text: Path(text).resolve(), metavar="FOLDER")
+    parser.add_argument("--against", type=Path, help="only compare, with this checkout's version")
+    parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    if args.against:
-        release(args.against)
-    for part in () if args.against else (command, methods):
-        if args.only in (None, part.__name__):
-            part()
+    parts = {
+        "command": command,
+        "waiting": lambda: waiting(args.against, args.tables, args.repeats),
+        "classes": classes,
+        "methods": methods,
+    }
+    for name in [only] if (only := args.only or (args.against and "waiting")) else parts:
+        parts[name]()

@@ -6,7 +6,7 @@ import io
 import sys
 from importlib import import_module
 
-from bnnoise import __version__
+from bnnoise import __version__, memory
 from bnnoise.errors import InputError, suggestion
 
 _COMMANDS = {
@@ -26,8 +26,7 @@ def main(argv: list[str] | None = None) -> int:
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    # The libraries make millions of lasting objects, which Python would keep rescanning.
-    gc.set_threshold(200_000, 20, 100)
+    memory.tune()
     atexit.register(gc.freeze)
     try:
         if command in _COMMANDS:

@@ -10,25 +10,27 @@ from bnnoise.methods.base import Listing
 
 
 @cache
+def _listing(method: str) -> Listing:
+    """A class's listing is its own, and not inherited."""
+    target = method_targets().get(method)
+    return vars(resolve_name(target)).get("listing", Listing()) if target else Listing()
+
+
 def listings() -> dict[str, Listing]:
-    """By name, in the order of reports. A class's listing is its own, and not inherited."""
-    found = {
-        name: vars(resolve_name(target)).get("listing", Listing())
-        for name, target in method_targets().items()
-    }
-    return dict(sorted(found.items(), key=lambda item: item[1].place))
+    """By name, in the order of reports."""
+    return {name: _listing(name) for name in sorted(method_targets(), key=place)}
 
 
 def label(method: str) -> str:
-    return listings().get(method, Listing()).label or method
+    return _listing(method).label or method
 
 
 def colour(method: str) -> str:
     """A method that lists none gets a hue by its name."""
     levels = colorsys.hls_to_rgb(zlib.crc32(method.encode()) / 2**32, 0.45, 0.7)
     spare = "#" + bytes(round(255 * level) for level in levels).hex()
-    return listings().get(method, Listing()).colour or spare
+    return _listing(method).colour or spare
 
 
 def place(method: str) -> int:
-    return listings().get(method, Listing()).place
+    return _listing(method).place

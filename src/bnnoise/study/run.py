@@ -16,7 +16,6 @@ from bnnoise.evaluation import metrics
 from bnnoise.evaluation.predictive import Predictive
 from bnnoise.methods.base import chunks, seeded
 from bnnoise.noise.corruption import OwnModel, class_flips, corrupt
-from bnnoise.study.artifacts import make_artifacts
 from bnnoise.study.result import RunResult
 from bnnoise.study.settings import Settings
 
@@ -67,6 +66,8 @@ def check_feasible(settings: Settings, dataset: Dataset) -> None:
 def run(
     settings: Settings, dataset: Dataset, method: Any, plugins: Plugins | None = None
 ) -> RunResult:
+    from bnnoise.study.artifacts import make_artifacts
+
     plugins = plugins or Plugins()
     _, noise_rng, model_rng = streams(settings.seed)
     train, test = split_rows(settings, dataset)

@@ -1,6 +1,7 @@
 """A composed sweep from its checks to its last run."""
 
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +13,11 @@ from bnnoise.sweep import preparation
 from bnnoise.sweep.composition import Composer, is_multirun, on_cluster
 from bnnoise.sweep.launching import Sweep, outcome_line, run_alone
 from bnnoise.sweep.planning import Job, check_devices, check_tables, compose_jobs
+from bnnoise.sweep.process import Preload
 from bnnoise.sweep.progress import Progress
 from bnnoise.sweep.resuming import unfinished
 from bnnoise.sweep.worker import Outcome
+from bnnoise.tracking import scribe
 from bnnoise.tracking.store import Store
 
 
@@ -46,6 +49,7 @@ def execute(
     runs: list[list[str]],
     progress: Progress,
     describe: bool = True,
+    preload: Preload | None = None,
 ) -> Summary:
     preparation.forget()
     jobs, store = compose_jobs(composer, runs), Store()
@@ -74,9 +78,13 @@ def execute(
         outcomes = [run_alone(composer, waiting[0], store, progress)]
     elif waiting:
         preparation.read_table.cache_clear()
-        outcomes = Sweep(waiting, store, progress).run(
-            composer.hydra, config, composer.import_paths
-        )
+        with scribe.scribing() if preload else nullcontext():
+            if preload:
+                methods = composer.method_targets([job.overrides for job in waiting])
+                preload([*methods, *[scribe.MLFLOW] * (not scribe.address)])
+            outcomes = Sweep(waiting, store, progress).run(
+                composer.hydra, config, composer.import_paths
+            )
     preparation.read_table.cache_clear()
     summary = Summary(store, jobs, list(zip(waiting, outcomes, strict=True)))
     progress.say(str(summary))

@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import Any
@@ -24,6 +25,7 @@ from bnnoise.sweep.planning import Job
 from bnnoise.sweep.process import own_workers, start_worker
 from bnnoise.sweep.progress import Progress
 from bnnoise.sweep.worker import Outcome, Task, failure, for_hydra, leave_order, perform
+from bnnoise.tracking import scribe
 from bnnoise.tracking.recording import close_abandoned
 from bnnoise.tracking.store import Store
 
@@ -75,6 +77,17 @@ def _announce(job: Job, outcome: Outcome, progress: Progress) -> None:
     progress.advance()
 
 
+def _launch_order(jobs: list[Job]) -> list[int]:
+    """Each method's first run on the first table leads. If it compiles, the other workers then
+    have other work than to wait for it.
+    """
+    firsts: dict[str, int] = {}
+    for index, job in enumerate(jobs):
+        if job.table == jobs[0].table:
+            firsts.setdefault(job.settings.method.name, index)
+    return list(dict.fromkeys([*firsts.values(), *range(len(jobs))]))
+
+
 class Sweep:
     def __init__(self, jobs: list[Job], store: Store, progress: Progress | None = None) -> None:
         self.jobs, self.store, self.progress = jobs, store, progress or Progress()
@@ -87,9 +100,12 @@ class Sweep:
         callbacks = Callbacks(config)
         callbacks.on_multirun_start(config=config, config_name="config")
         with self._watching_notes(), self.progress.bar(len(self.jobs)):
+            task = Task(self.store.uri, self._notes, import_paths, self.store.folder)
+            if not on_cluster(config):
+                task = replace(task, scribe_address=scribe.address)
             launcher = Plugins.instance().instantiate_launcher(
                 hydra_context=HydraContext(hydra.config_loader, callbacks),
-                task_function=Task(self.store.uri, self._notes, import_paths, self.store.folder),
+                task_function=task,
                 config=config,
             )
             if hasattr(launcher, "joblib"):
@@ -111,7 +127,8 @@ class Sweep:
 
     def _launch_until_done(self, launcher: Any) -> None:
         """A dead worker aborts a launch. The runs it may have been on get a try each, alone."""
-        while waiting := [index for index in range(len(self.jobs)) if index not in self.outcomes]:
+        order = _launch_order(self.jobs)
+        while waiting := [index for index in order if index not in self.outcomes]:
             first = len(self._launched)
             if error := self._launch(launcher, waiting):
                 suspects = self._interrupted(first)

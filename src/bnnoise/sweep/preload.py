@@ -1,23 +1,31 @@
 """Imported only by the process that workers fork from. See `process.preloading`."""
 
-import gc
 import os
+import shutil
+import time
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from pkgutil import resolve_name
 
-from bnnoise.sweep.process import PRELOADED_METHODS
+from bnnoise.memory import lasting_objects
+from bnnoise.sweep.process import PRELOAD_ORDER
 
-gc.disable()
-for module in (
-    "bnnoise.sweep.worker",
-    "matplotlib.backends.backend_agg",
-    "mlflow.store.tracking.sqlalchemy_workspace_store",
-):
-    import_module(module)
-for target in os.environ.get(PRELOADED_METHODS, "").split():
-    # The command reports a method that does not load.
-    with suppress(Exception):
-        import_module(resolve_name(target).engine)
-gc.freeze()
-gc.enable()
+
+def _ordered() -> list[str]:
+    command, _, file = os.environ[PRELOAD_ORDER].partition(" ")
+    while not Path(file).exists() and os.getppid() == int(command):
+        time.sleep(0.01)
+    names = Path(file).read_text().split() if Path(file).exists() else []
+    shutil.rmtree(Path(file).parent, ignore_errors=True)
+    return names
+
+
+with lasting_objects():
+    for module in ("bnnoise.sweep.worker", "bnnoise.study.artifacts"):
+        import_module(module)
+    import_module("matplotlib.backends.backend_agg")
+    for name in _ordered():
+        # The run reports a module that does not load.
+        with suppress(Exception):
+            import_module(getattr(resolve_name(name), "engine", name))

@@ -1,23 +1,29 @@
 """How a process that trains is set up. It imports nothing heavy, so it can go first."""
 
-import gc
 import multiprocessing
 import os
+import shutil
 import signal
 import sys
+import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from types import ModuleType
 from unittest.mock import patch
 
 import psutil
 from threadpoolctl import threadpool_limits
 
-PRELOADED_METHODS = "BNNOISE_PRELOADED_METHODS"
+from bnnoise import memory
+
+PRELOAD_ORDER = "BNNOISE_PRELOAD_ORDER"
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+
+Preload = Callable[[Iterable[str]], None]
 
 
 def use_one_thread() -> None:
@@ -25,8 +31,7 @@ def use_one_thread() -> None:
     if not _ONE_THREAD.items() <= os.environ.items():
         os.environ.update(_ONE_THREAD)
         threadpool_limits(1)
-    # The libraries make millions of lasting objects, which the default threshold keeps rescanning.
-    gc.set_threshold(200_000, 20, 100)
+    memory.tune()
 
 
 @contextmanager
@@ -41,23 +46,33 @@ def one_thread() -> Iterator[None]:
 
 
 @contextmanager
-def preloading(methods: set[str]) -> Iterator[None]:
+def preloading(methods: set[str] | None = None) -> Iterator[Preload]:
     """Imports the workers' libraries once, on another core, while the command checks its runs.
 
-    Workers then fork from that process in an instant, and share its memory.
+    Workers then fork from that process in an instant, and share its memory. The heaviest imports
+    wait for an order: `methods`, or else the methods and modules given to what this yields.
     """
     if "forkserver" not in multiprocessing.get_all_start_methods():
-        yield
+        yield lambda modules: None
         return
-    servers = _start_fork_server(methods)
+    order = Path(tempfile.mkdtemp(prefix="bnnoise"), "order")
+
+    def preload(modules: Iterable[str]) -> None:
+        order.with_suffix(".draft").write_text(" ".join(modules))
+        order.with_suffix(".draft").replace(order)
+
+    if methods is not None:
+        preload(methods)
+    servers = _start_fork_server(order)
 
     from joblib.externals.loky.backend import context
 
     usual = context.get_start_method()
     context.set_start_method("forkserver", force=True)
     try:
-        yield
+        yield preload
     finally:
+        shutil.rmtree(order.parent, ignore_errors=True)
         context.set_start_method(usual, force=True)
         # It would go on importing, and hand a later sweep the modules as they are now.
         for server in servers:
@@ -68,13 +83,13 @@ def preloading(methods: set[str]) -> Iterator[None]:
                     time.sleep(0.005)
 
 
-def _start_fork_server(methods: set[str]) -> list[psutil.Process]:
+def _start_fork_server(order: Path) -> list[psutil.Process]:
     from multiprocessing import forkserver
 
     before = set(psutil.Process().children())
     forkserver.set_forkserver_preload(["bnnoise.sweep.preload"])
     with ExitStack() as stack:
-        added = _ONE_THREAD | {PRELOADED_METHODS: " ".join(methods)}
+        added = _ONE_THREAD | {PRELOAD_ORDER: f"{os.getpid()} {order}"}
         stack.enter_context(patch.dict(os.environ, added))
         if threading.current_thread() is threading.main_thread():
             # The server inherits this, so that Ctrl-C during its imports prints no traceback.

@@ -18,7 +18,8 @@ def unfinished(jobs: list[Job], store: Store, say: Callable[[str], object]) -> l
     newest: dict[tuple[str, str], StoredRun] = {}
     codes = {_method_of(job.settings.params()): job.code for job in jobs}
     for experiment in {job.settings.tracking.experiment for job in jobs}:
-        for run in store.finished_runs(store.experiment_id(experiment)):
+        found = store.find_experiment(experiment)
+        for run in store.finished_runs(found) if found else []:
             if (code := codes.get(_method_of(run.params))) and _untouched_since(run, code):
                 store.adopt(run.run_id, code)
                 run = replace(run, code=str(code), code_parts=code.parts)

@@ -1,5 +1,6 @@
 """Where the command and `run_sweep` meet. It imports nothing heavy, so workers can start early."""
 
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from bnnoise.sweep.composition import composing, is_multirun, is_search
 from bnnoise.sweep.process import preloading
 from bnnoise.sweep.progress import Progress
+from bnnoise.tracking.scribe import scribing
 
 if TYPE_CHECKING:
     from bnnoise.sweep.executing import Summary
@@ -23,7 +25,11 @@ def sweep(
 
             return search(composer, config, progress)
         parallel = is_multirun(config) and config.hydra.launcher.get("n_jobs", 1) != 1
-        with preloading(composer.method_targets(runs)) if parallel else nullcontext():
+        with (
+            preloading() if parallel else nullcontext() as preload,
+            # A sweep's second core is taken, and its scribe starts once there is work.
+            scribing() if not parallel and "mlflow" not in sys.modules else nullcontext(),
+        ):
             from bnnoise.sweep.executing import execute
 
-            return execute(composer, config, runs, progress)
+            return execute(composer, config, runs, progress, preload=preload)

@@ -25,9 +25,9 @@ from bnnoise.sweep.planning import check_devices
 from bnnoise.sweep.plugins import make_plugins
 from bnnoise.sweep.preparation import make_method, method_code, read_table, table_key
 from bnnoise.sweep.process import one_thread, use_one_thread
+from bnnoise.tracking import scribe
 from bnnoise.tracking.recording import record
-from bnnoise.tracking.store import DATA_TAG, KEY_TAG, Store, code_tags
-from bnnoise.tracking.views import COLOUR_TAG
+from bnnoise.tracking.store import COLOUR_TAG, DATA_TAG, KEY_TAG, Store, code_tags
 
 _store = cache(Store)
 
@@ -51,6 +51,8 @@ def perform(settings: Settings, store: Store, source: str | None = None) -> Outc
         dataset, method = read_table(source or path, *reading), make_method(settings)
         key, code = settings.key(dataset.content_hash), method_code(settings)
         check_devices(settings)
+        # Only the threads of libraries that are loaded can be limited.
+        import_module(getattr(method, "engine", "sklearn"))
         # Another command may be on the same run. Then this one waits, and finds it finished.
         with store.lock(key):
             experiment = store.experiment_id(settings.tracking.experiment)
@@ -59,8 +61,6 @@ def perform(settings: Settings, store: Store, source: str | None = None) -> Outc
             tags = {KEY_TAG: key, DATA_TAG: dataset.content_hash, **code_tags(code)}
             tags[COLOUR_TAG] = colour(settings.method.name)
             work = partial(run, settings, dataset, method, make_plugins(settings))
-            # Only the threads of libraries that are loaded can be limited.
-            import_module(getattr(method, "engine", "sklearn"))
             with one_thread(), _our_warnings() as said:
                 result = record(store, experiment, settings.run_name, settings.params(), tags, work)
     except Exception as error:
@@ -117,10 +117,12 @@ class Task:
     import_paths: list[str]
     store_folder: Path | None = None
     command_pid: int = field(default_factory=os.getpid)
+    scribe_address: str | None = None
 
     def __call__(self, config: DictConfig) -> Outcome:
         if os.getpid() != self.command_pid:
             use_one_thread()
+            scribe.address = self.scribe_address
         sys.path += [path for path in self.import_paths if path not in sys.path]
         note = self.notes / str(HydraConfig.get().job.num)
         with suppress(OSError):

@@ -6,14 +6,15 @@ import shutil
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
+from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
-from mlflow.store.db import utils as schema
-from sqlalchemy import create_engine
+from platformdirs import user_cache_path
 
 from bnnoise.errors import InputError
+from bnnoise.tracking.scribe import delegated
 
 # Marks an experiment whose artifacts lie beside the database, in the folder that it names.
 FOLDER_TAG = "bnnoise.artifact_folder"
@@ -22,6 +23,18 @@ FOLDER_TAG = "bnnoise.artifact_folder"
 def sqlite_uri(database: Path) -> str:
     """Quoted, or a ? or % in a folder's name would open another database."""
     return "sqlite:///" + quote(database.as_posix(), safe="/:")
+
+
+def database_at(uri: str, usual: Path) -> Path:
+    if uri in ("", sqlite_uri(usual)):
+        return usual.absolute()
+    from sqlalchemy import make_url
+
+    return Path(make_url(uri).database or usual).absolute()
+
+
+def has_content(database: Path) -> bool:
+    return database.exists() and database.stat().st_size > 0
 
 
 def artifact_uri(database: Path, folder: str = "") -> str:
@@ -50,15 +63,15 @@ def readable_copy(database: Path) -> Path:
 
 
 def prepare(database: Path, create: bool = True) -> None:
-    if database.exists() and not database.stat().st_size:
+    if database.exists() and not has_content(database):
         emptied = f"The store {database} is an empty file: if it held runs, restore a backup."
         if not create:
             raise InputError(emptied)
         print(f"Warning: {emptied} Starting a new store.", file=sys.stderr)
     try:
-        revision = _revision(database)
-        if revision != schema._get_latest_schema_revision():
-            _migrate(database, revision)
+        revision, blank = _revision(database), _blank()
+        if revision != (_revision(blank) if blank else _latest_revision()):
+            _migrate(database, revision, blank)
         _follow_move(database)
     except sqlite3.Error as error:
         if type(error) is sqlite3.DatabaseError:
@@ -73,7 +86,7 @@ def prepare(database: Path, create: bool = True) -> None:
 
 
 def _revision(database: Path) -> str | None:
-    if not database.exists() or not database.stat().st_size:
+    if not has_content(database):
         return None
     with closing(sqlite3.connect(database, timeout=60)) as connection:
         # Damage that no query has met yet would otherwise end a sweep halfway.
@@ -84,20 +97,58 @@ def _revision(database: Path) -> str | None:
     return revision
 
 
-def _migrate(database: Path, revision: str | None) -> None:
-    """Works on a draft and renames it, because an interrupted migration never opens again."""
-    draft = database.with_name(database.name + ".draft")
-    for leftover in (draft, draft.with_name(draft.name + "-journal")):
-        leftover.unlink(missing_ok=True)
-    if revision:
-        _copy(database, draft)
+def _latest_revision() -> str:
+    from mlflow.store.db import utils as schema
+
+    return schema._get_latest_schema_revision()
+
+
+def _blank() -> Path | None:
+    """An empty store of the installed MLflow, kept so that a new store replays no migration."""
+    blank = user_cache_path("bnnoise") / f"mlflow-{version('mlflow')}.db"
+    with suppress(OSError, sqlite3.Error):
+        if _revision(blank):
+            return blank
+    # A cache that cannot be written only costs time.
+    with suppress(Exception):
+        blank.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=blank.parent) as folder:
+            _upgrade(draft := Path(folder, blank.name))
+            _put_in_place(draft, blank)
+        return blank
+    return None
+
+
+@delegated
+def _upgrade(draft: Path, older: Path | None = None) -> None:
+    """Writes a store with the newest tables, and the older one's content."""
+    from mlflow.store.db import utils as schema
+    from sqlalchemy import create_engine
+
+    draft.unlink(missing_ok=True)
+    if older:
+        _copy(older, draft)
     engine = create_engine(sqlite_uri(draft))
     try:
         with engine.connect() as connection:
             # Nobody relies on a draft, so one sync at the end serves hundreds of statements.
             connection.exec_driver_sql("PRAGMA synchronous = OFF")
             connection.exec_driver_sql("PRAGMA journal_mode = MEMORY")
-        (schema._upgrade_db if revision else schema._initialize_tables)(engine)
+        (schema._upgrade_db if older else schema._initialize_tables)(engine)
+    finally:
+        engine.dispose()
+
+
+def _migrate(database: Path, revision: str | None, blank: Path | None) -> None:
+    """Works on a draft and renames it, because an interrupted migration never opens again."""
+    draft = database.with_name(database.name + ".draft")
+    for leftover in (draft, draft.with_name(draft.name + "-journal")):
+        leftover.unlink(missing_ok=True)
+    try:
+        if blank and not revision:
+            shutil.copyfile(blank, draft)
+        else:
+            _upgrade(draft, database if revision else None)
     except Exception as error:
         draft.unlink(missing_ok=True)
         remedy = "If a newer MLflow wrote it, run: pip install --upgrade mlflow"
@@ -105,12 +156,14 @@ def _migrate(database: Path, revision: str | None) -> None:
             f"Cannot set up the store {database}, and left it as it was: "
             f"{str(error).splitlines()[0]}. {remedy if revision else 'Check the free space.'}"
         ) from None
-    finally:
-        engine.dispose()
     if revision:
         backup = database.with_name(f"{database.name}.{revision}.backup")
         _copy(database, backup)
         print(f"Upgraded the store from an older MLflow. Its backup is {backup}.", file=sys.stderr)
+    _put_in_place(draft, database)
+
+
+def _put_in_place(draft: Path, database: Path) -> None:
     with draft.open("r+b") as file:
         os.fsync(file.fileno())
     draft.replace(database)

@@ -11,10 +11,9 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from mlflow.entities import Metric, Param, RunTag
-
 import bnnoise
 from bnnoise.study.result import RunResult
+from bnnoise.tracking.scribe import delegated
 from bnnoise.tracking.store import CURVES_TAG, FORMAT, FORMAT_TAG, KEY_TAG, Store
 
 _LONGEST_NAME = 250
@@ -31,30 +30,63 @@ def record(
     on_start: Callable[[str], object] = lambda run_id: None,
 ) -> RunResult:
     """Logs what `work` returns. If it raises, the run keeps the traceback."""
-    client = store.client
     tags = {FORMAT_TAG: str(FORMAT), **_versions(), **tags}
-    run_id = client.create_run(experiment_id, tags=tags, run_name=_shortened(name)).info.run_id
+    run_id = _begin(store, experiment_id, _shortened(name), tags)
     try:
         on_start(run_id)
-        client.log_batch(run_id, params=[Param(*item) for item in params.items()])
+        _log(store, run_id, params=params)
         if KEY_TAG in tags:
             close_abandoned(store, experiment_id, tags[KEY_TAG], spare=run_id)
         result = work()
-        now = int(time.time() * 1000)
         series = {name: [value] for name, value in result.metrics.items()} | result.series
-        metrics = [
-            Metric(name, float(value), now, step)
-            for name, values in series.items()
-            for step, value in enumerate(values)
-        ]
-        curves = RunTag(CURVES_TAG, json.dumps(result.curves, separators=(",", ":")))
-        client.log_batch(run_id, metrics=metrics, tags=[curves] if result.curves else [])
+        series = {name: [float(value) for value in values] for name, values in series.items()}
+        curves = json.dumps(result.curves, separators=(",", ":"))
+        _log(store, run_id, series=series, tags={CURVES_TAG: curves} if result.curves else {})
         _log_files(store, run_id, result.artifacts)
     except BaseException as error:
         _record_failure(store, run_id, traceback.format_exc(), isinstance(error, Exception))
         raise
-    client.set_terminated(run_id, "FINISHED")
+    _end(store, run_id, "FINISHED")
     return result
+
+
+@delegated
+def _begin(store: Store, experiment_id: str, name: str, tags: dict[str, str]) -> str:
+    return store.client.create_run(experiment_id, tags=tags, run_name=name).info.run_id
+
+
+@delegated
+def _log(
+    store: Store,
+    run_id: str,
+    params: dict[str, str] | None = None,
+    series: dict[str, list[float]] | None = None,
+    tags: dict[str, str] | None = None,
+) -> None:
+    from mlflow.entities import Metric, Param, RunTag
+
+    now = int(time.time() * 1000)
+    metrics = [
+        Metric(name, value, now, step)
+        for name, values in (series or {}).items()
+        for step, value in enumerate(values)
+    ]
+    store.client.log_batch(
+        run_id,
+        metrics,
+        [Param(*item) for item in (params or {}).items()],
+        [RunTag(*item) for item in (tags or {}).items()],
+    )
+
+
+@delegated
+def _log_folder(store: Store, run_id: str, folder: str) -> None:
+    store.client.log_artifacts(run_id, folder)
+
+
+@delegated
+def _end(store: Store, run_id: str, status: str) -> None:
+    store.client.set_terminated(run_id, status)
 
 
 def _shortened(name: str) -> str:
@@ -64,17 +96,16 @@ def _shortened(name: str) -> str:
 
 def close_abandoned(store: Store, experiment_id: str, key: str, spare: str = "") -> None:
     """Marks these settings' running runs as killed. The caller holds their lock, so they are."""
-    condition = f"status = 'RUNNING' AND tags.`{KEY_TAG}` = '{key}'"
-    for run in list(store.search(experiment_id, condition)):
-        if run.info.run_id != spare:
-            store.client.set_terminated(run.info.run_id, "KILLED")
+    for run in store.logged(experiment_id, "RUNNING", key):
+        if run.run_id != spare:
+            _end(store, run.run_id, "KILLED")
 
 
 def _record_failure(store: Store, run_id: str, trace: str, failed: bool) -> None:
     # A full disk can fail these too, and the first error is the one to report.
     with suppress(Exception):
-        store.client.set_terminated(run_id, "FAILED" if failed else "KILLED")
-        store.client.set_tag(run_id, "traceback", trace[-5000:])
+        _end(store, run_id, "FAILED" if failed else "KILLED")
+        _log(store, run_id, tags={"traceback": trace[-5000:]})
         _log_files(store, run_id, {"traceback.txt": trace.encode()})
 
 
@@ -83,7 +114,7 @@ def _log_files(store: Store, run_id: str, files: dict[str, bytes]) -> None:
         for name, content in files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(content)
-        store.client.log_artifacts(run_id, folder)
+        _log_folder(store, run_id, folder)
 
 
 @cache

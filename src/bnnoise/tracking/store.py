@@ -8,20 +8,20 @@ import uuid
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import BaseFileLock, FileLock
-from mlflow import MlflowClient
-from mlflow.entities import RunTag
-from mlflow.exceptions import MlflowException
-from sqlalchemy import make_url
 
 from bnnoise.errors import InputError, suggestion
 from bnnoise.study.code import FIRST_RELEASE, Code, stored_code
 from bnnoise.study.question import up_to_date
 from bnnoise.study.result import StoredRun
-from bnnoise.tracking import embedded
-from bnnoise.tracking.reaching import why_unreachable
+from bnnoise.tracking import embedded, queries
+from bnnoise.tracking.queries import Logged
+from bnnoise.tracking.scribe import delegated
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 FORMAT = 1
 FORMAT_TAG = "bnnoise.store_format"
@@ -32,6 +32,7 @@ ADOPTED_TAG = "bnnoise.same_as_code"
 DATA_TAG = "bnnoise.data_hash"
 CURVES_TAG = "bnnoise.curves"
 AUDIT_TAG = "verdict"
+COLOUR_TAG = "mlflow.runColor"
 
 _LONGEST_TAG, _LONGEST_NAME = 5000, 250
 
@@ -44,9 +45,9 @@ class Store:
         self.folder = folder or Path.cwd() / "mlruns"
         self.uri = uri or os.environ.get("MLFLOW_TRACKING_URI", "")
         self.database: Path | None = None
+        self._copy: Path | None = None
         if not self.uri or self.uri.startswith("sqlite:"):
-            named = make_url(self.uri).database if self.uri else None
-            self.database = Path(named or self.folder / "mlflow.db").absolute()
+            self.database = embedded.database_at(self.uri, usual=self.folder / "mlflow.db")
             self.folder, self.uri = self.database.parent, embedded.sqlite_uri(self.database)
         elif not re.match(r"(https?|postgresql|mysql|mssql)(\+\w+)?://", self.uri):
             raise InputError(
@@ -58,9 +59,20 @@ class Store:
         """Without any password."""
         return str(self.database or re.sub("//[^/]*@", "//", self.uri))
 
+    def __reduce__(self) -> tuple[type, tuple[str, Path]]:
+        return Store, (self.uri, self.folder)
+
     @cached_property
-    def client(self) -> MlflowClient:
+    def client(self) -> "MlflowClient":
+        from mlflow import MlflowClient
+
         return MlflowClient(self.uri)
+
+    @property
+    def _readable(self) -> Path | None:
+        """The database, if it can be read without MLflow."""
+        database = self._copy or self.database
+        return database if database and embedded.has_content(database) else None
 
     def open(self, create: bool = True) -> None:
         """Makes the store ready, or says why it is not. Workers rely on their command for this.
@@ -68,6 +80,8 @@ class Store:
         Without `create`, the caller only reads, and a store that cannot be written will do.
         """
         if self.database is None:
+            from bnnoise.tracking.reaching import why_unreachable
+
             if problem := why_unreachable(self.uri):
                 raise InputError(f"Cannot reach the tracking server {self}: {problem}")
             if self.uri.startswith("http"):
@@ -80,13 +94,15 @@ class Store:
                     f"Cannot write to the store {self}. Check its permissions, or start in "
                     "another folder."
                 )
-            self.uri = embedded.sqlite_uri(embedded.readable_copy(self.database))
+            self.uri = embedded.sqlite_uri(copy := embedded.readable_copy(self.database))
+            self._copy = copy
             return
         with self.lock("store"):
             if self.database:
                 embedded.prepare(self.database, create)
-            # The first client migrates a database and adds the default experiment. Both race.
-            self.client.search_experiments(max_results=1)
+            else:
+                # The first client migrates a database, and two would race.
+                self.client.search_experiments(max_results=1)
 
     def lock(self, name: str) -> BaseFileLock:
         """The system releases it when its holder dies, however that happens."""
@@ -94,25 +110,37 @@ class Store:
         return FileLock(self.folder / "locks" / name)
 
     def experiment_id(self, name: str, create: bool = True) -> str:
-        if not name.strip() or len(name) > _LONGEST_NAME:
-            raise InputError(f"An experiment's name needs 1 to {_LONGEST_NAME} characters.")
-        experiment = self.client.get_experiment_by_name(name)
-        if experiment is None and create:
+        found = self.find_experiment(name)
+        if found is None and create:
             self._create_experiment(name)
-            experiment = self.client.get_experiment_by_name(name)
-        if experiment is None:
+            found = self.find_experiment(name)
+        if found is None:
             names = [e.name for e in self.client.search_experiments() if e.name != "Default"]
             hint = suggestion(name, names) if names else "Make some with `bnnoise train`."
             raise InputError(f"There are no runs in an experiment {name!r} in {self}. {hint}")
-        if experiment.lifecycle_stage != "active":
+        return found
+
+    def find_experiment(self, name: str) -> str | None:
+        """Its id, if it exists. Raises `InputError` if no run could be logged under that name."""
+        if not name.strip() or len(name) > _LONGEST_NAME:
+            raise InputError(f"An experiment's name needs 1 to {_LONGEST_NAME} characters.")
+        if database := self._readable:
+            found = queries.experiment(database, name)
+        else:
+            experiment = self.client.get_experiment_by_name(name)
+            found = experiment and (experiment.experiment_id, experiment.lifecycle_stage)
+        if found and found[1] != "active":
             raise InputError(
                 f"The experiment {name!r} was deleted, and MLflow keeps its name. Choose another, "
                 f"or run: MLFLOW_TRACKING_URI='{self.uri if self.database else self}' "
-                f"mlflow experiments restore -x {experiment.experiment_id}"
+                f"mlflow experiments restore -x {found[0]}"
             )
-        return experiment.experiment_id
+        return found[0] if found else None
 
+    @delegated
     def _create_experiment(self, name: str) -> None:
+        from mlflow.exceptions import MlflowException
+
         location, tags = None, {"mlflow.experimentKind": "custom_model_development"}
         if self.database:
             tags[embedded.FOLDER_TAG] = uuid.uuid4().hex[:12]
@@ -135,10 +163,23 @@ class Store:
             if not (token := page.token):
                 return
 
+    def logged(
+        self, experiment_id: str, status: str | None = None, key: str | None = None
+    ) -> list[Logged]:
+        """Oldest first: all runs, or those with this status and these settings."""
+        if database := self._readable:
+            return queries.runs(database, experiment_id, status, {KEY_TAG: key} if key else {})
+        terms = {"status": status, f"tags.`{KEY_TAG}`": key}
+        condition = " AND ".join(f"{name} = '{value}'" for name, value in terms.items() if value)
+        runs = ((run.info, run.data) for run in self.search(experiment_id, condition))
+        return [
+            Logged(info.run_id, info.status, info.start_time, data.params, data.metrics, data.tags)
+            for info, data in runs
+        ]
+
     def finished_runs(self, experiment_id: str, key: str | None = None) -> list[StoredRun]:
         """Oldest first."""
-        condition = "status = 'FINISHED'" + (f" AND tags.`{KEY_TAG}` = '{key}'" if key else "")
-        return self._study_runs(experiment_id, condition)
+        return self._study_runs(self.logged(experiment_id, "FINISHED", key))
 
     def finished(self, experiment_id: str, key: str | None = None) -> set[tuple[str, str]]:
         """The key and the code of each question's newest finished run."""
@@ -146,26 +187,32 @@ class Store:
 
     def runs(self, experiment: str) -> list[StoredRun]:
         """The study's runs, of any status. Those that other programs logged are passed over."""
-        return self._study_runs(self.experiment_id(experiment, create=False))
+        return self._study_runs(self.logged(self.experiment_id(experiment, create=False)))
 
-    def _study_runs(self, experiment_id: str, condition: str = "") -> list[StoredRun]:
+    def _study_runs(self, logged: list[Logged]) -> list[StoredRun]:
         found = []
-        for run in self.search(experiment_id, condition):
-            tags = run.data.tags
+        for run in logged:
+            tags = run.tags
             if int(tags.get(FORMAT_TAG, 0)) > FORMAT:
                 raise InputError(f"A newer bnnoise wrote runs in {self}. Upgrade to read them.")
             if FORMAT_TAG in tags and AUDIT_TAG not in tags:
                 found.append(_stored(run))
         return found
 
+    @delegated
     def adopt(self, run_id: str, code: Code) -> None:
         """Notes which code a run of version 0.1.0 had. Its own hash stays."""
+        from mlflow.entities import RunTag
+
         tags = code_tags(code)
         tags[ADOPTED_TAG] = tags.pop(CODE_TAG)
         self.client.log_batch(run_id, tags=[RunTag(*item) for item in tags.items()])
 
     def series(self, run_id: str, name: str) -> list[float]:
-        points = {point.step: point.value for point in self.client.get_metric_history(run_id, name)}
+        if database := self._readable:
+            points = queries.series(database, run_id, name)
+        else:
+            points = {at.step: at.value for at in self.client.get_metric_history(run_id, name)}
         return [points[step] for step in sorted(points)]
 
 
@@ -175,16 +222,16 @@ def code_tags(code: Code) -> dict[str, str]:
     return {CODE_TAG: str(code), PARTS_TAG: parts if len(parts) <= _LONGEST_TAG else "{}"}
 
 
-def _stored(run: Any) -> StoredRun:
-    tags = run.data.tags
+def _stored(run: Logged) -> StoredRun:
+    tags = run.tags
     code = tags.get(ADOPTED_TAG) or stored_code(tags.get(CODE_TAG, ""))
     return StoredRun(
-        run_id=run.info.run_id,
-        status=run.info.status,
-        started=run.info.start_time,
+        run_id=run.run_id,
+        status=run.status,
+        started=run.started,
         data_hash=tags.get(DATA_TAG, ""),
-        params=up_to_date(run.data.params),
-        metrics=run.data.metrics,
+        params=up_to_date(run.params),
+        metrics=run.metrics,
         curves=json.loads(tags.get(CURVES_TAG, "{}")),
         key=tags.get(KEY_TAG, ""),
         code=code,

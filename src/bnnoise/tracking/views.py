@@ -8,9 +8,8 @@ from typing import Any
 from mlflow.exceptions import MlflowException
 
 from bnnoise.methods.registry import colour
-from bnnoise.tracking.store import FORMAT_TAG, KEY_TAG, Store
+from bnnoise.tracking.store import COLOUR_TAG, FORMAT_TAG, KEY_TAG, Store
 
-COLOUR_TAG = "mlflow.runColor"
 # The UI reads a saved view from this tag of an experiment. No API writes one.
 _VIEW_TAG, _VIEW = "mlflow.sharedViewState.", "bnnoise"
 _COLUMNS = {

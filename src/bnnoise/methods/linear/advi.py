@@ -156,6 +156,11 @@ def _compile(updates: Any, scored: bool) -> Any:
     )
     noise = drawn.type()
     graph = pytensor.graph_replace(graph, {drawn: noise}, strict=False)
+    if not scored:
+        # Known shapes spare a quarter of the modules to compile. Adam's step would round otherwise.
+        arrays = [each for each in updates if each.ndim]
+        shaped = {each: pt.specify_shape(each, each.get_value().shape) for each in arrays}
+        graph = pytensor.graph_replace(graph, shaped, strict=False)
     return pytensor.function(
         [noise],
         graph[-1] if scored else [],

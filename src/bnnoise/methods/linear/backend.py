@@ -54,7 +54,10 @@ def compiling() -> Iterator[None]:
                 CompilerWarning,
                 stacklevel=1,
             )
-        with pytensor.config.change_flags(cxx="" if fault else pytensor.config.cxx):
+        compiler = "" if fault else pytensor.config.cxx
+        # Debugging symbols only slow the compiler. The user's own flags come later, and win.
+        flags = f"-g0 {pytensor.config.gcc__cxxflags.removeprefix('-g0 ')}"
+        with pytensor.config.change_flags(cxx=compiler, gcc__cxxflags=flags):
             yield
 
 
