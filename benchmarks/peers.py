@@ -4,7 +4,7 @@ import json
 import sys
 import time
 
-from bnnoise.sweep.process import use_one_thread
+from bnnoise.parallel import use_one_thread
 
 use_one_thread()
 

@@ -10,7 +10,7 @@ from hypothesis import settings
 from tests.helpers import blobs, need
 
 from bnnoise.cli import main
-from bnnoise.sweep.process import use_one_thread
+from bnnoise.parallel import use_one_thread
 from bnnoise.tracking.store import Store
 
 use_one_thread()

@@ -3,10 +3,12 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 _LARGE_BLOCK = 30_000_000
 
 
+@cache
 def tune() -> None:
     # The libraries make millions of lasting objects, which the default threshold keeps rescanning.
     gc.set_threshold(200_000, 20, 100)

@@ -11,9 +11,9 @@ from tests.helpers import BLOBS, PLUGINS, blobs
 from tests.plugins.own_methods import Centroids
 
 from bnnoise import load_table
+from bnnoise.parallel import worker_count
 from bnnoise.study.run import run, split_rows
 from bnnoise.sweep.composition import CONF, Composer
-from bnnoise.sweep.launching import worker_count
 from bnnoise.sweep.planning import compose_jobs
 from bnnoise.sweep.preparation import make_settings
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from tests.helpers import HOSTILE, need
 
-from bnnoise import InputError
+from bnnoise import InputError, parallel
 from bnnoise.configs import method_targets
 from bnnoise.output import figures
 from bnnoise.report import accuracy, statistics, winners
@@ -184,7 +184,8 @@ def hostile_report(tmp_path_factory):
         for seed in (0, 1)
     ]
     folder = tmp_path_factory.mktemp("report")
-    report = build(runs, lambda run_id: [0.7, 0.8, 0.9], workers=2)
+    with parallel.using(2, fork=True):
+        report = build(runs, lambda run_id: [0.7, 0.8, 0.9])
     report.write(folder)
     return folder, report
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from bnnoise import parallel
 from bnnoise.audit.answers import SheetSource, read_sheet
 from bnnoise.audit.findings import Shared
 from bnnoise.audit.modelling import FEWEST_ROWS, Modeller
@@ -34,6 +35,7 @@ def audit_labels(
     progress: bool | None = None,
     answers: Source = None,
     probabilities: Any = None,
+    workers: int | None = 1,
     **options: Any,
 ) -> Audit:
     """Estimates how many of a table's labels are wrong, how sure that is, and which they are.
@@ -42,12 +44,11 @@ def audit_labels(
     in. `answers` are fallible annotators' labels. `probabilities` are your own model's, out of
     sample, or a scikit-learn classifier to cross-fit. `options` are those of `load_table`. The
     progress bar shows on a terminal, unless `progress` says otherwise. Nothing is written until you
-    call `save`.
+    call `save`. `workers` processes fit a large table's folds; `None` is one for each core.
     """
-    inputs = read_inputs(
-        table, target, reviewed=reviewed, answers=answers, probabilities=probabilities, **options
-    )
-    audit = inputs.audited(sample_size, seed, progress)
+    options |= {"reviewed": reviewed, "answers": answers, "probabilities": probabilities}
+    with parallel.using(workers):
+        audit = read_inputs(table, target, **options).audited(sample_size, seed, progress)
     return audit if reviewed is None else audit.with_answers(reviewed)
 
 

@@ -125,6 +125,7 @@ class Modeller:
             classes=classes,
             trusted=trusted,
             encode=self.own is None,
+            keep_models=False,
         )
 
     def _own_panel(self, rows: int, classes: int, seed: int) -> dict[str, Any]:

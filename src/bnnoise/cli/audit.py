@@ -2,7 +2,9 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
+from bnnoise import parallel
 from bnnoise.cli.review import save_and_print
 from bnnoise.cli.table_options import add_labelled_table
 from bnnoise.output.folders import output_folder
@@ -23,12 +25,17 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: list[str]) -> int:
     parser = _parser()
     options = vars(parser.parse_args(arguments))
-    source, out, experiment = (options.pop(name) for name in ("file", "out", "experiment"))
-    settings = {name: options.pop(name) for name in ("sample_size", "seed")}
-    reviewed = options.pop("reviewed") or []
-    if source is None and options["answers"] is None:
+    if options["file"] is None and options["answers"] is None:
         parser.error("name the file to audit")
 
+    from bnnoise.tracking.scribe import scribing
+
+    with parallel.using(options.pop("workers"), fork=True), scribing():
+        _audit(options)
+    return 0
+
+
+def _audit(options: dict[str, Any]) -> None:
     from bnnoise.audit.files import check_input_is_safe
     from bnnoise.audit.folder import saved_ledger
     from bnnoise.audit.labels import read_inputs
@@ -36,6 +43,9 @@ def main(arguments: list[str]) -> int:
     from bnnoise.tracking.audits import log_audit
     from bnnoise.tracking.store import Store
 
+    source, out, experiment = (options.pop(name) for name in ("file", "out", "experiment"))
+    settings = {name: options.pop(name) for name in ("sample_size", "seed")}
+    reviewed = options.pop("reviewed") or []
     inputs = read_inputs(source, reviewed=reviewed, **options)
     print(inputs.dataset.describe())
     for path in (source, options["answers"], options["probabilities"]):
@@ -51,4 +61,3 @@ def main(arguments: list[str]) -> int:
     settings["reviewed"] = ", ".join(reviewed) or None
     params = {f"data.{name}": value for name, value in options.items()} | settings
     log_audit(store, experiment_id, audit, files, params | {"data.path": source})
-    return 0

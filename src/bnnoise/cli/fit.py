@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bnnoise import parallel
 from bnnoise.cli.table_options import add_labelled_table
 from bnnoise.errors import InputError
 
@@ -50,7 +51,10 @@ def main(arguments: list[str]) -> int:
     from bnnoise.tracking.models import log_model
     from bnnoise.tracking.store import Store
 
-    with method_in_use(chosen["method"], chosen["set"], chosen["config_dir"]) as classifier:
+    with (
+        parallel.using(options.pop("workers"), fork=True),
+        method_in_use(chosen["method"], chosen["set"], chosen["config_dir"]) as classifier,
+    ):
         audited = _read(source, seed, dict(options), parser)
         check_folder(out)
         store = Store()

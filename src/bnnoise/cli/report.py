@@ -23,8 +23,7 @@ def main(arguments: list[str]) -> int:
     add("--better", choices=["higher", "lower"], help="for a metric whose direction is not known")
     options = parser.parse_args(arguments)
 
-    from joblib import cpu_count
-
+    from bnnoise import parallel
     from bnnoise.report.building import PARTS, build
     from bnnoise.tracking.store import Store
 
@@ -32,16 +31,16 @@ def main(arguments: list[str]) -> int:
     store.open(create=False)
     stored = store.runs(options.experiment)
     output_folder(options.out, PARTS)
-    report = build(
-        stored,
-        lambda run: store.series(run, "draw_accuracy"),
-        options.spread,
-        options.x,
-        options.metric,
-        options.better,
-        earlier=options.out,
-        workers=cpu_count(),
-    )
+    with parallel.using(None, fork=True):
+        report = build(
+            stored,
+            lambda run: store.series(run, "draw_accuracy"),
+            options.spread,
+            options.x,
+            options.metric,
+            options.better,
+            earlier=options.out,
+        )
     used = report.write(options.out)
     for section in report.overview:
         print(f"## {section.title}\n", *(table.markdown() for table in section.headline), sep="\n")

@@ -12,6 +12,7 @@ def add_labelled_table(parser: argparse.ArgumentParser) -> None:
     add("--id", metavar="COLUMN", help="a column that names the rows in the results")
     add("--reviewed", metavar="FILE", action="append", help="a sheet with answers; repeat for more")
     add("--seed", metavar="N", type=int, default=0)
+    add("--workers", metavar="N", type=int, help="default: one a core, as far as memory allows")
     group = parser.add_argument_group("what else you know of the rows")
     add = group.add_argument
     add("--answers", metavar="FILE", help="annotators' labels: row or id, annotator, label")

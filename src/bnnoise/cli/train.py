@@ -2,8 +2,8 @@
 
 import sys
 
+from bnnoise.parallel import use_one_thread
 from bnnoise.sweep.flags import answered, parser
-from bnnoise.sweep.process import use_one_thread
 from bnnoise.sweep.progress import Progress
 from bnnoise.sweep.starting import sweep
 

@@ -6,14 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
+from bnnoise import parallel
 from bnnoise.data.encoding import Encoder
 from bnnoise.data.splitting import grouped_positions
 from bnnoise.numerics import chunks
 
 FOLDS = 5
 MOST_TRAINING_ROWS = 100_000
+_MANY_ROWS = 5000
 
 # From the training rows' count, the classes' count and a seed, to classifiers by name.
 Models = Callable[[int, int, int], dict[str, Any]]
@@ -59,26 +60,38 @@ def cross_fit(
     classes: int | None = None,
     trusted: np.ndarray | None = None,
     encode: bool = True,
+    keep_models: bool = True,
 ) -> np.ndarray:
     """Out-of-fold probabilities. Rows with equal hashes, or of one group, share a fold.
 
     A DataFrame is encoded inside each fold, because an encoder learns from labels too. With
-    `trusted`, the models learn from those rows alone.
+    `trusted`, the models learn from those rows alone. Without `keep_models`, `on_fold` gets none.
     """
     classes = classes or int(y.max()) + 1
     folds = (grouped_positions(y, rng, hashes, groups) * FOLDS).astype(int)
     learnt = np.ones(len(y), bool) if trusted is None else trusted
     result = np.zeros((len(make_models(len(y), classes, 0)), classes, len(y)), np.float32)
+    plans = []
+    for number in np.unique(folds):
+        others = rng.permutation(np.flatnonzero((folds != number) & learnt))[:MOST_TRAINING_ROWS]
+        plans.append((np.flatnonzero(folds == number), others.copy(), int(rng.integers(2**31))))
+
+    def fitted(plan: tuple[np.ndarray, np.ndarray, int]) -> tuple[Fold, list[np.ndarray]]:
+        rows, others, seed = plan
+        fold = Fold(rows, make_models(len(others), classes, seed), classes)
+        _fit(fold, X.take(others, axis=0), y[others], encode)
+        # Fitting may have loaded torch, which the earlier limit did not reach.
+        with parallel.one_thread():
+            pieces = (X.take(rows[part], axis=0) for part in chunks(len(rows), classes))
+            parts = list(map(fold.probabilities, pieces))
+        return fold if keep_models else Fold(rows, {}, classes), parts
+
+    size = int(X.memory_usage().sum()) if isinstance(X, pd.DataFrame) else X.nbytes
+    trained_bytes = size * min(len(y), MOST_TRAINING_ROWS) // len(y)
     # One thread gives the same figures on every machine, and a busy one slows it least.
-    with threadpool_limits(1):
-        for number in np.unique(folds):
-            others = rng.permutation(np.flatnonzero((folds != number) & learnt))
-            others = others[:MOST_TRAINING_ROWS]
-            models = make_models(len(others), classes, int(rng.integers(2**31)))
-            fold = Fold(np.flatnonzero(folds == number), models, classes)
-            _fit(fold, X.take(others, axis=0), y[others], encode)
-            for rows in (fold.rows[part] for part in chunks(len(fold.rows), classes)):
-                result[:, :, rows] = fold.probabilities(X.take(rows, axis=0))
+    with parallel.one_thread():
+        for fold, parts in parallel.mapped(fitted, plans, trained_bytes, len(y) < _MANY_ROWS):
+            result[:, :, fold.rows] = np.concatenate(parts, axis=2)
             on_fold(fold)
     return result
 

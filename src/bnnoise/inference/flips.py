@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from bnnoise.inference.link import Link, LinkValues
-from bnnoise.inference.model import LEAST_CHANCE, LabelModel
+from bnnoise.inference.model import LEAST_CHANCE, MANY_CLASSES, LabelModel
 from bnnoise.inference.sampling import Peak
 
 # The prior deviation of the classes' mean u, and of each class's u around that mean.
@@ -91,6 +92,9 @@ class Flips:
         self.seen, self.destinations, self.by_class = seen, destinations, by_class
         self.rate_prior, self._dtype = rate_prior, dtype
         self._one_hot = (seen.labels[:, None] == np.arange(len(destinations))).astype(np.float32)
+        if len(destinations) > MANY_CLASSES:
+            # A dense product is the quicker for few classes, but costs their square.
+            self._one_hot = csr_array(self._one_hot)
 
     @property
     def settles(self) -> bool:
@@ -189,7 +193,7 @@ def fit_both(
             break
         model = FlipModel(features, seen, link, by_class, destinations, rate_prior)
         mode = model.mode(fits[0].parameters if fits else None, first_u)
-        fits.append(Fit(model, Peak.at(model.log_density, mode, model.prior_precision)))
+        fits.append(Fit(model, model.peak(mode)))
     return fits
 
 

@@ -13,9 +13,11 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
 from bnnoise.inference.link import Link, LinkValues, softmax
+from bnnoise.inference.sampling import Block, Peak
 
 # No observation is quite impossible, so that (2) stays finite.
 LEAST_CHANCE = 1e-12
+MANY_CLASSES = 50
 _SETTLING_ROUNDS, _SETTLING_STEPS, _FINAL_STEPS = 3, 12, 60
 # A noise model's parameters are pinned far more tightly than a link's, which L-BFGS cannot know.
 _NOISE_UNIT = 0.1
@@ -76,6 +78,20 @@ class LabelModel:
         values, noise_point = self.parts(point)
         joint = self._joint(values.true_class(self.features), noise_point)
         return joint / joint.sum(0)
+
+    def peak(self, mode: np.ndarray) -> Peak:
+        """Each class has a bias, so differences in all would cost the square of many classes."""
+        known = self._curvature_in_biases(mode) if self.classes > MANY_CLASSES else None
+        return Peak.at(self.log_density, mode, self.prior_precision, known)
+
+    def _curvature_in_biases(self, point: np.ndarray) -> Block:
+        """The covariance of the true class under (1), less that under (3), and the prior's."""
+        biases = len(self.link.means) + np.arange(self.classes)
+        before, after = self.parts(point)[0].true_class(self.features), self.true_class(point)
+        curvature = self.prior_precision[np.ix_(biases, biases)]
+        for sign, chances in ((1, before.astype(float)), (-1, after.astype(float))):
+            curvature += sign * (np.diag(chances.sum(1)) - chances @ chances.T)
+        return Block(biases, curvature)
 
     def _joint(self, s: np.ndarray, noise_point: np.ndarray) -> np.ndarray:
         joint = s * self.noise.likelihood(noise_point)

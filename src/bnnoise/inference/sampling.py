@@ -5,10 +5,12 @@ PyMC would take longer to import and compile than a small audit takes to run.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from bnnoise import parallel
 from bnnoise.inference.diagnostics import Diagnostics
 
 # From a point to the log density and its gradient.
@@ -23,10 +25,26 @@ _DIFFERENCE = 0.01
 _DIVERGENT_ENERGY = 50
 
 
-def covariance_root(density: LogDensity, mode: np.ndarray, least_precision: float) -> np.ndarray:
-    """`R` with `RRᵀ` the inverse of the curvature at the mode, from differences of gradients."""
-    steps = _DIFFERENCE * np.eye(len(mode))
-    differences = np.array([density(mode - step)[1] - density(mode + step)[1] for step in steps])
+class Block(NamedTuple):
+    """The curvature among some parameters."""
+
+    parameters: np.ndarray
+    curvature: np.ndarray
+
+
+def covariance_root(
+    density: LogDensity, mode: np.ndarray, least_precision: float, known: Block | None = None
+) -> np.ndarray:
+    """`R` with `RRᵀ` the inverse of the curvature at the mode.
+
+    What is not `known` of that comes from differences of gradients, two for each parameter.
+    """
+    steps, differences = _DIFFERENCE * np.eye(len(mode)), np.zeros((len(mode), len(mode)))
+    for at in np.setdiff1d(np.arange(len(mode)), known.parameters if known else []):
+        differences[at] = density(mode - steps[at])[1] - density(mode + steps[at])[1]
+    if known:
+        differences[known.parameters] = differences.T[known.parameters]
+        differences[np.ix_(known.parameters, known.parameters)] = 2 * _DIFFERENCE * known.curvature
     curvature = (differences + differences.T) / (4 * _DIFFERENCE)
     values, vectors = np.linalg.eigh(curvature)
     return vectors / np.sqrt(np.maximum(values, least_precision))
@@ -41,10 +59,16 @@ class Peak:
     log_evidence: float
 
     @classmethod
-    def at(cls, density: LogDensity, mode: np.ndarray, prior_precision: np.ndarray) -> Self:
+    def at(
+        cls,
+        density: LogDensity,
+        mode: np.ndarray,
+        prior_precision: np.ndarray,
+        known: Block | None = None,
+    ) -> Self:
         """`density` lacks the constant of its normal prior, which this adds."""
         precisions = np.linalg.eigvalsh(prior_precision)
-        root = covariance_root(density, mode, precisions.min())
+        root = covariance_root(density, mode, precisions.min(), known)
         log_volume_ratio = np.linalg.slogdet(root)[1] + np.log(precisions).sum() / 2
         return cls(mode, root, density(mode)[0] + log_volume_ratio)
 
@@ -114,17 +138,29 @@ def sample(
     starts, root = [_dispersed(density, peak, each) for each in streams], peak.root
     for doublings in range(_MOST_DOUBLINGS + 1):
         length = max(_FEWEST_DRAWS, -(-draws // CHAINS)) * 2**doublings
-        chains = [
-            Chain(density, start, root, stream, _WARM_UP * 2**doublings).extend(length)
-            for start, stream in zip(starts, streams, strict=True)
-        ]
-        values = [list(map(watched, chain.draws)) for chain in chains]
-        diagnostics = Diagnostics.of(np.array(values), sum(each.divergences for each in chains))
-        pooled = np.concatenate([chain.draws for chain in chains])
+        run = partial(_run_chain, density, root, _WARM_UP * 2**doublings, length)
+        ended = parallel.mapped(run, list(zip(starts, streams, strict=True)), brief=True)
+        chains, divergences, streams = map(list, zip(*ended, strict=True))
+        values = [list(map(watched, chain)) for chain in chains]
+        diagnostics = Diagnostics.of(np.array(values), sum(divergences))
+        pooled = np.concatenate(chains)
         if not diagnostics.poor:
             break
-        starts, root = [chain.draws[-1] for chain in chains], _learnt_root(pooled, root)
+        starts, root = [chain[-1] for chain in chains], _learnt_root(pooled, root)
     return pooled[np.linspace(0, len(pooled) - 1, draws).round().astype(int)], diagnostics
+
+
+def _run_chain(
+    density: LogDensity,
+    root: np.ndarray,
+    warm_up: int,
+    length: int,
+    start: tuple[np.ndarray, np.random.Generator],
+) -> tuple[list[np.ndarray], int, np.random.Generator]:
+    """Returns its stream too, since a worker advances only a copy."""
+    point, stream = start
+    chain = Chain(density, point, root, stream, warm_up).extend(length)
+    return chain.draws, chain.divergences, stream
 
 
 def _learnt_root(draws: np.ndarray, root: np.ndarray) -> np.ndarray:

@@ -16,7 +16,6 @@ from bnnoise.inference.estimate import Estimate
 from bnnoise.inference.link import Link
 from bnnoise.inference.model import LabelModel
 from bnnoise.inference.ranking import centred_logs
-from bnnoise.inference.sampling import Peak
 
 Z = 1.96
 _MOST_CELLS, _FEWEST_ROWS, _DRAWS = 300_000, 3000, 30
@@ -105,10 +104,7 @@ def _draws(model: LabelModel, mode: np.ndarray, rng: np.random.Generator) -> Ite
 
     On separable classes the peak is flat and ends in a cliff, which its curvature does not show.
     """
-    root, top = (
-        Peak.at(model.log_density, mode, model.prior_precision).root,
-        model.log_density(mode)[0],
-    )
+    root, top = model.peak(mode).root, model.log_density(mode)[0]
     for z in rng.standard_normal((_DRAWS, len(mode))):
         step = root @ z
         # The approximation expects the density to fall by half of this.

@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from bnnoise import parallel
 from bnnoise.audit.accuracy import ASSUMPTIONS, basis_of, truth_held
 from bnnoise.audit.labels import audit_labels
 from bnnoise.audit.result import Audit
@@ -54,16 +55,19 @@ def fit_table(
     *,
     seed: int = 0,
     progress: bool | None = None,
+    workers: int | None = 1,
     **options: Any,
 ) -> TableModel:
     """Audits a table, trains a method on its best labels, and estimates its true accuracy.
 
-    `table` and `options` are those of `audit_labels`; or `table` is an `Audit`, with its review.
-    `method` is a bundled method's name, or a classifier such as `MCDropout(dropout=0.5)`.
+    `table`, `workers` and `options` are those of `audit_labels`; or `table` is an `Audit`, with its
+    review. `method` is a bundled method's name, or a classifier such as `MCDropout(dropout=0.5)`.
     """
     name, classifier = chosen_method(method)
     if not isinstance(table, Audit):
-        audit = audit_labels(table, target, seed=seed, progress=progress, **options)
+        audit = audit_labels(
+            table, target, seed=seed, progress=progress, workers=workers, **options
+        )
     elif unused := sorted(options.keys() - {"reviewed"}):
         raise InputError(f"This table has been audited already. Pass {unused[0]} to audit_labels.")
     elif target is not None and str(target).casefold() != table.dataset.target.casefold():
@@ -72,7 +76,8 @@ def fit_table(
         audit = (
             table if options.get("reviewed") is None else table.with_answers(options["reviewed"])
         )
-    return fit_audited(audit, name, classifier, seed, progress)
+    with parallel.using(workers):
+        return fit_audited(audit, name, classifier, seed, progress)
 
 
 def chosen_method(method: Any) -> tuple[str, Any]:

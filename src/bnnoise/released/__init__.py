@@ -18,11 +18,11 @@ _MOVED = {
     "audit.posterior": "inference.posterior inference.ranking inference.checks",
     "audit.sampling": "released.adapters inference.sampling",
     "cli.composition": "sweep.composition",
-    "cli.launching": "sweep.launching",
+    "cli.launching": "sweep.launching parallel",
     "cli.options": "output.folders",
     "cli.planning": "sweep.planning",
     "cli.preparation": "sweep.preparation",
-    "cli.process": "sweep.process",
+    "cli.process": "sweep.process parallel",
     "cli.worker": "sweep.worker",
 }
 MOVED = {f"bnnoise.{old}": [f"bnnoise.{n}" for n in new.split()] for old, new in _MOVED.items()}

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
 
-from bnnoise.output import figures, page
+from bnnoise import parallel
+from bnnoise.output import page
 from bnnoise.output.folders import write_files
 from bnnoise.output.text import markdown, to_csv
 from bnnoise.report import accuracy, winners
@@ -100,7 +101,6 @@ def build(
     better: str | None = None,
     *,
     earlier: Path | None = None,
-    workers: int = 1,
 ) -> Report:
     """Figures in the folder `earlier` are used again if their runs are the same."""
     runs = collect(stored)
@@ -120,15 +120,18 @@ def build(
             wanted.append((Section(title, slug, sentences, tables, tables[:1]), [recipe]))
             report.leading += 1
             summed_up |= {study.slug for study in group}
-    for study in found:
-        its_spread = spread or accuracy.default_spread(study)
-        section = _section(study, its_spread)
+    spreads = [spread or accuracy.default_spread(study) for study in found]
+    sections = parallel.mapped(
+        lambda at: _section(found[at], spreads[at]), range(len(found)), brief=True
+    )
+    for study, its_spread, section in zip(found, spreads, sections, strict=True):
         if study.slug in summed_up and not study.replicates_paper:
             section.headline = []
-        wanted.append((section, Plots(study, look, its_spread, runs.curves, draws).recipes()))
+        wanted.append(
+            (section, Plots(study, look, its_spread, runs.curves, cache(draws)).recipes())
+        )
     by_stem = {section.stem(each.name): each for section, recipes in wanted for each in recipes}
-    with figures.style():
-        pictures, report.files[RECORD] = draw_all(by_stem, earlier, workers)
+    pictures, report.files[RECORD] = draw_all(by_stem, earlier)
     for section, recipes in wanted:
         report.add(section, [])
         for each in recipes:

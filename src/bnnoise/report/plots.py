@@ -21,6 +21,8 @@ from bnnoise.report.runs import NOISE_TYPES, RATE, Study
 
 Drawn = tuple[str, str, Figure]
 _FEWEST_IN_BIN = 20
+_COLUMNS = ["run_id", "series", "noise_type", "x", "seed", "spread", "percent", "seconds", "ece"]
+_COLUMNS += ["aleatoric", "epistemic"]
 
 
 @dataclass
@@ -44,9 +46,14 @@ class Plots:
         rows = study.frame.dropna(axis=1, how="all").to_csv(index=False)
         inputs = f"{rows} {study.axis} {study.metric} {self.spread} {look}"
         return [
-            Recipe(name, caption, make, inputs, reads_store=name == "draws")
+            Recipe(name, caption, make, inputs, self._fetch_draws if name == "draws" else tuple)
             for name, caption, make in self._wanted()
         ]
+
+    def _fetch_draws(self) -> None:
+        """For a `draws` that caches."""
+        for run in _first_seeds(self.study.frame.dropna(subset="epistemic"))["run_id"]:
+            self.draws(run)
 
     def _wanted(self) -> Iterator[tuple[str, str, Callable[[], Figure]]]:
         runs = self.study.frame
@@ -54,11 +61,11 @@ class Plots:
             spread=spread_values(runs, self.spread),
             percent=100 * runs["accuracy"],
             seconds=runs.reindex(columns=["fit_seconds", "predict_seconds"]).sum(axis=1),
-        ).reindex(columns=list({*runs, "spread", "percent", "seconds", "ece", "epistemic"}))
+        ).reindex(columns=_COLUMNS)
         one_seed = runs["seed"].nunique() == 1
         bars = "One seed, so no intervals." if one_seed else "Bars are 95% intervals over seeds."
         if (chosen := self.study.metric).name != "accuracy":
-            runs["chosen"] = chosen.scaled(runs[chosen.name])
+            runs["chosen"] = chosen.scaled(self.study.frame[chosen.name])
             caption = f"The metric {chosen.name}.{chosen.direction} {bars}"
             yield (
                 f"by-{chosen.name}",
@@ -194,7 +201,7 @@ class Plots:
         for axes, name, own in lines:
             places, look = self._places(axes, evenly=True), self.look[name]
             shift = 0.75 * ((names.index(name) + 0.5) / len(names) - 0.5)
-            for run in own.sort_values("seed").drop_duplicates("x").itertuples():
+            for run in _first_seeds(own).itertuples():
                 if draws := self.draws(run.run_id):
                     low, first, middle, third, high = 100 * np.quantile(draws, np.linspace(0, 1, 5))
                     x = places[run.x] + shift
@@ -215,6 +222,10 @@ class Plots:
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
         return figure
+
+
+def _first_seeds(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs.sort_values("seed", kind="stable").drop_duplicates(["noise_type", "series", "x"])
 
 
 def mean_ranks(ranks: pd.DataFrame, look: Look) -> Drawn:

@@ -111,11 +111,11 @@ class Study:
         ranked = sorted(pairs, key=lambda pair: (registry.place(pair[0]), pair[1]))
         return [series for _, series in ranked]
 
-    @property
+    @cached_property
     def noise_types(self) -> list[str]:
         return [kind for kind in NOISE_TYPES if (self.frame["noise_type"] == kind).any()]
 
-    @property
+    @cached_property
     def replicates_paper(self) -> bool:
         usual = {"protocol": "paper", "data.path": "None", "data.train_size": "None"}
         usual |= {"noise.labels": "uniform", "noise.features": "cells"}
@@ -128,22 +128,32 @@ class Study:
             and all(first.get(key, value) == value for key, value in usual.items())
         )
 
+    @cached_property
+    def _by_type(self) -> dict[str, pd.DataFrame]:
+        return {kind: self.frame[self.frame["noise_type"] == kind] for kind in NOISE_TYPES}
+
+    @cached_property
+    def _cells(self) -> dict[tuple[str, float | str], pd.DataFrame]:
+        return dict(list(self.frame.groupby(["noise_type", "x"], sort=False)))
+
     def of(self, noise_type: str) -> pd.DataFrame:
-        return self.frame[self.frame["noise_type"] == noise_type]
+        return self._by_type[noise_type]
+
+    def cell(self, noise_type: str, level: float | str) -> pd.DataFrame:
+        found = self._cells.get((noise_type, level))
+        return self.frame[:0] if found is None else found
 
     def levels(self, noise_type: str) -> list[float | str]:
         return sorted(self.of(noise_type)["x"].unique(), key=lambda x: (isinstance(x, str), x))
 
     def by_seed(self, noise_type: str, level: float | str, metric: str) -> pd.DataFrame:
         """A row for each seed, and a column for each series that has a run."""
-        runs = self.of(noise_type)
-        wide = runs[runs["x"] == level].pivot(index="seed", columns="series", values=metric)
+        wide = self.cell(noise_type, level).pivot(index="seed", columns="series", values=metric)
         return wide[[series for series in self.series if series in wide]]
 
     def is_chance(self, noise_type: str, level: float | str) -> bool:
         """Whether the metric is an accuracy, and so many labels flipped that they say nothing."""
-        runs = self.of(noise_type)
-        run = runs[runs["x"] == level].iloc[0]
+        run = self.cell(noise_type, level).iloc[0]
         # Older runs did not log their classes. A table without a path is Mushroom.
         logged = self.frame.get("classes", pd.Series([np.nan])).max()
         classes = 2 if run.get("data.path") == "None" else logged

@@ -20,8 +20,9 @@ _PIPELINE = "bnnoise.study.run"
 # What was read is in the data's hash, and the settings are in the run's key.
 _WITHOUT_EFFECT = (
     "cli configs data.answers data.loading data.notes data.origin data.reading data.schema "
-    "data.scoring errors exports methods.linear.backend methods.registry output report settings "
-    "study.artifacts study.code study.question study.result study.settings sweep tracking"
+    "data.scoring errors exports memory methods.linear.backend methods.registry output parallel "
+    "report settings study.artifacts study.code study.question study.result study.settings sweep "
+    "tracking"
 )
 # Version 0.1.0 hashed all its files and then the method's, which gave these for its own methods.
 _FIRST_RELEASE_HASHES = {

@@ -78,7 +78,7 @@ def execute(
         outcomes = [run_alone(composer, waiting[0], store, progress)]
     elif waiting:
         preparation.read_table.cache_clear()
-        with scribe.scribing() if preload else nullcontext():
+        with scribe.scribing(for_workers=True) if preload else nullcontext():
             if preload:
                 methods = composer.method_targets([job.overrides for job in waiting])
                 preload([*methods, *[scribe.MLFLOW] * (not scribe.address)])

@@ -10,8 +10,6 @@ from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import Any
 
-import joblib
-import psutil
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
 from hydra.core.plugins import Plugins
@@ -19,31 +17,16 @@ from hydra.core.utils import JobReturn, run_job
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
+from bnnoise.parallel import room_for, start_worker
 from bnnoise.sweep.cluster import JobDied, whole_arrays
 from bnnoise.sweep.composition import Composer, on_cluster
 from bnnoise.sweep.planning import Job
-from bnnoise.sweep.process import own_workers, start_worker
+from bnnoise.sweep.process import own_workers
 from bnnoise.sweep.progress import Progress
 from bnnoise.sweep.worker import Outcome, Task, failure, for_hydra, leave_order, perform
 from bnnoise.tracking import scribe
 from bnnoise.tracking.recording import close_abandoned
 from bnnoise.tracking.store import Store
-
-_WORKER_BYTES = 1_000_000_000
-_TABLE_COPIES = 4
-_CGROUP = Path("/sys/fs/cgroup")
-
-
-def worker_count(jobs: int, table_bytes: int, cores: int, memory: int) -> int:
-    return max(1, min(jobs, cores, memory // (_WORKER_BYTES + _TABLE_COPIES * table_bytes)))
-
-
-def _free_memory() -> int:
-    free = psutil.virtual_memory().available
-    # A container's limit, where there is one, is below what the machine reports.
-    with suppress(OSError, ValueError):
-        free = min(free, int((_CGROUP / "memory.max").read_text()))
-    return free
 
 
 def run_alone(composer: Composer, job: Job, store: Store, progress: Progress) -> Outcome:
@@ -121,8 +104,7 @@ class Sweep:
     def _configure(self, options: dict[str, Any]) -> None:
         if options["n_jobs"] == -1:
             largest = max(job.table_bytes for job in self.jobs)
-            cores = joblib.cpu_count()
-            options["n_jobs"] = worker_count(len(self.jobs), largest, cores, _free_memory())
+            options["n_jobs"] = room_for(len(self.jobs), largest)
         options.update(batch_size=1, initializer=start_worker, initargs=(os.getpid(),))
 
     def _launch_until_done(self, launcher: Any) -> None:

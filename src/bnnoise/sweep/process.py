@@ -1,4 +1,4 @@
-"""How a process that trains is set up. It imports nothing heavy, so it can go first."""
+"""Where a sweep's workers come from. It imports nothing heavy, so it can go first."""
 
 import multiprocessing
 import os
@@ -8,7 +8,6 @@ import sys
 import tempfile
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,33 +15,12 @@ from types import ModuleType
 from unittest.mock import patch
 
 import psutil
-from threadpoolctl import threadpool_limits
 
-from bnnoise import memory
+from bnnoise.parallel import ONE_THREAD, allow_replaced_workers
 
 PRELOAD_ORDER = "BNNOISE_PRELOAD_ORDER"
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 Preload = Callable[[Iterable[str]], None]
-
-
-def use_one_thread() -> None:
-    """Sums then add up in one order, so figures do not depend on the number of workers."""
-    if not _ONE_THREAD.items() <= os.environ.items():
-        os.environ.update(_ONE_THREAD)
-        threadpool_limits(1)
-    memory.tune()
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """The same for a while, in a process that is the user's own."""
-    with ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        stack.enter_context(threadpool_limits(1))
-        yield
 
 
 @contextmanager
@@ -89,7 +67,7 @@ def _start_fork_server(order: Path) -> list[psutil.Process]:
     before = set(psutil.Process().children())
     forkserver.set_forkserver_preload(["bnnoise.sweep.preload"])
     with ExitStack() as stack:
-        added = _ONE_THREAD | {PRELOAD_ORDER: f"{os.getpid()} {order}"}
+        added = ONE_THREAD | {PRELOAD_ORDER: f"{os.getpid()} {order}"}
         stack.enter_context(patch.dict(os.environ, added))
         if threading.current_thread() is threading.main_thread():
             # The server inherits this, so that Ctrl-C during its imports prints no traceback.
@@ -108,26 +86,10 @@ def own_workers() -> Iterator[None]:
     from joblib.externals.loky import get_reusable_executor
 
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    # loky replaces a worker whose memory has grown, between runs and with nothing lost.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+    allow_replaced_workers()
     try:
         yield
     finally:
         sys.modules["__main__"] = main
         if multiprocessing.active_children():
             get_reusable_executor(reuse=True).shutdown(kill_workers=True)
-
-
-def start_worker(command_pid: int) -> None:
-    """A worker leaves Ctrl-C to its command, and ends when that dies, even by `kill -9`."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    use_one_thread()
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            command = psutil.Process(command_pid)
-            while command.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -1,6 +1,5 @@
 """Where the command and `run_sweep` meet. It imports nothing heavy, so workers can start early."""
 
-import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,7 +27,7 @@ def sweep(
         with (
             preloading() if parallel else nullcontext() as preload,
             # A sweep's second core is taken, and its scribe starts once there is work.
-            scribing() if not parallel and "mlflow" not in sys.modules else nullcontext(),
+            scribing() if not parallel else nullcontext(),
         ):
             from bnnoise.sweep.executing import execute
 

@@ -17,14 +17,15 @@ import yaml
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from bnnoise import memory
 from bnnoise.errors import BnnoiseWarning
 from bnnoise.methods.registry import colour
+from bnnoise.parallel import one_thread, use_one_thread
 from bnnoise.study.run import run
 from bnnoise.study.settings import Settings
 from bnnoise.sweep.planning import check_devices
 from bnnoise.sweep.plugins import make_plugins
 from bnnoise.sweep.preparation import make_method, method_code, read_table, table_key
-from bnnoise.sweep.process import one_thread, use_one_thread
 from bnnoise.tracking import scribe
 from bnnoise.tracking.recording import record
 from bnnoise.tracking.store import COLOUR_TAG, DATA_TAG, KEY_TAG, Store, code_tags
@@ -122,6 +123,7 @@ class Task:
     def __call__(self, config: DictConfig) -> Outcome:
         if os.getpid() != self.command_pid:
             use_one_thread()
+            memory.tune()
             scribe.address = self.scribe_address
         sys.path += [path for path in self.import_paths if path not in sys.path]
         note = self.notes / str(HydraConfig.get().job.num)

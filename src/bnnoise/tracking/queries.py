@@ -61,7 +61,8 @@ def runs(
 
 def series(database: Path, run_id: str, name: str) -> dict[int, float]:
     """By step."""
-    query = "SELECT step, value, is_nan FROM metrics WHERE run_uuid = ? AND key = ?"
+    # The + keeps SQLite from the index that leads with the key, which every run shares.
+    query = "SELECT step, value, is_nan FROM metrics WHERE run_uuid = ? AND +key = ?"
     with _snapshot(database) as connection:
         rows = connection.execute(f"{query} ORDER BY timestamp", [run_id, name])
         return {step: nan if is_nan else value for step, value, is_nan in rows}

@@ -44,12 +44,13 @@ def delegated(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
 
 @contextmanager
-def scribing() -> Iterator[None]:
+def scribing(for_workers: bool = False) -> Iterator[None]:
     """Only the embedded store gets one: a server is best asked by all workers at once."""
     global address
     earlier = address
     with ExitStack() as stack:
-        if not earlier and (os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:")[:7] == "sqlite:":
+        embedded = (os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:").startswith("sqlite:")
+        if embedded and not earlier and (for_workers or "mlflow" not in sys.modules):
             # A socket's path may be too long.
             with suppress(OSError):
                 address = _start(stack)

@@ -1,0 +1,150 @@
+"""Spreads independent calls over worker processes. Their results do not depend on how many."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psutil
+from threadpoolctl import threadpool_limits
+
+from bnnoise import memory
+from bnnoise.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+_WORKER_BYTES, _TABLE_COPIES = 1_000_000_000, 4
+_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+_allowed: ContextVar[tuple[int | None, bool]] = ContextVar("workers", default=(1, False))
+_workers_function: Callable[[Any], Any]
+
+
+@contextmanager
+def using(workers: int | None, fork: bool = False) -> Iterator[None]:
+    """Lets `mapped` use so many workers, or with `None` as many as the machine has room for.
+
+    A forked worker starts at once. Only a command's own process is known to be safe to `fork`.
+    """
+    if workers is not None and (not isinstance(workers, int) or workers < 1):
+        raise InputError(f"The number of workers must be at least 1, and is {workers!r}.")
+    earlier = _allowed.set((workers, fork and sys.platform == "linux"))
+    try:
+        yield
+    finally:
+        _allowed.reset(earlier)
+
+
+def mapped(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    table_bytes: int = 0,
+    brief: bool = False,
+) -> Iterator[Result]:
+    """As `map`. A `brief` job does not repay workers that must import their libraries first."""
+    workers, forks = _allowed.get()
+    workers = min(workers, len(items)) if workers else room_for(len(items), table_bytes)
+    done = 0
+    if workers > 1 and (forks or not brief):
+        # If a worker is killed, as for want of memory, this process does the rest alone.
+        with suppress(BrokenExecutor), _pool(function, workers, forks) as pool:
+            for future in [pool.submit(_call, item) for item in items]:
+                yield future.result()
+                done += 1
+    yield from map(function, items[done:])
+
+
+@contextmanager
+def _pool(function: Callable[[Any], Any], workers: int, forks: bool) -> Iterator[Any]:
+    from joblib.externals.loky import ProcessPoolExecutor
+    from joblib.externals.loky.backend import get_context
+
+    context = multiprocessing.get_context("fork") if forks else get_context("loky")
+    pool = ProcessPoolExecutor(
+        workers, context=context, initializer=_start, initargs=(function, os.getpid())
+    )
+    allow_replaced_workers()
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start(function: Callable[[Any], Any], command_pid: int) -> None:
+    global _workers_function
+    _workers_function = function
+    _allowed.set((1, False))
+    # Or its collector would visit, and so copy, all that it shares with the command.
+    gc.freeze()
+    start_worker(command_pid)
+
+
+def _call(item: Any) -> Any:
+    with one_thread():
+        return _workers_function(item)
+
+
+def allow_replaced_workers() -> None:
+    """loky replaces a worker whose memory has grown, between calls and with nothing lost."""
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+
+
+def worker_count(jobs: int, table_bytes: int, cores: int, memory: int) -> int:
+    return max(1, min(jobs, cores, memory // (_WORKER_BYTES + _TABLE_COPIES * table_bytes)))
+
+
+def room_for(jobs: int, table_bytes: int) -> int:
+    """The workers that this machine's cores and free memory allow."""
+    from joblib import cpu_count
+
+    free = psutil.virtual_memory().available
+    # A container's limit, where there is one, is below what the machine reports.
+    with suppress(OSError, ValueError):
+        free = min(free, int(_CGROUP_LIMIT.read_text()))
+    return worker_count(jobs, table_bytes, cpu_count(), free)
+
+
+def use_one_thread() -> None:
+    """Sums then add up in one order, so figures do not depend on the number of workers."""
+    if not ONE_THREAD.items() <= os.environ.items():
+        os.environ.update(ONE_THREAD)
+        threadpool_limits(1)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The same for a while, in a process that is the user's own."""
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        stack.enter_context(threadpool_limits(1))
+        yield
+
+
+def start_worker(command_pid: int) -> None:
+    """A worker leaves Ctrl-C to its command, and ends when that dies, even by `kill -9`."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    use_one_thread()
+    memory.tune()
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            command = psutil.Process(command_pid)
+            while command.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.25)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
