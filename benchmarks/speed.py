@@ -69,6 +69,7 @@ def other_version(checkout: Path | None) -> Iterator[Environment]:
 def small_jobs(environment: Environment, accuracies: set[tuple]) -> Iterator[tuple[str, float]]:
     with scratch() as cache:
         cold = environment | {"PYTENSOR_FLAGS": f"base_compiledir={cache}"}
+        cold["XDG_CACHE_HOME"] = str(cache)
         with scratch() as folder:
             yield "a first sweep, with no compile cache", measure(STUDY, folder, **cold)[0]
         with scratch() as folder, chdir(folder):

@@ -1,4 +1,4 @@
-"""Kills a sweep at twenty random moments, and starts eight at once on a fresh store.
+"""Kills a sweep at a hundred random moments, and starts eight at once on a fresh store.
 
 Both must leave exactly the figures of an undisturbed sweep. Exits with 1 if not.
 """
@@ -66,7 +66,7 @@ if __name__ == "__main__":
         if any(process.wait() for process in [start(folder) for _ in range(8)]):
             sys.exit("A command failed.")
         check("8 starts at once", folder, expected)
-    left, moments = 20, random.Random(0)
+    left, moments = 100, random.Random(0)
     while left:
         with scratch() as folder:
             left -= (count := kills(folder, seconds, left, moments))

@@ -12,8 +12,9 @@ from scipy.optimize import linear_sum_assignment
 from bnnoise.audit.class_names import ClassNames
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.notes import abridge
+from bnnoise.data.reading.again import read_again
 from bnnoise.data.reading.beside import RowNames, read_beside
-from bnnoise.data.reading.columns import Reading, read_again, usual_decimal
+from bnnoise.data.reading.columns import Reading, usual_decimal
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.sources import naming
 from bnnoise.data.reading.table import RawTable

@@ -115,8 +115,9 @@ class Dataset:
 
     def describe(self) -> str:
         classes = [f"{name} {count:,}" for name, count in self.class_counts.items()]
+        features = f"{len(self.kinds)} feature" + "s" * (len(self.kinds) != 1)
         lines = [
-            f"{self.name}: {len(self):,} rows, {len(self.kinds)} features, target {self.target!r}",
+            f"{self.name}: {len(self):,} rows, {features}, target {self.target!r}",
             f"  {len(classes)} classes: {abridge(classes, 30)}",
         ]
         if answers := self.answers:

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from bnnoise.data.kinds import Kind
 from bnnoise.data.notes import OddCells
+from bnnoise.data.reading.again import read_again
 from bnnoise.data.reading.columns import (
     Reading,
-    read_again,
     read_feature,
     text_feature,
     usual_decimal,

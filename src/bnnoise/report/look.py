@@ -15,7 +15,7 @@ from bnnoise.output.figures import distinct, short
 _SPARE_COLOURS = ["#117733", "#CC6677", "#44AA99", "#AA4499", "#DDCC77"]
 _MARKERS = "os^vD<>P*Xd"
 # In inches. Fixed margins spare a layout engine's passes. The legend fits a phone's screen.
-_ABOVE, _PANEL, _BELOW, _LEGEND_WIDTH = 0.35, 2.3, 0.5, 4.7
+_ABOVE, _PANEL, _TICKS, _BELOW, _LEGEND_WIDTH = 0.35, 2.3, 0.28, 0.5, 4.7
 
 Look = dict[str, dict[str, Any]]
 
@@ -55,9 +55,10 @@ def panels(
     found: list[Any] = []
     for at, title in enumerate(titles):
         axes = figure.add_subplot(grid[at], sharey=found[0] if found else None)
-        # A fixed place spares matplotlib a search for one.
+        # Fixed places spare matplotlib a search for them.
         axes.set_title(short(title, 44 if columns > 1 else 70), y=1)
         axes.set(xlabel=x_label, ylabel="" if at % columns else y_label, axisbelow=True)
+        axes.xaxis.set_label_coords(0.5, -_TICKS / _PANEL)
         axes.tick_params(labelleft=not at % columns)
         axes.grid(alpha=0.25)
         found.append(axes)

@@ -46,7 +46,7 @@ def make_artifacts(
 
 def _draws(test: Dataset, predictive: Predictive) -> bytes:
     kept, buffer = predictive.draws.shape[1], io.BytesIO()
-    np.savez_compressed(
+    np.savez(
         buffer,
         probabilities=predictive.draws,
         labels=test.labels[:kept],

@@ -1,6 +1,5 @@
 """Decides what each feature column holds, converts it, and remembers how."""
 
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,20 +13,18 @@ from pandas.api import types
 from bnnoise.data.kinds import Kind, element_name, is_categorical, is_text
 from bnnoise.data.notes import OddCells, abridge
 from bnnoise.data.reading.categories import Spellings, category_key, merge_note
-from bnnoise.data.reading.dates import date_format, days, days_again, days_in_format
+from bnnoise.data.reading.dates import date_format, days, days_in_format
 from bnnoise.data.reading.embedding import embed, located
-from bnnoise.data.reading.numbers import NO_NUMBER, evident_decimal, parse_numbers, unclear_numbers
-from bnnoise.data.reading.options import ReadOptions, option
+from bnnoise.data.reading.numbers import NO_NUMBER, evident_decimal, parse_numbers
+from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.table import RawTable, folded
 from bnnoise.data.reading.text import is_free_text, read_text
 from bnnoise.data.reading.vectors import holds_vectors, read_vectors
-from bnnoise.errors import InputError
 from bnnoise.released import forwarding
 
 __getattr__ = forwarding(__name__, "bnnoise.data.reading.identifiers")
 
 _BOOLEANS = ({"true", "false"}, {"yes", "no"})
-_YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
 _MOST_CODES = 12
 _MOST_STRAY = 0.02
 _LONGEST_DATE = 60
@@ -92,7 +89,7 @@ def text_feature(column: pd.Series, embedder: str | None) -> Feature:
     )
 
 
-def _vector_feature(column: pd.Series, name: str, length: int | None = None) -> Feature:
+def vector_feature(column: pd.Series, name: str, length: int | None = None) -> Feature:
     vectors = read_vectors(column, name, length)
     return Feature("vector", np.fmax.reduce(vectors, axis=1), vectors=vectors)
 
@@ -115,10 +112,10 @@ def read_feature(
         return text_feature(column, options.embedder)
     if categorical or is_categorical(column) or types.is_bool_dtype(column):
         return _categories(Spellings.of(column), name, options.keep_case)
-    if typed := _typed(column, name, options.decimal or decimal):
+    if typed := typed_feature(column, name, options.decimal or decimal):
         return typed
     if holds_vectors(column):
-        return _vector_feature(column, name)
+        return vector_feature(column, name)
     if is_free_text(spellings := Spellings.of(column)) and not _are_dates(spellings, name, options):
         return text_feature(column, options.embedder)
     return _from_text(spellings, name, options, decimal)
@@ -130,96 +127,7 @@ def _are_dates(spellings: Spellings, name: str, options: ReadOptions) -> bool:
     return keys.str.len().max() < _LONGEST_DATE and bool(date_format(keys, name, options.day_first))
 
 
-def read_again(
-    column: pd.Series, name: str, reading: Reading, options: ReadOptions, decimal: str | None
-) -> Feature:
-    """New rows of a column, by the decisions that its training rows led to."""
-    if reading.kind == "text":
-        feature = text_feature(column, reading.embedder)
-        if feature.reading(False).length != reading.length:
-            raise InputError(f"The embedder {reading.embedder} is not the one that was trained on.")
-        return feature
-    if reading.kind == "vector":
-        return _vector_feature(column, name, reading.length)
-    if reading.kind in ("categorical", "boolean"):
-        if reading.categories == column.dtype:
-            return Feature(reading.kind, column.array)
-        values, odd = _known_categories(Spellings.of(column), name, reading)
-        return Feature(reading.kind, values, odd_cells=odd)
-    mark = options.decimal or reading.decimal or decimal
-    undisputed = mark if options.decimal or decimal in (None, mark) else None
-    if reading.kind != "mixed" and (typed := _typed(column, name, undisputed)):
-        # Dates that were read before are numbers by now, and far smaller than 20240131.
-        read_before = (
-            reading.kind == "date" and types.is_float_dtype(column) and column.abs().max() < 1e6
-        )
-        if typed.kind == reading.kind or read_before or np.isnan(typed.values).all():
-            return typed
-    cells = _Cells.of(Spellings.of(column))
-    if reading.kind == "date" or reading.date_format:
-        values = days_again(cells.keys, name, options.day_first, reading.date_format or "ISO8601")
-    else:
-        # Text made from floats has a point, whatever the file had.
-        mark = "point" if types.is_numeric_dtype(column) else mark
-        if not options.decimal:
-            _check_same_mark(cells.keys, name, mark, reading.decimal and decimal)
-        values = parse_numbers(cells.keys, name, mark, None)
-    feature = cells.feature(reading.kind, values, name)
-    if reading.kind == "mixed":
-        feature.words, feature.odd_cells = _known_categories(cells.words(values), name, reading)
-    elif (unread := np.isnan(values) & ~cells.absent).any():
-        fault = f"no {'date' if reading.kind == 'date' else 'number'}, and count as missing"
-        count = int(cells.spellings.counts[unread].sum())
-        feature.odd_cells = [OddCells(name, fault, count, tuple(cells.keys[unread][:10]))]
-    return feature
-
-
-def _check_same_mark(keys: pd.Series, name: str, mark: str | None, of_file: str | None) -> None:
-    evident = evident_decimal(keys) or of_file
-    if mark and evident not in (None, mark) and len(unclear := unclear_numbers(keys)):
-        raise InputError(
-            f"Column {name!r} had a decimal {mark}, but these rows suggest a {evident}, so "
-            f"{unclear.iloc[0]!r} is unclear. Name the mark with {option('decimal', str(evident))}."
-        )
-
-
-def _known_categories(
-    cells: Spellings, name: str, reading: Reading
-) -> tuple[pd.Categorical, list[OddCells]]:
-    """Under the training rows' names. Those that they lacked come after them."""
-    assert reading.categories is not None
-    key, known = partial(category_key, keep_case=reading.keep_case), reading.categories.categories
-    names = Spellings.of(pd.Series(known)).texts
-    exact = {text: place for place, text in enumerate(names)}
-    by_key = {key(text): place for text, place in reversed(exact.items())}
-    by_key = _other_spellings(by_key, reading.kind) | by_key
-    unseen: list[str] = []
-    places = []
-    for text in cells.texts:
-        if text not in exact and key(text) not in ("", "?") and key(text) not in by_key:
-            by_key[key(text)] = len(known) + len(unseen)
-            unseen.append(text.strip())
-        places.append(exact.get(text, by_key.get(key(text), -1)))
-    codes = cells.spread(np.array(places, int), -1)
-    if not unseen:
-        return pd.Categorical.from_codes(codes, dtype=reading.categories), []
-    fault, count = "a category that the training rows lack", int((codes >= len(known)).sum())
-    odd = OddCells(name, fault, count, tuple(unseen[:10]))
-    return pd.Categorical.from_codes(codes, [*known, *unseen]), [odd]
-
-
-def _other_spellings(places: dict[str, int], kind: Kind) -> dict[str, int]:
-    """As other programs save them: yes as True or 1, and a code without its leading zeros."""
-    found = [(key.lstrip("0") or "0", at) for key, at in places.items() if key.isdecimal()]
-    if kind == "boolean":
-        found = [
-            (word, at) for key, at in places.items() for word in (_YES if key in _YES else _NO)
-        ]
-    counts = Counter(key for key, _ in found)
-    return {key: place for key, place in found if counts[key] == 1}
-
-
-def _typed(column: pd.Series, name: str, decimal: str | None) -> Feature | None:
+def typed_feature(column: pd.Series, name: str, decimal: str | None) -> Feature | None:
     """The column's numbers or dates, if no cell needs a closer look."""
     if types.is_datetime64_any_dtype(column):
         return Feature("date", days(column))
@@ -239,7 +147,7 @@ def _typed(column: pd.Series, name: str, decimal: str | None) -> Feature | None:
 
 
 @dataclass
-class _Cells:
+class Cells:
     """A column of text. For each distinct text: its folded key, and whether it means no value."""
 
     spellings: Spellings
@@ -247,7 +155,7 @@ class _Cells:
     absent: np.ndarray
 
     @classmethod
-    def of(cls, spellings: Spellings) -> "_Cells":
+    def of(cls, spellings: Spellings) -> "Cells":
         keys = [folded(text) for text in spellings.texts]
         absent = np.array([bool(NO_NUMBER.fullmatch(key)) for key in keys], bool)
         return cls(spellings, pd.Series(keys, dtype=str), absent)
@@ -274,7 +182,7 @@ class _Cells:
 
 
 def _from_text(spellings: Spellings, name: str, options: ReadOptions, usual: str | None) -> Feature:
-    cells, counts = _Cells.of(spellings), spellings.counts
+    cells, counts = Cells.of(spellings), spellings.counts
     decimal = options.decimal or evident_decimal(cells.keys) or usual
     values, form = parse_numbers(cells.keys, name, decimal, None), None
     if counts[np.isfinite(values)].sum() <= counts[~cells.absent].sum() / 2:

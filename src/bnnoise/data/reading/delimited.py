@@ -12,8 +12,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
-import clevercsv
-
 from bnnoise.data.reading.layout import Row, table_parts
 from bnnoise.data.reading.options import Column, PastLimit, ReadOptions, check_size, option
 from bnnoise.data.reading.table import RawTable, folded
@@ -123,6 +121,8 @@ def _sniff(head: list[str]) -> tuple[str, str]:
     common = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in sample) >= len(sample)]
     if not text or not common:
         return " ", '"'
+    import clevercsv
+
     dialect = clevercsv.Detector().detect(text, delimiters=common)
     if dialect is None or dialect.delimiter not in common:
         if len(common) > 1:

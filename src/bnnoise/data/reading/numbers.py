@@ -49,6 +49,8 @@ def parse_numbers(texts: pd.Series, name: str, chosen: str | None, usual: str | 
 
     A value such as 1,234 follows the user's choice, else its column, else the rest of the file.
     """
+    if not texts.str.contains(r"\d").any():
+        return np.full(len(texts), np.nan)
     bare = _bare(texts)
     point, comma = _styles(bare)
     decimal = chosen or evident_decimal(texts) or usual
