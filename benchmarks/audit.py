@@ -76,9 +76,9 @@ def trial(
         same_rate, same_ranking = cleanlab_on(audit.probabilities.mean(0), data.labels)
         row = {"table": clean.name, "rows": len(clean), "kind": kind, "rate": rate, "seed": seed}
         row |= {"truth": wrong.mean(), **audit.noise_rate._asdict(), "verdict": audit.verdict}
-        # The first model is the linear one, as the paper's VI is.
         row |= {"seconds": seconds, "cleanlab_stack": same_rate}
         row |= audit.estimate.diagnostics.metrics() | {"poor": audit.estimate.diagnostics.poor}
+        # The first model is the linear one, as the paper's VI is.
         row["spread"] = from_spread(audit.probabilities[0])
         peer = boosted_cleanlab(data, rng) if boosted else (np.nan, np.nan)
         row["cleanlab_boosting"], row["cleanlab_seconds"] = peer
@@ -147,8 +147,8 @@ def main() -> None:
         # Without noise all kinds are one, and with two classes so are pair and uniform.
         if kind == "uniform" or (rate and (kind != "pair" or len(data.classes) > 2))
     }
-    rows = resumed(trial, wanted, ("table", "kind", "rate", "seed"), args.results, args.jobs)
-    trials = pd.DataFrame(rows).reindex(columns=list({name: 0 for row in rows for name in row}))
+    key = "table", "kind", "rate", "seed"
+    trials = pd.DataFrame(resumed(trial, wanted, key, args.results, args.jobs, quick=args.quick))
     for name in ("precision", "cleanlab_precision", "top_error"):
         trials[name] = trials.get(name, np.nan)
     print(summarise(trials).round(3).to_string())

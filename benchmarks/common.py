@@ -46,17 +46,25 @@ def resumed(
     key: tuple[str, ...],
     file: Path,
     jobs: int,
+    **options: object,
 ) -> list[dict]:
-    """Each trial's row. `wanted` maps the row's values under `key` to the trial's arguments."""
+    """Each trial's row. `wanted` maps the row's values under `key` to the trial's arguments.
+
+    Earlier commands' rows join them, if they had the same `options` and one of the same seeds.
+    """
     file.parent.mkdir(parents=True, exist_ok=True)
     file.touch()
     rows = [json.loads(line) for line in file.read_text().splitlines()]
+    rows = [row for row in rows if row.pop("options", None) == options]
+    if "seed" in key:
+        seeds = {at[key.index("seed")] for at in wanted}
+        rows = [row for row in rows if row["seed"] in seeds]
     done = {tuple(row[name] for name in key) for row in rows}
     waiting = [delayed(trial)(*arguments) for at, arguments in wanted.items() if at not in done]
     with file.open("a") as results:
         for row in Parallel(jobs, return_as="generator_unordered")(waiting):
             rows.append(row)
-            print(json.dumps(row), file=results, flush=True)
+            print(json.dumps(row | {"options": options}), file=results, flush=True)
     return rows
 
 

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import bnnoise
 from bnnoise.data.reading.sources import tables_in
-from review import BATCH
+from review import BATCH, answered
 
 COVERAGE, REVIEWED, LARGE = 0.9, 200, 1500
 NOISES = [("uniform", 0.0), ("uniform", 0.2), ("class", 0.2), ("uniform", 0.4), ("class", 0.4)]
@@ -106,13 +106,12 @@ def clean_learning(train: bnnoise.Dataset, test: bnnoise.Dataset, truth: np.ndar
 def of_real(folder: Path, seed: int) -> dict[str, object]:
     table, truth = real(folder)
     train, test = bnnoise.split(table, np.random.default_rng(seed))
-    names, of_test = np.array(table.classes)[truth], truth[test.rows - 1]
+    of_train, of_test = truth[train.rows - 1], truth[test.rows - 1]
     audit = bnnoise.audit_labels(train, seed=seed, progress=False).with_budget(REVIEWED)
     row: dict[str, object] = {"rows": len(table)}
     for prefix in ("", "reviewed: "):
         for _ in range(REVIEWED // BATCH * bool(prefix)):
-            sheet = audit.to_review(BATCH, seed=seed)
-            audit = audit.with_answers(sheet[["row"]].assign(true_label=names[sheet["row"] - 1]))
+            audit = answered(audit, of_train, seed=seed)
         model = bnnoise.fit_table(audit, seed=seed, progress=False)
         figures = scored(model, model.predict_table(test.features, COVERAGE), of_test)
         row |= {prefix + name: value for name, value in figures.items()}
@@ -148,7 +147,8 @@ def main() -> None:
         for path, kind, rate in trials
     }
     key = "table", "kind", "rate", "seed"
-    rows = pd.DataFrame(resumed(trial, wanted, key, args.results, args.jobs)).drop(columns="seed")
+    found = resumed(trial, wanted, key, args.results, args.jobs, most_rows=args.most_rows)
+    rows = pd.DataFrame(found).drop(columns="seed")
     of_tables, made = (
         rows[(rows["kind"] == "real") == real].dropna(axis=1) for real in (True, False)
     )

@@ -31,7 +31,7 @@ def answered(audit: bnnoise.Audit, truth: np.ndarray, **options: object) -> bnno
 
 
 def places(audit: bnnoise.Audit, rows: pd.DataFrame) -> np.ndarray:
-    return np.searchsorted(audit.dataset.rows, rows["row"])
+    return audit.dataset.places(rows["row"].to_numpy())
 
 
 def share_left(audit: bnnoise.Audit, truth: np.ndarray) -> float:
@@ -145,7 +145,8 @@ def main() -> None:
     for folder in with_features(args.real) if args.embedder else []:
         if "text" in real(folder)[0].kinds.values():
             wanted[folder.name, "embedded"] = folder, "embedded", args.repeats, args.embedder
-    rows = pd.DataFrame(resumed(trial, wanted, ("table", "kind"), args.results, args.jobs))
+    found = resumed(trial, wanted, ("table", "kind"), args.results, args.jobs, repeats=args.repeats)
+    rows = pd.DataFrame(found)
     rows["width ratio"] = rows["width"] / rows["random width"]
     for kind, group in rows.groupby("kind"):
         figures = group.drop(columns="kind").set_index("table").sort_index()

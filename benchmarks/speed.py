@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
+import matplotlib
 import pandas as pd
 from common import BNNOISE, STUDY, measure, scratch
 from sklearn.datasets import make_blobs
@@ -69,7 +70,8 @@ def other_version(checkout: Path | None) -> Iterator[Environment]:
 def small_jobs(environment: Environment, accuracies: set[tuple]) -> Iterator[tuple[str, float]]:
     with scratch() as cache:
         cold = environment | {"PYTENSOR_FLAGS": f"base_compiledir={cache}"}
-        cold["XDG_CACHE_HOME"] = str(cache)
+        # Nor is there a blank store yet. matplotlib keeps its list of fonts.
+        cold |= {"XDG_CACHE_HOME": str(cache), "MPLCONFIGDIR": matplotlib.get_cachedir()}
         with scratch() as folder:
             yield "a first sweep, with no compile cache", measure(STUDY, folder, **cold)[0]
         with scratch() as folder, chdir(folder):

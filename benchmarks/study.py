@@ -2,7 +2,7 @@
 
     python benchmarks/study.py TABLES REAL
 
-The same command resumes. `findings.py` has the comparisons, and works out the figures.
+The same command resumes. `questions.py` has the comparisons, and `findings.py` their figures.
 """
 
 import argparse

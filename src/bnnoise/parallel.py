@@ -12,7 +12,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from numbers import Integral
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any, TypeVar
 
 import psutil
@@ -38,9 +40,9 @@ def using(workers: int | None, fork: bool = False) -> Iterator[None]:
 
     A forked worker starts at once. Only a command's own process is known to be safe to `fork`.
     """
-    if workers is not None and (not isinstance(workers, int) or workers < 1):
-        raise InputError(f"The number of workers must be at least 1, and is {workers!r}.")
-    earlier = _allowed.set((workers, fork and sys.platform == "linux"))
+    if workers is not None and (not isinstance(workers, Integral) or workers < 1):
+        raise InputError(f"The number of workers must be a whole number from 1, not {workers!r}.")
+    earlier = _allowed.set((workers and int(workers), fork and sys.platform == "linux"))
     try:
         yield
     finally:
@@ -58,23 +60,23 @@ def mapped(
     workers = min(workers, len(items)) if workers else room_for(len(items), table_bytes)
     done = 0
     if workers > 1 and (forks or not brief):
-        # If a worker is killed, as for want of memory, this process does the rest alone.
-        with suppress(BrokenExecutor), _pool(function, workers, forks) as pool:
-            for future in [pool.submit(_call, item) for item in items]:
+        # If a worker is killed, or the call cannot be sent to it, this process does the rest alone.
+        with suppress(BrokenExecutor, PicklingError), _pool(workers, function, forks) as pool:
+            for future in [pool.submit(_call, item, None if forks else function) for item in items]:
                 yield future.result()
                 done += 1
     yield from map(function, items[done:])
 
 
 @contextmanager
-def _pool(function: Callable[[Any], Any], workers: int, forks: bool) -> Iterator[Any]:
+def _pool(workers: int, function: Callable[[Any], Any], forks: bool) -> Iterator[Any]:
+    """Only forks start with the function: loky hangs if another dies before it has read it."""
     from joblib.externals.loky import ProcessPoolExecutor
     from joblib.externals.loky.backend import get_context
 
     context = multiprocessing.get_context("fork") if forks else get_context("loky")
-    pool = ProcessPoolExecutor(
-        workers, context=context, initializer=_start, initargs=(function, os.getpid())
-    )
+    start = function if forks else None, os.getpid()
+    pool = ProcessPoolExecutor(workers, context=context, initializer=_start, initargs=start)
     allow_replaced_workers()
     try:
         yield pool
@@ -82,7 +84,7 @@ def _pool(function: Callable[[Any], Any], workers: int, forks: bool) -> Iterator
         pool.shutdown(kill_workers=True)
 
 
-def _start(function: Callable[[Any], Any], command_pid: int) -> None:
+def _start(function: Any, command_pid: int) -> None:
     global _workers_function
     _workers_function = function
     _allowed.set((1, False))
@@ -91,9 +93,9 @@ def _start(function: Callable[[Any], Any], command_pid: int) -> None:
     start_worker(command_pid)
 
 
-def _call(item: Any) -> Any:
+def _call(item: Any, function: Callable[[Any], Any] | None) -> Any:
     with one_thread():
-        return _workers_function(item)
+        return (function or _workers_function)(item)
 
 
 def allow_replaced_workers() -> None:

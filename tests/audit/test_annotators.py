@@ -7,7 +7,8 @@ import pytest
 from tests.audit.cases import answered, reviewed
 from tests.helpers import HOSTILE, blobs, crowd
 
-from bnnoise import InputError, audit_labels, load_audit
+from bnnoise import InputError, audit_labels, load_audit, load_table
+from bnnoise.review.session import Session
 
 RATES = [0.05, 0.1, 0.2, 0.3, 0.6]
 
@@ -126,3 +127,18 @@ def test_a_frame_with_a_line_for_each_answer():
     corrected = audit_labels(lines, "label", id="item", annotator="annotator").corrected
     assert list(corrected) == ["item", "label", "given_label", "label_source"]
     assert corrected["item"].tolist() == list(range(1, 51))
+
+
+def test_shuffled_rows_keep_their_consensus_their_sample_and_their_answers(tmp_path):
+    table, truth, answers, _ = crowded()
+    data = load_table(table, answers=answers).take(np.random.default_rng(0).permutation(600)[:300])
+    audit = audit_labels(data)
+    assert (audit.dataset.labels != data.labels).any()
+    assert list(audit.corrected[data.target]) == [data.classes[at] for at in audit.dataset.labels]
+    sheet = audit.sample[:30]
+    audit = audit.with_answers(sheet[["row"]].assign(true_label=truth[sheet["row"] - 1]))
+    audit.save(tmp_path)
+    loaded = load_audit(tmp_path)
+    assert list(loaded.sample["row"]) == list(audit.sample["row"])
+    assert loaded.ledger.answers == audit.ledger.answers
+    assert Session(loaded, tmp_path).save()["table"] == str(tmp_path / "corrected.csv")

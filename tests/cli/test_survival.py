@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
+import matplotlib
 import pytest
 from tests.helpers import BLOBS, BNNOISE, PLUGINS, alive, background, cli, figures_by_run, wait_for
 
@@ -15,10 +16,13 @@ SWEEP = ["train", "-m", *PLUGINS, *BLOBS, "method=centroids", "noise.rate=0,0.2"
 TWO, ONE = "hydra.launcher.n_jobs=2", "hydra.launcher.n_jobs=1"
 
 
-def test_kills_lose_and_double_nothing(folder, command):
+def test_kills_lose_and_double_nothing(folder, command, monkeypatch):
+    monkeypatch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
     sweep = [*SWEEP, "method.mishap=wait", "seed=0,1"]
+    # The first kill falls while MLflow's tables are being made.
     with background([*BNNOISE, *sweep, TWO]):
-        wait_for((folder / "mlruns/mlflow.db.draft").exists)
+        wait_for(lambda: any(folder.glob("cache/bnnoise/*/*.db")))
     for sent in (signal.SIGINT, signal.SIGKILL):
         with background([*BNNOISE, *sweep, TWO], stderr=subprocess.PIPE) as process:
             wait_for(lambda: len(list(folder.glob("waiting-*"))) == 2)
@@ -79,3 +83,14 @@ def test_a_real_sweep_into_a_report_with_any_number_of_workers(store, folder, co
 def test_heavy_libraries_load_only_when_needed(module):
     code = f"import sys, {module}; print({{'torch', 'pymc', 'mlflow', 'hydra'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_finished_sweep_and_its_report_load_no_heavy_library(store, command):
+    sweep = ["train", "-m", *BLOBS, "method=mcd,vi"]
+    assert command(*sweep, ONE)[0] == 0
+    for arguments, said in (([*sweep, TWO], "2 skipped"), (["report"], "2 finished")):
+        # Every process of the command lists its imports.
+        result = cli(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+        loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+        assert said in result.stdout
+        assert loaded & {"torch", "pymc", "mlflow", "pandas"} == {"pandas"}

@@ -13,6 +13,7 @@ from bnnoise.inference.estimate import estimate
 from bnnoise.inference.flips import FlipModel, Observations
 from bnnoise.inference.link import Link
 from bnnoise.inference.model import LabelModel
+from bnnoise.inference.sampling import Peak
 from bnnoise.methods.panel import Logistic, diverse_models
 
 
@@ -120,3 +121,23 @@ def test_features_that_say_nothing_seldom_pass_for_signal():
         scores.append(signal(cross_fit(X, y, np.arange(100), rng, logistic), y))
     assert np.mean(np.array(scores) > calibration.SURE_SIGNAL) < 0.01
     assert np.std(scores) > 1.1
+
+
+def test_many_classes_get_the_same_peak_from_a_few_gradients(monkeypatch):
+    rng, classes = np.random.default_rng(0), 60
+    truth = np.arange(900) % classes
+    features = rng.normal(size=(2, classes, 900)) + 3 * (np.arange(classes)[:, None] == truth)
+    seen = Observations(np.where(rng.random(900) < 0.2, rng.permutation(truth), truth))
+    evenly = (1 - np.eye(classes)) / (classes - 1)
+    model = FlipModel(features, seen, Link(np.zeros(2), 1, True, 1.5), False, evenly)
+    point = model.mode() + 0.1
+    numeric = approx_fprime(point, lambda at: model.log_density(at)[0], 1e-6)
+    assert model.log_density(point)[1] == pytest.approx(numeric, abs=0.01)
+
+    mode, density, calls = model.mode(), model.log_density, []
+    slow = Peak.at(density, mode, model.prior_precision)
+    monkeypatch.setattr(model, "log_density", lambda at: calls.append(at) or density(at))
+    quick = model.peak(mode)
+    assert quick.root @ quick.root.T == pytest.approx(slow.root @ slow.root.T, abs=1e-4)
+    assert quick.log_evidence == pytest.approx(slow.log_evidence, abs=0.01)
+    assert len(calls) == 7

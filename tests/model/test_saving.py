@@ -12,7 +12,7 @@ from tests.helpers import blobs
 from tests.methods.test_scikit_learn import brief
 from tests.model.cases import mixed, mixed_audit, mixed_model
 
-from bnnoise import InputError, fit_table, load_model
+from bnnoise import InputError, MCDropout, audit_labels, fit_table, load_model
 from bnnoise.configs import method_targets
 from bnnoise.methods.panel import Logistic
 from bnnoise.model import saving
@@ -128,3 +128,14 @@ def test_a_classifier_of_ones_own_loads_only_what_skops_or_the_user_trusts(tmp_p
         load_model(tmp_path)
     loaded = load_model(tmp_path, trusted=["sklearn.tree._tree.Tree"])
     assert loaded.predict_table(rows).equals(model.predict_table(rows))
+
+
+def test_settings_in_another_spelling_give_the_same_model():
+
+    audit = audit_labels(blobs(100), "label")
+    methods = (
+        MCDropout(draws="7", dropout="0.5", epochs=2.0),
+        MCDropout(draws=7, dropout=0.5, epochs=2),
+    )
+    spelled, plain = (fit_table(audit, method=each).predict_table(blobs(9)) for each in methods)
+    assert spelled.equals(plain)

@@ -2,6 +2,7 @@ import io
 import shutil
 import subprocess
 import uuid
+import warnings
 from dataclasses import replace
 from itertools import product
 
@@ -10,15 +11,18 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager
 from scipy import stats
 from tests.helpers import HOSTILE, need
 
 from bnnoise import InputError, parallel
 from bnnoise.configs import method_targets
-from bnnoise.output import figures
+from bnnoise.output import figures, page
 from bnnoise.report import accuracy, statistics, winners
 from bnnoise.report.building import _section, build
 from bnnoise.report.claims import claims
+from bnnoise.report.font import quick_font
 from bnnoise.report.glossary import glossary
 from bnnoise.report.look import looks
 from bnnoise.report.metric import Metric
@@ -398,3 +402,15 @@ def test_changes_of_shared_code_and_of_libraries_are_noted():
     assert "may not have met the same rows" in shared
     assert library == "These runs used torch 2.1 and 2.2."
     assert collect([old, replace(new, code="0.1.0+9b", versions={})]).notes == []
+
+
+def test_letters_beyond_the_quick_font_are_still_drawn():
+    def pixels(text):
+        (figure := Figure(figsize=(2, 0.5))).text(0.1, 0.3, text)
+        return page.png(figure)
+
+    usual = pixels("éЖλ"), len(fontManager.ttflist)
+    with warnings.catch_warnings(action="error"), quick_font():
+        assert findfont(FontProperties()).endswith("part.ttf")
+        assert pixels("éЖλ") == usual[0]
+    assert (pixels("éЖλ"), len(fontManager.ttflist)) == usual

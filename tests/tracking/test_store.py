@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import socket
@@ -15,8 +16,8 @@ from sqlalchemy import create_engine
 from tests.helpers import BLOBS, BNNOISE, PLUGINS, free_port, serving, without_privileges
 
 from bnnoise import InputError
-from bnnoise.tracking import server
-from bnnoise.tracking.store import FORMAT_TAG, Store
+from bnnoise.tracking import embedded, server
+from bnnoise.tracking.store import FORMAT_TAG, KEY_TAG, Store
 from bnnoise.tracking.views import COLOUR_TAG, first_page
 
 QUICK = ["train", *PLUGINS, *BLOBS, "method=centroids"]
@@ -81,6 +82,7 @@ def test_every_page_of_results_is_read(store):
             )
             database.execute("INSERT INTO tags VALUES (?, '1', ?)", [FORMAT_TAG, f"{number:032x}"])
     assert len({run.run_id for run in store.runs("bnnoise")}) == 1101
+    assert len({run.info.run_id for run in store.search(experiment)}) == 1101
     store.client.set_tag(first, FORMAT_TAG, "2")
     with pytest.raises(InputError, match="newer bnnoise"):
         store.runs("bnnoise")
@@ -181,3 +183,43 @@ def test_the_ui_moves_on_from_a_usual_port_that_is_taken(monkeypatch):
         ports = [taken.getsockname()[1], free_port()]
         monkeypatch.setattr(server, "USUAL_PORTS", ports)
         assert server.free_port(None) == ports[1]
+
+
+def test_reading_in_sql_gives_what_mlflow_gives(store, command, monkeypatch):
+    command(*QUICK, "-m", "seed=0,1,2", "hydra.launcher.n_jobs=1")
+    first, second, third = store.runs("bnnoise")
+    for step, value in enumerate([1.5, float("inf"), float("nan")]):
+        store.client.log_metric(first.run_id, "odd", value, step=step)
+    store.client.set_terminated(second.run_id, "FAILED")
+    store.client.delete_run(third.run_id)
+    store.client.create_run(store.experiment_id("other"), tags={KEY_TAG: first.key})
+
+    def read():
+        filters = [(None, None), ("FAILED", None), ("FINISHED", first.key), ("RUNNING", first.key)]
+        found = [store.logged(store.find_experiment("bnnoise"), *each) for each in filters]
+        assert list(map(len, found)) == [2, 1, 1, 0]
+        return json.dumps([found, store.series(first.run_id, "odd")], sort_keys=True)
+
+    in_sql = read()
+    monkeypatch.setattr(Store, "_readable", None)
+    assert read() == in_sql
+
+
+def test_a_new_store_is_a_copy_of_a_cached_one_if_that_is_sound(folder, monkeypatch):
+    monkeypatch.setattr(embedded, "user_cache_path", lambda name: folder / "cache")
+
+    def opened(name):
+        (store := Store(folder=folder / name)).open()
+        return store
+
+    first = opened("first")
+    (blank,) = folder.glob("cache/*")
+    first.experiment_id("private")
+    with monkeypatch.context() as patch:
+        patch.delattr(embedded, "_upgrade")
+        assert opened("second").find_experiment("private") is None
+    blank.write_bytes(b"junk" * 999)
+    assert opened("third").experiment_id("bnnoise") == "1"
+    assert blank.read_bytes().startswith(b"SQLite")
+    monkeypatch.setattr(embedded, "user_cache_path", lambda name: folder / "blobs.csv/unwritable")
+    assert opened("fourth").experiment_id("bnnoise") == "1"

@@ -37,9 +37,9 @@ def truth_held(audit: Findings, predicted: np.ndarray, steps: np.ndarray, count:
     with threadpool_limits(1):
         if audit.basis == "review":
             return _by_review(audit, steps, count)
-        data, model = audit.dataset, audit.unreviewed or audit.estimate
+        data, model = audit.dataset, audit.by_models
         agrees = steps[data.labels, np.arange(len(data))] == 0
-        dependence = 1.0 if data.groups is None else design_effect(agrees * 1.0, data.groups)
+        dependence = design_effect(agrees * 1.0, data.groups)
         if audit.by_answers:
             return _by_answers(audit, steps, count, dependence)
         mean = audit.probabilities.mean(0)

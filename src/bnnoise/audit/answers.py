@@ -1,5 +1,6 @@
 """Reads a filled-in sheet. An answer is understood or refused, and never passed over."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -14,7 +15,7 @@ from bnnoise.audit.original import Original
 from bnnoise.audit.review import ANSWER, OWN_COLUMNS, sheet_name
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.reading.beside import read_beside
-from bnnoise.data.reading.categories import Spellings, label_key
+from bnnoise.data.reading.categories import label_key, texts_of
 from bnnoise.data.reading.table import folded
 from bnnoise.errors import InputError, suggestion
 from bnnoise.inference.belief import WRONG
@@ -74,7 +75,7 @@ def sheet_columns(source: SheetSource, encoding: str) -> dict[str, np.ndarray]:
     names = {name: folded(name) if folded(name) in OWN_COLUMNS else name for name in table.columns}
     for needed in ("row", ANSWER):
         table.find(needed)
-    return {names[name]: Spellings.of(cells).cells() for name, cells in table.columns.items()}
+    return {names[name]: texts_of(cells) for name, cells in table.columns.items()}
 
 
 class _Names(ClassNames):
@@ -154,3 +155,7 @@ def _refuse_stray_answers(
                 f"Column {name!r} seems to hold answers, on rows where {ANSWER} is empty. "
                 f"Move them under {ANSWER}, or remove that column."
             )
+
+
+def each_sheet(sheets: SheetSource | Sequence[SheetSource]) -> list[SheetSource]:
+    return list(sheets) if isinstance(sheets, list | tuple) else [sheets]

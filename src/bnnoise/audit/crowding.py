@@ -50,15 +50,13 @@ def by_single_answers(
     about the overall share. The annotators' matrices then say whose the mistakes are.
     """
     assert dataset.answers is not None
-    prior = posterior.true_class(probabilities, None)
+    classes = len(dataset.classes)
     if not pooled.informative:
-        prior = np.broadcast_to(prior.mean(1, keepdims=True), prior.shape)
-    crowd = Crowd(dataset.answers, len(dataset.classes), prior=prior)
-    if not pooled.informative:
-        given = np.arange(len(prior))[:, None] == dataset.labels
-        chances = np.where(given, 1 - pooled.p_wrong, pooled.p_wrong / (len(prior) - 1))
+        given = np.arange(classes)[:, None] == dataset.labels
+        chances = np.where(given, 1 - pooled.p_wrong, pooled.p_wrong / (classes - 1))
         bounds = np.tile([[0.0], [1.0]], len(dataset.answers.names))
         return pooled, Consensus(chances.astype(np.float32), bounds, pooled.p_wrong)
+    crowd = Crowd(dataset.answers, classes, prior=posterior.true_class(probabilities, None))
     found, consensus = crowd.fit().conclude(dataset.labels, rng)
     low, high = pooled.interval
     margins = np.array([[low - pooled.rate], [high - pooled.rate]])

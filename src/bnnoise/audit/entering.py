@@ -22,12 +22,7 @@ def entered(
     """`listed` are all the sheet's rows that may have been drawn, and `offered` the batches that
     were handed out. Answers on rows of no batch are known, and measure nothing.
     """
-    news = {row: a for row, a in answers.items() if a != SKIPPED or row not in ledger.answers}
-    merged, batches, reached = (
-        {**ledger.answers, **news},
-        dict(ledger.batches),
-        dict(ledger.reached),
-    )
+    merged, batches, reached = ledger.merged(answers), dict(ledger.batches), dict(ledger.reached)
     # Whoever answers a row has passed the pending rows before it.
     waiting = ledger.pending
     passed = set(

@@ -17,6 +17,7 @@ from bnnoise.inference.clues import Clues
 from bnnoise.inference.crowd import Consensus, overlaps
 from bnnoise.inference.estimate import Estimate
 from bnnoise.inference.survey import Draws, Interval
+from bnnoise.inference.truth import Z
 
 NARROW = 0.05
 # A row is worth checking if its label is at least this likely to be wrong.
@@ -66,6 +67,21 @@ class Findings:
         return self.dataset.answers is not None and overlaps(self.dataset.answers)
 
     @property
+    def heeds_answers(self) -> bool:
+        """Whether a review or annotators inform the rows' chances, beside the models."""
+        return self.belief is not None or self.by_answers
+
+    @property
+    def by_models(self) -> Estimate:
+        """The estimate as it was before any review."""
+        return self.unreviewed or self.estimate
+
+    @property
+    def suspicion(self) -> np.ndarray:
+        """By row: what suspects are ranked by, and rows are drawn by."""
+        return self.estimate.p_wrong if self.belief else self.clues.first_guess
+
+    @property
     def original(self) -> Original:
         self.shared.original = self.shared.original or Original.of(self.dataset)
         return self.shared.original
@@ -73,7 +89,7 @@ class Findings:
     @property
     def clues(self) -> Clues:
         if self.shared.clues is None:
-            data, model = self.dataset, self.unreviewed or self.estimate
+            data, model = self.dataset, self.by_models
             mean = (
                 self.crowd.chances if self.crowd and self.by_answers else self.probabilities.mean(0)
             )
@@ -109,7 +125,7 @@ class Findings:
     @property
     def model_rate(self) -> Interval:
         """The share of wrong labels if the mistakes are random, from the table alone."""
-        model = self.unreviewed or self.estimate
+        model = self.by_models
         return Interval(model.rate, *model.interval)
 
     @cached_property
@@ -164,7 +180,7 @@ class Findings:
     @cached_property
     def suspects(self) -> np.ndarray:
         """The places of the rows that have no answer, most suspect first."""
-        order = self._order if self.belief else np.argsort(-self.clues.first_guess, kind="stable")
+        order = np.argsort(-self.suspicion, kind="stable")
         return order[~np.isin(order, self.ledger.answered[0])]
 
     @cached_property
@@ -241,9 +257,7 @@ class Findings:
     @cached_property
     def _overruled(self) -> np.ndarray:
         """A mask of the rows whose annotators' consensus is not their label."""
-        return self.by_answers & (
-            (self.unreviewed or self.estimate).suggested != self.dataset.labels
-        )
+        return self.by_answers & (self.by_models.suggested != self.dataset.labels)
 
     @cached_property
     def _best(self) -> tuple[np.ndarray, np.ndarray]:
@@ -294,7 +308,7 @@ class Findings:
             return self.ledger.checked(doubt.sum(), found, guesses, doubt)
         rate, left = self.noise_rate, doubt.mean()
         changed = doubt[best != self.dataset.labels]
-        margin = 1.96 * np.sqrt((changed * (1 - changed)).sum()) / len(best)
+        margin = Z * np.sqrt((changed * (1 - changed)).sum()) / len(best)
         low = left - (rate.estimate - rate.low) - margin
         high = left + (rate.high - rate.estimate) + margin
         return Interval(*np.clip([left, low, high], 0, 1).tolist())

@@ -75,11 +75,10 @@ class Journal:
         """Adds a review that went on elsewhere, and takes nothing away."""
 
         def joined(old: Ledger) -> Ledger:
-            news = {r: a for r, a in ledger.answers.items() if a != SKIPPED or r not in old.answers}
             reached = {n: max(old.reached.get(n, 0), at) for n, at in ledger.reached.items()}
             longer = {n: b for n, b in ledger.batches.items() if b.extends(old.batches.get(n, b))}
             return Ledger(
-                {**old.answers, **news},
+                old.merged(ledger.answers),
                 {**offered, **ledger.batches, **old.batches, **longer},
                 {**old.reached, **reached},
                 old.budget if old.measured else ledger.budget or old.budget,
@@ -143,7 +142,6 @@ class Journal:
             raise InputError(f"{self.path} has a line that bnnoise did not write.") from None
 
     def _place(self, row: int) -> int:
-        place = int(np.searchsorted(self.dataset.rows, row))
-        if place == len(self.dataset) or self.dataset.rows[place] != row:
+        if (place := int(self.dataset.places(row))) < 0:
             raise KeyError(row)
         return place

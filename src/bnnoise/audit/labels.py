@@ -7,7 +7,7 @@ from typing import Any
 from tqdm import tqdm
 
 from bnnoise import parallel
-from bnnoise.audit.answers import SheetSource, read_sheet
+from bnnoise.audit.answers import SheetSource, each_sheet, read_sheet
 from bnnoise.audit.findings import Shared
 from bnnoise.audit.modelling import FEWEST_ROWS, Modeller
 from bnnoise.audit.original import Original
@@ -108,12 +108,12 @@ def read_inputs(
     if probabilities is not None and not is_classifier:
         probabilities, notes = read_probabilities(probabilities, dataset)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
-    no_sheets = reviewed is None or (isinstance(reviewed, list | tuple) and not reviewed)
+    no_sheets = reviewed is None or not each_sheet(reviewed)
     return Inputs(dataset, probabilities, None if no_sheets else checked_sheets(reviewed, dataset))
 
 
 def checked_sheets(reviewed: Sheets, dataset: Dataset) -> Original:
     original = Original.of(dataset)
-    for source in reviewed if isinstance(reviewed, list | tuple) else [reviewed]:
+    for source in each_sheet(reviewed):
         read_sheet(source, dataset, original, provisional=True)
     return original

@@ -56,8 +56,13 @@ class Ledger:
 
     @property
     def outside(self) -> np.ndarray:
-        """The rows that no new sheet holds, but for those that are pending."""
+        """The rows that no new draw may pick: answered, skipped or pending."""
         return np.array([*self.answers, *self.pending], int)
+
+    def merged(self, answers: Mapping[int, int]) -> dict[int, int]:
+        """Its answers and those. A skip replaces none."""
+        news = {row: a for row, a in answers.items() if a != SKIPPED or row not in self.answers}
+        return {**self.answers, **news}
 
     def survey(self, rows: int) -> Survey:
         batches = [self.batches[name].first(count) for name, count in self.reached.items() if count]

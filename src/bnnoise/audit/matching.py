@@ -22,7 +22,7 @@ def by_number(numbers: np.ndarray, dataset: Dataset) -> np.ndarray:
     """The places of the rows with those numbers."""
     keys = (label_key(text) for text in numbers)
     wanted = [int(key) if key.isdecimal() and len(key) < 12 else 0 for key in keys]
-    return pd.Index(dataset.rows).get_indexer(wanted)
+    return dataset.places(np.array(wanted, int))
 
 
 def places(

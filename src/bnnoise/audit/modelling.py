@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from bnnoise.audit import copies
@@ -22,6 +21,7 @@ from bnnoise.inference.crowd import Consensus, overlaps
 from bnnoise.inference.estimate import Estimate, estimate_and_posterior
 from bnnoise.inference.flips import Observations
 from bnnoise.methods.panel import consensus_models, diverse_models, smoothing_models
+from bnnoise.parallel import one_thread
 
 FEWEST_ROWS = 10
 # For `clean`: the share of each class's labels, and of all labels, that the models must reproduce.
@@ -61,7 +61,7 @@ class Modeller:
                 )
             else:
                 counted = dataset.take(kept)
-        with threadpool_limits(1):
+        with one_thread():
             shared = dataset.answers and overlaps(dataset.answers)
             found = self._by_shared_rows() if shared else self._by_single_labels(counted)
             if isinstance(self.own, np.ndarray):
@@ -119,7 +119,7 @@ class Modeller:
             labels,
             data.row_hashes,
             self.model_rng,
-            panel if self.own is None else self._own_panel,
+            panel if self.own is None else partial(_own_panel, self.own, data.classes),
             lambda _: self.bar.update(),
             groups=data.groups,
             classes=classes,
@@ -128,8 +128,11 @@ class Modeller:
             keep_models=False,
         )
 
-    def _own_panel(self, rows: int, classes: int, seed: int) -> dict[str, Any]:
-        return {"own": OwnClassifier(self.own, seed, self.dataset.classes)}
+
+def _own_panel(
+    classifier: Any, names: tuple[str, ...], rows: int, classes: int, seed: int
+) -> dict[str, Any]:
+    return {"own": OwnClassifier(classifier, seed, names)}
 
 
 def _for_all_rows(found: Modelled, index: np.ndarray, labels: np.ndarray) -> Modelled:

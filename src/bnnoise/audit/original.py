@@ -99,8 +99,10 @@ class Original:
 
     def relabelled(self, dataset: Dataset, best: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
         """With `best` as the labels, each spelled as the table most often spells that class."""
-        if self.voted:
-            return self._with_labels(dataset).relabelled(dataset, best, sources)
+        labelled = self._with_labels(dataset) if dataset.voted else self
+        return labelled._relabelled(dataset, best, sources)
+
+    def _relabelled(self, dataset: Dataset, best: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
         given = self.frame[self.target]
         spelled = given.iloc[self.rows].astype(str).to_numpy()
         # Rows that only annotators labelled.
@@ -143,7 +145,9 @@ class Original:
         names = np.full(len(self.frame), None, object)
         names[self.rows] = np.array(dataset.classes, object)[dataset.labels]
         frame = self.frame.assign(**{self.target: pd.array(names, dtype=str)})
-        return replace(self, frame=frame, titles=[*self.titles, self.target], voted=False)
+        return replace(
+            self, frame=frame, titles=self.titles + [self.target] * self.voted, voted=False
+        )
 
 
 def readable_features(dataset: Dataset, places: np.ndarray | slice) -> pd.DataFrame:

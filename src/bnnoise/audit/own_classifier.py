@@ -7,14 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
 
 from bnnoise.audit.class_names import ClassNames
 from bnnoise.data.encoding import Encoder
 from bnnoise.data.kinds import is_categorical, is_text
 from bnnoise.errors import InputError
-from bnnoise.methods.base import seeded
+from bnnoise.methods.base import is_classifier, seeded
 
 
 class OwnClassifier:
@@ -23,7 +22,7 @@ class OwnClassifier:
     def __init__(self, classifier: Any, seed: int, classes: tuple[str, ...]) -> None:
         with _explained():
             self.model, self.names = seeded(classifier, seed), ClassNames(classes)
-        if not hasattr(self.model, "__sklearn_tags__") or not is_classifier(self.model):
+        if not is_classifier(self.model):
             raise InputError(f"{type(classifier).__name__} is no scikit-learn classifier.")
         self.first = self.model
         while hasattr(self.first, "steps") or getattr(self.first, "estimator", None) is not None:

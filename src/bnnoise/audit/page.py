@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from bnnoise.audit.wording import Worded, percent
+from bnnoise.audit.wording import Worded
 from bnnoise.data.reading.sources import printable
 from bnnoise.output import figures, page
+from bnnoise.output.text import percent
 
 _FEWEST_SHOWN, _MOST_SHOWN, _SHOWN_IN_NOTEBOOK = 10, 50, 5
 _MOST_CELLS, _LONGEST_CELL, _LONGEST_TEXT = 12, 300, 1000
@@ -48,9 +49,7 @@ def _suspects(audit: Worded, count: int) -> list[dict[str, Any]]:
             "given": data.classes[data.labels[place]],
             "other": data.classes[audit.rivals[place]],
             "chance": _chance(
-                (audit.estimate.p_wrong if audit.belief or audit.by_answers else audit.clues.given)[
-                    place
-                ]
+                (audit.estimate.p_wrong if audit.heeds_answers else audit.clues.given)[place]
             ),
             "cells": [
                 (
@@ -139,7 +138,7 @@ def _review_curve(audit: Worded) -> list[tuple[bytes, str]]:
 
 
 def _if_random(audit: Worded) -> str:
-    return "" if audit.belief or audit.by_answers else ", if the mistakes are random"
+    return "" if audit.heeds_answers else ", if the mistakes are random"
 
 
 def _confusion(audit: Worded) -> list[tuple[bytes, str]]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.audit.accuracy import in_sample_caution, truth_held
-from bnnoise.audit.answers import Sheet, SheetSource, add_answer, read_sheet
+from bnnoise.audit.answers import Sheet, SheetSource, add_answer, each_sheet, read_sheet
 from bnnoise.audit.entering import entered
 from bnnoise.audit.ledger import FEWEST_MEASURED, RANDOM_SAMPLE, SKIPPED, Ledger
 from bnnoise.audit.matching import NOWHERE
@@ -68,14 +68,12 @@ class Audit(Worded):
             return None
         # One seed serves a whole review, since every batch has another number of rows outside.
         rng = np.random.default_rng(None if seed is None else [seed, len(outside), _OWN_STREAM])
-        guesses = self.estimate.p_wrong if self.belief else self.clues.first_guess
-        return Draws.by_doubt(guesses, outside, count, rng)
+        return Draws.by_doubt(self.suspicion, outside, count, rng)
 
     def most_in_doubt(self, ledger: Ledger, count: int) -> np.ndarray:
         """Until answers have shown how far the models can be trusted, those are the suspects."""
         trusted = self.reviewed_rows >= FEWEST_MEASURED or self.by_answers
-        early = self.estimate.p_wrong if self.belief else self.clues.first_guess
-        doubt = (self._best[1] if trusted else early).copy()
+        doubt = (self._best[1] if trusted else self.suspicion).copy()
         doubt[ledger.outside] = -1
         count = min(count, int((doubt >= 0).sum()))
         top = np.argpartition(-doubt, max(0, count - 1))[:count]
@@ -114,10 +112,9 @@ class Audit(Worded):
         `true_label`, or a list of them. An answer is a class, `ok`, `wrong` or `skip`. With
         `after`, the earlier answers are that review's.
         """
-        sources = sheet if isinstance(sheet, list | tuple) else [sheet]
         ledger = after or self.ledger
         together: dict[int, int] = {}
-        for source in sources:
+        for source in each_sheet(sheet):
             read = read_sheet(source, self.dataset, self.original)
             for place, answer in read.answers.items():
                 add_answer(together, place, answer, self.dataset)
@@ -141,7 +138,7 @@ class Audit(Worded):
 
     def with_ledger(self, ledger: Ledger) -> Self:
         """A new audit whose review is `ledger`, whatever this one's was."""
-        model, labels = self.unreviewed or self.estimate, self.dataset.labels
+        model, labels = self.by_models, self.dataset.labels
         rows, answers = ledger.answered
         belief, estimate = None, model
         if len(rows):

@@ -36,7 +36,7 @@ _DAMAGE = ValueError, KeyError, EOFError, zipfile.BadZipFile, pa.ArrowException
 
 def stamp(audit: Findings) -> list[str]:
     """The journal that an audit belongs to, and what tells it from other audits of that table."""
-    fitted = hashlib.sha256((audit.unreviewed or audit.estimate).p_wrong.tobytes()).hexdigest()
+    fitted = hashlib.sha256(audit.by_models.p_wrong.tobytes()).hexdigest()
     return [journal_name(audit.dataset, audit.original), fitted]
 
 
@@ -48,7 +48,7 @@ def saved_stamp(folder: Path) -> list[str] | None:
 
 def write(audit: Findings, folder: Path) -> None:
     """The audit as it was before any answer. The answers are in its journal."""
-    data, original, model = audit.dataset, audit.original, audit.unreviewed or audit.estimate
+    data, original, model = audit.dataset, audit.original, audit.by_models
     values = {field.name: getattr(model, field.name) for field in fields(model)}
     names = data.row_names
     arrays = _arrays("estimate", model) | _arrays("answers", data.answers)
@@ -96,7 +96,7 @@ def write(audit: Findings, folder: Path) -> None:
     arrays |= {"labels": data.labels, "rows": data.rows, "table_rows": original.rows}
     arrays |= {
         "probabilities": audit.probabilities,
-        "sample": np.searchsorted(data.rows, audit.sample["row"]),
+        "sample": data.places(audit.sample["row"].to_numpy()),
     }
     with replacing(folder / NAME) as draft:
         np.savez(draft, allow_pickle=False, **arrays)

@@ -6,14 +6,13 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bnnoise.audit.annotators import Annotated
 from bnnoise.audit.ledger import FEWEST_MEASURED, SKIPPED
+from bnnoise.audit.subgroups import subgroups
 from bnnoise.data.notes import abridge
 from bnnoise.inference.checks import rare_classes
-from bnnoise.inference.conditions import Condition, membership
-from bnnoise.inference.gathering import Evidence, gatherings
+from bnnoise.output.text import percent
 
 _ASSUMPTION = (
     "The models' figure assumes that most labels of each class are right, and that mistakes fall "
@@ -27,16 +26,8 @@ _BY_DESIGN = (
     "This rests on how the reviewed rows were drawn, and on the answers being right. It holds "
     "whatever the models believe, and wherever the review stops."
 )
-_MOST_LABEL_CONDITIONS, _MOST_COMPARED_ROWS, _MOST_SUBGROUPS = 50, 20_000, 3
 _MOST_ANNOTATORS = 3
 _PRECISIONS = (0.05, 0.02, 0.01)
-
-
-def percent(share: float) -> str:
-    """Never 0.0% for something, nor 100.0% for less than all."""
-    if 0 < share < 0.0005:
-        return f"{max(share, 1e-7):.{min(5, ceil(-np.log10(share)) - 1)}%}"
-    return "99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,49 +130,7 @@ class Worded(Annotated):
     @cached_property
     def where(self) -> list[dict[str, Any]]:
         """Subgroups in which the review found more wrong labels than chance explains."""
-        if min(self.ledger.measured, self.reviewed_rows) < FEWEST_MEASURED:
-            return []
-        data, (rows, answers) = self.dataset, self.ledger.answered
-        conditions, labels = self.clues.conditions, np.unique(data.labels[rows])
-        labels = labels[: 1 if len(data.classes) == 2 else _MOST_LABEL_CONDITIONS]
-        sample = np.random.default_rng(0).permutation(len(data))[:_MOST_COMPARED_ROWS]
-
-        def member(places: np.ndarray) -> np.ndarray:
-            met = membership(conditions, self.clues.features, places)
-            return np.hstack([met, data.labels[places, None] == labels])
-
-        evidence = Evidence(
-            member=member(rows),
-            errors=(answers != data.labels[rows]) - self.held_out.p_wrong,
-            guesses=self.held_out.p_wrong,
-            unreviewed_rows=np.maximum(0, self.ledger.survey(len(data)).row_weights()[rows] - 1),
-        )
-        found = gatherings(member(sample), self.estimate.p_wrong[sample], len(data), evidence)
-        named = [*conditions, *(Condition(data.target, "=", data.classes[at]) for at in labels)]
-        # The strongest of each column, since its other thresholds say the same again.
-        strongest = {named[each.candidate].column: each for each in reversed(found)}
-        return [
-            {
-                "rows": self._in_words(named[each.candidate], each.met),
-                "wrong": each.inside,
-                "wrong_elsewhere": each.outside,
-                "p_value": each.p_value,
-            }
-            for each in [each for each in found if each in strongest.values()][:_MOST_SUBGROUPS]
-        ]
-
-    def _in_words(self, condition: Condition, met: bool) -> str:
-        name, value, data = condition.column, condition.value, self.dataset
-        if condition.relation == "missing":
-            return f"{name} is {'empty' if met else 'filled'}"
-        if condition.relation == ">":
-            date = data.kinds.get(name) == "date"
-            shown = pd.Timestamp(round(value * 86400), unit="s").date() if date else f"{value:.4g}"
-            return f"{name} {'>' if met else '≤'} {shown}"
-        cells = pd.Series(data.classes) if name == data.target else self.clues.features[name]
-        if not met and len(others := set(cells.unique()) - {value}) == 1 and cells.notna().all():
-            return f"{name} = {others.pop()}"
-        return f"{name} {'=' if met else '≠'} {value}"
+        return subgroups(self)
 
     @property
     def where_lines(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from bnnoise.data.answers import Answers
 from bnnoise.data.kinds import Kind, is_categorical
@@ -64,6 +65,15 @@ class Dataset:
             truth=None if self.truth is None else self.truth[index],
             test=None,
         )
+
+    def places(self, numbers: ArrayLike) -> np.ndarray:
+        """Of the rows with those numbers, and −1 where there is none."""
+        at = np.searchsorted(self.rows, numbers, sorter=self._by_number).clip(max=len(self) - 1)
+        return np.where(self.rows[self._by_number[at]] == numbers, self._by_number[at], -1)
+
+    @cached_property
+    def _by_number(self) -> np.ndarray:
+        return np.argsort(self.rows, kind="stable")
 
     @property
     def voted(self) -> bool:

@@ -7,6 +7,7 @@ text is stored once, and noise, hashes and sheets need no case of their own for 
 import re
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 Kind = Literal["numeric", "categorical", "boolean", "date", "mixed", "text", "vector"]
@@ -33,3 +34,10 @@ def element_name(column: str, place: int) -> str:
 
 def is_element(name: str) -> bool:
     return bool(re.search(r"\[\d+\]$", name))
+
+
+def distinct_texts(cells: pd.Categorical) -> tuple[np.ndarray, pd.Index]:
+    """Each cell's place among the texts that occur, and those. An empty cell has the empty text."""
+    used, codes = np.unique(cells.codes, return_inverse=True)
+    texts = cells.categories.take(used[used >= 0]).astype(str)
+    return codes, texts.insert(0, "") if (used < 0).any() else texts

@@ -12,8 +12,8 @@ from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.origin import Origin, stamp_of
 from bnnoise.data.reading.annotations import joined, read_answers, table_for
 from bnnoise.data.reading.beside import RowNames, column_among, naming_columns
-from bnnoise.data.reading.categories import Spellings, category_key
-from bnnoise.data.reading.long_form import from_columns, gathered, texts_of
+from bnnoise.data.reading.categories import Spellings, category_key, texts_of
+from bnnoise.data.reading.long_form import from_columns, gathered
 from bnnoise.data.reading.options import Column, ReadOptions, option
 from bnnoise.data.reading.sources import Source, naming, read_source, source_file, source_name
 from bnnoise.data.reading.table import RawTable

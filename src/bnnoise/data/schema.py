@@ -91,16 +91,19 @@ class Schema:
 
         return cls({name: reading(**each) for name, each in plain.items()})
 
+    def options_for(self, options: dict[str, Any]) -> ReadOptions:
+        """A known name helps to find the header and the sheet of a file of new rows."""
+        options = {"target": next(iter(self.readings))} | options
+        with explained():
+            return ReadOptions(**options)
+
     def read(self, source: Source, **options: Any) -> pd.DataFrame:
         """The features of new rows, from anything that `load_table` takes.
 
         Columns may come in any order and letter case, beside others. `options` say how this file
         was saved. Unseen categories and unreadable cells give a `ReadingWarning`.
         """
-        # A known name helps to find the header and the sheet.
-        options.setdefault("target", next(iter(self.readings)))
-        with explained():
-            chosen = ReadOptions(**options)
+        chosen = self.options_for(options)
         features, cautions = self.read_table(read_source(source, chosen), chosen)
         for caution in cautions:
             warnings.warn(caution.message, ReadingWarning, stacklevel=2)

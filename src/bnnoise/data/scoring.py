@@ -12,8 +12,8 @@ from bnnoise.data.dataset import Dataset
 from bnnoise.data.loading import read_dataset
 from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.reading.beside import RowNames, column_among, read_beside
-from bnnoise.data.reading.categories import Spellings, label_key
-from bnnoise.data.reading.long_form import gathered, texts_of
+from bnnoise.data.reading.categories import Spellings, label_key, texts_of
+from bnnoise.data.reading.long_form import gathered
 from bnnoise.data.reading.numbers import NO_NUMBER
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.sources import naming, printable, read_source, source_file

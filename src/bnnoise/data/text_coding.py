@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from bnnoise.data.kinds import distinct_texts
 from bnnoise.data.words import BUCKETS, terms
 
 _TOPICS, _TOPIC_TERMS, _TOPIC_TEXTS = 32, 10_000, 10_000
@@ -98,9 +99,8 @@ class Words:
 
 def _distinct_terms(column: pd.Series) -> tuple[np.ndarray, sparse.csr_array]:
     """Each cell's place among the column's distinct texts, and the terms of those."""
-    used, codes = np.unique(column.cat.codes.to_numpy(), return_inverse=True)
-    texts = column.cat.categories.take(used[used >= 0]).astype(str)
-    return codes, terms(texts.insert(0, "") if (used < 0).any() else texts)
+    codes, texts = distinct_texts(column.array)
+    return codes, terms(texts)
 
 
 def _complement_weights(totals: np.ndarray) -> np.ndarray:

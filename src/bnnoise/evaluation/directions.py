@@ -1,4 +1,4 @@
-"""Which way is better, for the metrics that every run logs."""
+"""Which way is better, for the metrics that bnnoise logs."""
 
 HIGHER = {"accuracy", "balanced_accuracy", "draw_accuracy_mean", "validation_accuracy"}
 LOWER = {"nll", "brier", "ece", "validation_nll", "fit_seconds", "predict_seconds"}
@@ -6,5 +6,6 @@ LOWER = {"nll", "brier", "ece", "validation_nll", "fit_seconds", "predict_second
 NEITHER = {
     *("entropy", "aleatoric", "epistemic", "label_sd", "probability_sd", "draw_accuracy_sd"),
     *("labels_changed", "labels_wrong", "cells_changed", "train_rows", "test_rows"),
-    *("draw_accuracy", "estimated_noise_rate"),
+    *("draw_accuracy", "estimated_noise_rate", "converged", "forget_rate"),
+    *("learned_prior_sigma", "r_hat", "effective_size", "divergences"),
 }

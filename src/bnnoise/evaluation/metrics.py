@@ -38,7 +38,7 @@ def score(predictive: Predictive, has_posterior: bool = True) -> dict[str, float
 
 
 def on_noisy_labels(predictive: Predictive, flips: np.ndarray) -> dict[str, float]:
-    """A model of the true class is judged through its own `flips`, as a model of the labels."""
+    """The likelihood of a model of the true class goes through its own `flips`."""
     of_labels = (predictive.mean * flips.T[predictive.labels]).sum(1)
     return {
         "validation_accuracy": float(predictive.correct.mean()),

@@ -18,7 +18,7 @@ from scipy.special import expit, log_expit, logit, softmax
 from bnnoise.data.answers import Answers
 
 _PRIOR_ANSWERS = 5.0
-# The crowd's own prior, in answers: for each class, and as many more for the right one.
+# The crowd's own prior, in answers: spread over all classes, and more for the right one.
 _ANY_CLASS, _RIGHT_CLASS = 1.0, 2.0
 _LEAST_ACCURACY = 0.05
 _SKILLS = np.linspace(-4, 4, 33)

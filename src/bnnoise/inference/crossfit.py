@@ -48,6 +48,12 @@ class OneClass:
         return np.ones((len(X), 1))
 
 
+def fold_numbers(
+    y: np.ndarray, rng: np.random.Generator, hashes: np.ndarray, groups: np.ndarray | None
+) -> np.ndarray:
+    return (grouped_positions(y, rng, hashes, groups) * FOLDS).astype(int)
+
+
 def cross_fit(
     X: Rows,
     y: np.ndarray,
@@ -68,7 +74,7 @@ def cross_fit(
     `trusted`, the models learn from those rows alone. Without `keep_models`, `on_fold` gets none.
     """
     classes = classes or int(y.max()) + 1
-    folds = (grouped_positions(y, rng, hashes, groups) * FOLDS).astype(int)
+    folds = fold_numbers(y, rng, hashes, groups)
     learnt = np.ones(len(y), bool) if trusted is None else trusted
     result = np.zeros((len(make_models(len(y), classes, 0)), classes, len(y)), np.float32)
     plans = []

@@ -12,7 +12,7 @@ _LEAST_RATIO = 1.5
 
 class Evidence(NamedTuple):
     """For each reviewed row: the candidates that it is in, how far its answer was from what the
-    model would have guessed without it, and how many unreviewed rows it stands for.
+    model would have guessed without it, that guess, and how many unreviewed rows it stands for.
     """
 
     member: np.ndarray

@@ -6,8 +6,10 @@ import pandas as pd
 _FEWEST_ROWS = 10
 
 
-def design_effect(values: np.ndarray, groups: np.ndarray) -> float:
+def design_effect(values: np.ndarray, groups: np.ndarray | None) -> float:
     """How many times the variance of the values' mean is that of independent rows (Kish, 1965)."""
+    if groups is None:
+        return 1.0
     centred, codes = values - values.mean(dtype=float), pd.factorize(groups)[0]
     between = (np.bincount(codes, centred) ** 2).sum() * (codes.max() + 1) / max(1, codes.max())
     return max(1.0, float(between / max((centred**2).sum(), 1e-12)))

@@ -4,8 +4,9 @@ Given a draw d of the parameters, row i is wrong with chance w[d, i], by (3). So
 
     mean m[d] = Σᵢ w[d, i] / n,    variance v[d] = Σᵢ w[d, i] · (1 − w[d, i]) / n²
 
-With m̄ the mean of the rows' chances, a the share of rows unreviewed, and f, c, g and h the
-constants of `calibration`, the share is drawn as
+With m̄ the mean of the rows' chances, a the share of rows unreviewed, and for f, c, g and h
+`calibration`'s DEPENDENCE_FACTOR, MISJUDGED_SHARE, OVERLAP_DOUBT and CLASS_RATES_WIDENING, the
+share is drawn as
 
     N(m̄ + f · (m[d] − mean of m),  f² · v[d] + c · a · m̄ / n + (g · a · overlap)²)      (5)
 

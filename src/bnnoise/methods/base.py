@@ -189,6 +189,12 @@ class WeightedClassifier(BayesianClassifier):
         self.extra_metrics_["estimated_noise_rate"] = self.noise_rate_
 
 
+def is_classifier(thing: Any) -> bool:
+    """Unlike scikit-learn's own test, it takes any object."""
+    tags = None if isinstance(thing, type) else getattr(thing, "__sklearn_tags__", None)
+    return tags is not None and tags().estimator_type == "classifier"
+
+
 def seeded(classifier: Any, seed: int) -> Any:
     """A fresh copy, with `seed` for each `random_state` that its settings leave open."""
     model = clone(classifier)

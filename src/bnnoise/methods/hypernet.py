@@ -13,9 +13,9 @@ from bnnoise.settings import Count, Positive
 class BayesByHypernet(DeepEnsemble):
     """The hypernetwork has one hidden layer of `width` units, and the `members` are its draws.
 
-    The loss is the negative ELBO, whose KL gains its full weight over `annealing_steps`. That is
-    estimated weight by weight, which keeps each one uncertain,
-    but lets their errors cancel, so the predictions' spread is too narrow.
+    The loss is the negative ELBO, whose KL gains its full weight over `annealing_steps`. The KL is
+    estimated weight by weight, which keeps each one uncertain, but lets their errors cancel, so
+    the predictions' spread is too narrow.
     """
 
     members: Count = 30

@@ -7,7 +7,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from bnnoise.methods.boosting import Boosting
 from bnnoise.methods.mcd import MCDropout
-from bnnoise.methods.regression import Likelihood, predict
+from bnnoise.methods.regression import Likelihood, outputs_for, predict
 
 MOST_ROWS_A_TREE = 8000
 _MOST_BOOSTED_CLASSES = 15
@@ -22,7 +22,7 @@ class Logistic:
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
-        start = np.zeros((X.shape[1] + 1, len(self.classes_) if len(self.classes_) > 2 else 1))
+        start = np.zeros((X.shape[1] + 1, outputs_for(len(self.classes_))))
         likelihood = Likelihood.of(X, codes, np.random.default_rng(0))
         self.weights_ = likelihood.mode(start, self.prior_sigma, steps=40)
         return self

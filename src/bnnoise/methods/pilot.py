@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from bnnoise.data.splitting import matrix_hashes
 from bnnoise.inference.crossfit import cross_fit
@@ -16,6 +15,7 @@ from bnnoise.inference.flips import Observations
 from bnnoise.inference.posterior import NoisePosterior
 from bnnoise.methods.panel import diverse_models
 from bnnoise.numerics import signal_of
+from bnnoise.parallel import one_thread
 
 _MOST_ROWS, _DRAWS = 20_000, 50
 
@@ -36,7 +36,7 @@ class EstimatedNoise(NamedTuple):
 def estimate_noise(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> EstimatedNoise:
     rows = np.sort(rng.permutation(len(y))[:_MOST_ROWS])
     X, labels, classes = X[rows], y[rows], int(y.max()) + 1
-    with threadpool_limits(1):
+    with one_thread():
         probabilities = cross_fit(X, labels, matrix_hashes(X), rng, diverse_models, classes=classes)
         posterior = NoisePosterior.fit(probabilities, Observations(labels), rng, _DRAWS)
         rate = posterior.wrong_share(probabilities, labels)

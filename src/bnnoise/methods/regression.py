@@ -27,6 +27,10 @@ def predict(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return class_probabilities(logits.reshape(draws, outputs, -1)).mT.astype(np.float32)
 
 
+def outputs_for(classes: int) -> int:
+    return classes if classes > 2 else 1
+
+
 def one_hot(y: np.ndarray, outputs: int) -> np.ndarray:
     """By output and row."""
     return np.arange(max(2, outputs))[-outputs:, None] == y

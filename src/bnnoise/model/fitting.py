@@ -5,11 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from bnnoise import parallel
 from bnnoise.audit.accuracy import ASSUMPTIONS, basis_of, truth_held
 from bnnoise.audit.labels import audit_labels
 from bnnoise.audit.result import Audit
@@ -22,17 +19,18 @@ from bnnoise.data.schema import Schema
 from bnnoise.data.splitting import grouped_positions
 from bnnoise.errors import InputError, suggestion
 from bnnoise.inference.belief import WRONG
-from bnnoise.inference.crossfit import FOLDS, MOST_TRAINING_ROWS, OneClass
+from bnnoise.inference.crossfit import FOLDS, MOST_TRAINING_ROWS, OneClass, fold_numbers
 from bnnoise.inference.groups import design_effect
 from bnnoise.inference.survey import Interval
 from bnnoise.inference.truth import Z
-from bnnoise.methods.base import seeded
+from bnnoise.methods.base import is_classifier, seeded
 from bnnoise.methods.noise_aware import NoiseAware
 from bnnoise.model.familiarity import Familiarity
 from bnnoise.model.freezing import frozen
 from bnnoise.model.predictors import Encoded, Stack, parts_of
 from bnnoise.model.sets import Sets, steps_of, thresholds_for
 from bnnoise.model.table_model import TableModel
+from bnnoise.parallel import one_thread, using
 
 _OWN_STREAM = 0xF17
 # The interval is for a set of new rows this large beside the table, as in a split of 80 to 20.
@@ -76,7 +74,7 @@ def fit_table(
         audit = (
             table if options.get("reviewed") is None else table.with_answers(options["reviewed"])
         )
-    with parallel.using(workers):
+    with using(workers):
         return fit_audited(audit, name, classifier, seed, progress)
 
 
@@ -87,11 +85,7 @@ def chosen_method(method: Any) -> tuple[str, Any]:
         if method not in targets:
             raise InputError(f"There is no method {method!r}. {suggestion(method, targets)}")
         return method, resolve_name(targets[method])()
-    if (
-        isinstance(method, type)
-        or not hasattr(method, "__sklearn_tags__")
-        or not is_classifier(method)
-    ):
+    if not is_classifier(method):
         raise InputError("The method must be a name, or an instance of a scikit-learn classifier.")
     getattr(method, "check_settings", lambda: None)()
     own = f"{type(method).__module__}.{type(method).__name__}"
@@ -122,7 +116,7 @@ def fit_audited(
         )
     hidden = None if progress is None else not progress
     with (
-        threadpool_limits(1),
+        one_thread(),
         tqdm(total=FOLDS + 1, desc=f"Fitting {name}", disable=hidden, leave=False) as bar,
     ):
         train = _stacked if isinstance(classifier, NoiseAware) else _cross_fitted
@@ -131,7 +125,7 @@ def fit_audited(
     thresholds = thresholds_for(predicted)
     held = truth_held(audit, predicted, steps_of(predicted, thresholds), len(thresholds) + 1)
     agrees = predicted.argmax(0) == data.labels
-    worth = len(data) / (1 if data.groups is None else design_effect(agrees * 1.0, data.groups))
+    worth = len(data) / design_effect(agrees * 1.0, data.groups)
     changed = int((labels != data.labels).sum())
     return TableModel(
         method=name,
@@ -218,7 +212,7 @@ def _cross_fitted(
         bar.update()
         return frozen(model, encoder, classes)
 
-    folds = (grouped_positions(labels, rng, data.row_hashes, data.groups) * FOLDS).astype(int)
+    folds = fold_numbers(labels, rng, data.row_hashes, data.groups)
     predicted = np.zeros((classes, len(data)), np.float32)
     for fold in np.unique(folds):
         others = rng.permutation(np.flatnonzero(folds != fold))[:MOST_TRAINING_ROWS]

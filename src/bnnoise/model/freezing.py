@@ -10,6 +10,7 @@ from bnnoise.data.encoding import Encoder
 from bnnoise.inference import crossfit
 from bnnoise.inference.link import LinkValues
 from bnnoise.methods import stack
+from bnnoise.methods.base import BayesianClassifier
 from bnnoise.methods.bbb import BayesByBackprop
 from bnnoise.methods.boosting import Boosting
 from bnnoise.methods.cross_fitted import CrossFitted
@@ -63,6 +64,8 @@ def _folds(classifier: CrossFitted, rng: np.random.Generator) -> list[Encoded]:
 
 def _of_matrix(model: Any, rng: np.random.Generator) -> OfMatrix:
     """A subclass that draws in a way of its own is foreign."""
+    if isinstance(model, BayesianClassifier):
+        model = model._validated()
     draws = min(MOST_DRAWS, getattr(model, "draws", 1))
     drawing = next((base for base in type(model).__mro__ if "_sample" in vars(base)), type(model))
     if drawing in _AS_LAYERS:

@@ -12,14 +12,14 @@ import pydantic
 
 from bnnoise.data.notes import OddCells, abridge
 from bnnoise.data.reading.beside import column_among
+from bnnoise.data.reading.categories import texts_of
 from bnnoise.data.reading.chunks import read_chunks
-from bnnoise.data.reading.long_form import texts_of
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.sources import Source, naming
 from bnnoise.data.reading.table import RawTable, folded, tidy
 from bnnoise.data.schema import Schema
 from bnnoise.errors import InputError
-from bnnoise.settings import CLOSED, explained
+from bnnoise.settings import CLOSED
 
 
 @pydantic.dataclasses.dataclass(frozen=True, config=CLOSED)
@@ -71,10 +71,7 @@ class NewRows:
         return all(re.fullmatch(pattern, name) for name in self.schema.readings)
 
     def _informed(self, options: dict[str, Any]) -> ReadOptions:
-        # A known name helps to find the header and the sheet.
-        options.setdefault("target", next(iter(self.schema.readings)))
-        with explained():
-            chosen = ReadOptions(**options)
+        chosen = self.schema.options_for(options)
         dtypes = [each.categories for each in self.schema.readings.values() if each.categories]
         known = frozenset(folded(str(name)) for each in dtypes for name in each.categories.tolist())
         return _Informed(

@@ -9,6 +9,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from bnnoise.output.text import percent
+
 _DOTS_AN_INCH = 130
 
 
@@ -33,7 +35,7 @@ def render(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters["inline"] = _inline
-    environment.filters["percent"] = "{:.1%}".format
+    environment.filters["percent"] = percent
     environment.filters["whole"] = "{:,.0f}".format
     return environment.get_template(template).render(**values).encode()
 

@@ -4,6 +4,7 @@ import io
 import re
 import unicodedata
 from csv import QUOTE_ALL, QUOTE_MINIMAL
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -85,3 +86,10 @@ def _latex_character(character: str) -> str:
     if parts[0].isascii() and parts[0].isalpha() and parts[1:] in _ACCENTS:
         return f"\\{_ACCENTS[parts[1:]]}{{{parts[0]}}}"
     return f"(U+{ord(character):04X})"
+
+
+def percent(share: float) -> str:
+    """Never 0.0% for something, nor 100.0% for less than all."""
+    if 0 < share < 0.0005:
+        return f"{max(share, 1e-7):.{min(5, ceil(-np.log10(share)) - 1)}%}"
+    return "99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"

@@ -22,7 +22,7 @@ _MOVED = {
     "cli.options": "output.folders",
     "cli.planning": "sweep.planning",
     "cli.preparation": "sweep.preparation",
-    "cli.process": "sweep.process parallel",
+    "cli.process": "sweep.process parallel released.adapters",
     "cli.worker": "sweep.worker",
 }
 MOVED = {f"bnnoise.{old}": [f"bnnoise.{n}" for n in new.split()] for old, new in _MOVED.items()}

@@ -8,6 +8,8 @@ from bnnoise.inference import crossfit
 from bnnoise.inference.sampling import Chain, LogDensity
 from bnnoise.methods.panel import diverse_models
 
+PRELOADED_METHODS = "BNNOISE_PRELOADED_METHODS"
+
 
 def cross_fit(
     X: np.ndarray,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bnnoise.audit.files import NAMES
 from bnnoise.audit.journal import Journal
 from bnnoise.audit.ledger import FEWEST_MEASURED, SKIPPED, Ledger
 from bnnoise.audit.result import Audit, Goal
@@ -76,13 +77,11 @@ class Session:
         with self._saving:
             audit = self.up_to_date()
             files = audit.save(self.folder, answers=False)
-        paths = [str(self.folder / name) for name in files]
-        return {"files": paths, "said": audit.corrected_sentence}
+        table = self.folder / list(files)[NAMES.index("corrected.csv")]
+        return {"table": str(table), "said": audit.corrected_sentence}
 
     def _place(self, row: int) -> int:
-        rows = self.audit.dataset.rows
-        place = min(int(np.searchsorted(rows, row)), len(rows) - 1)
-        if rows[place] != row:
+        if (place := int(self.audit.dataset.places(row))) < 0:
             raise InputError(f"Row {row} is not among the audited rows.")
         return place
 

@@ -153,6 +153,7 @@ class Sweep:
         failed = [index for index, outcome in self.outcomes.items() if outcome.state == "failed"]
         for job in (self.jobs[index] for index in {*failed, *self._interrupted()}):
             with suppress(Exception), self.store.lock(job.key).acquire(timeout=1):
+                scribe.catch_up()
                 experiment = self.store.experiment_id(job.settings.tracking.experiment)
                 close_abandoned(self.store, experiment, job.key)
 

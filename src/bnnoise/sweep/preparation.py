@@ -7,13 +7,13 @@ from typing import Any
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
-from sklearn.base import is_classifier
 
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.sources import printable, source_name
 from bnnoise.data.scoring import Scoring, read_scored
 from bnnoise.errors import InputError
+from bnnoise.methods.base import is_classifier
 from bnnoise.methods.neural.classifier import NoSuchDevice
 from bnnoise.settings import explained
 from bnnoise.study import sources
@@ -71,7 +71,7 @@ def _classifier(name: str, config: dict[str, Any]) -> Any:
     except InstantiationException as error:
         cause = str(error.__cause__ or error).splitlines()[0]
         raise InputError(f"Cannot build the method {name}: {cause} Check its settings.") from None
-    if not hasattr(method, "__sklearn_tags__") or not is_classifier(method):
+    if not is_classifier(method):
         raise InputError(f"The _target_ of the method {name} must be a scikit-learn classifier.")
     try:
         # Planning checks the device, since only it knows which machine will train.

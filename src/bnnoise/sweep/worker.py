@@ -56,6 +56,7 @@ def perform(settings: Settings, store: Store, source: str | None = None) -> Outc
         import_module(getattr(method, "engine", "sklearn"))
         # Another command may be on the same run. Then this one waits, and finds it finished.
         with store.lock(key):
+            scribe.catch_up()
             experiment = store.experiment_id(settings.tracking.experiment)
             if not settings.rerun and (key, str(code)) in store.finished(experiment, key):
                 return Outcome("skipped", "another command finished it")

@@ -30,7 +30,7 @@ def experiment(database: Path, name: str) -> tuple[str, str] | None:
     """Its id and its stage of life."""
     with _snapshot(database) as connection:
         query = "SELECT experiment_id, lifecycle_stage FROM experiments WHERE name = ?"
-        row = connection.execute(query, [name]).fetchone()
+        row = connection.execute(f"{query} AND workspace = 'default'", [name]).fetchone()
     return row and (str(row[0]), row[1])
 
 

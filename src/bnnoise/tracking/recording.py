@@ -14,9 +14,16 @@ from pathlib import Path
 import bnnoise
 from bnnoise.study.result import RunResult
 from bnnoise.tracking.scribe import delegated
-from bnnoise.tracking.store import CURVES_TAG, FORMAT, FORMAT_TAG, KEY_TAG, Store
+from bnnoise.tracking.store import (
+    CURVES_TAG,
+    FORMAT,
+    FORMAT_TAG,
+    KEY_TAG,
+    LONGEST_NAME,
+    LONGEST_TAG,
+    Store,
+)
 
-_LONGEST_NAME = 250
 _LIBRARIES = "torch torchbnn pymc pytensor numpy pandas scikit-learn mlflow hydra-core"
 
 
@@ -91,7 +98,7 @@ def _end(store: Store, run_id: str, status: str) -> None:
 
 def _shortened(name: str) -> str:
     """MLflow's limit. The middle goes, since both ends tell runs apart."""
-    return name if len(name) <= _LONGEST_NAME else f"{name[:100]}…{name[-100:]}"
+    return name if len(name) <= LONGEST_NAME else f"{name[:100]}…{name[-100:]}"
 
 
 def close_abandoned(store: Store, experiment_id: str, key: str, spare: str = "") -> None:
@@ -105,7 +112,7 @@ def _record_failure(store: Store, run_id: str, trace: str, failed: bool) -> None
     # A full disk can fail these too, and the first error is the one to report.
     with suppress(Exception):
         _end(store, run_id, "FAILED" if failed else "KILLED")
-        _log(store, run_id, tags={"traceback": trace[-5000:]})
+        _log(store, run_id, tags={"traceback": trace[-LONGEST_TAG:]})
         _log_files(store, run_id, {"traceback.txt": trace.encode()})
 
 

@@ -29,6 +29,10 @@ MLFLOW = "mlflow.store.tracking.sqlalchemy_workspace_store"
 address: str | None = None
 
 
+def is_embedded(uri: str | None) -> bool:
+    return not uri or uri.startswith("sqlite:")
+
+
 def delegated(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """The scribe runs it, if there is one. It takes and returns nothing of MLflow's."""
 
@@ -43,13 +47,18 @@ def delegated(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
     return call
 
 
+@delegated
+def catch_up() -> None:
+    """Returns once the scribe has ended the write that a dead worker may have left it with."""
+
+
 @contextmanager
 def scribing(for_workers: bool = False) -> Iterator[None]:
     """Only the embedded store gets one: a server is best asked by all workers at once."""
     global address
     earlier = address
     with ExitStack() as stack:
-        embedded = (os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:").startswith("sqlite:")
+        embedded = is_embedded(os.environ.get("MLFLOW_TRACKING_URI"))
         if embedded and not earlier and (for_workers or "mlflow" not in sys.modules):
             # A socket's path may be too long.
             with suppress(OSError):
@@ -95,4 +104,6 @@ def _serve(descriptor: int) -> None:
     while True:
         with suppress(Exception), Connection(door.accept()[0].detach()) as line:
             function, arguments, named = line.recv()
-            line.send(function(*arguments, **named))
+            # A caller that has died holds its run's lock no longer.
+            if not line.poll():
+                line.send(function(*arguments, **named))

@@ -18,7 +18,7 @@ from bnnoise.study.question import up_to_date
 from bnnoise.study.result import StoredRun
 from bnnoise.tracking import embedded, queries
 from bnnoise.tracking.queries import Logged
-from bnnoise.tracking.scribe import delegated
+from bnnoise.tracking.scribe import delegated, is_embedded
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -34,7 +34,7 @@ CURVES_TAG = "bnnoise.curves"
 AUDIT_TAG = "verdict"
 COLOUR_TAG = "mlflow.runColor"
 
-_LONGEST_TAG, _LONGEST_NAME = 5000, 250
+LONGEST_TAG, LONGEST_NAME = 5000, 250
 
 # It logs the traceback of each database error that it goes on to raise.
 logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
@@ -46,7 +46,7 @@ class Store:
         self.uri = uri or os.environ.get("MLFLOW_TRACKING_URI", "")
         self.database: Path | None = None
         self._copy: Path | None = None
-        if not self.uri or self.uri.startswith("sqlite:"):
+        if is_embedded(self.uri):
             self.database = embedded.database_at(self.uri, usual=self.folder / "mlflow.db")
             self.folder, self.uri = self.database.parent, embedded.sqlite_uri(self.database)
         elif not re.match(r"(https?|postgresql|mysql|mssql)(\+\w+)?://", self.uri):
@@ -71,6 +71,8 @@ class Store:
     @property
     def _readable(self) -> Path | None:
         """The database, if it can be read without MLflow."""
+        if os.environ.get("MLFLOW_ENABLE_WORKSPACES"):
+            return None
         database = self._copy or self.database
         return database if database and embedded.has_content(database) else None
 
@@ -122,8 +124,8 @@ class Store:
 
     def find_experiment(self, name: str) -> str | None:
         """Its id, if it exists. Raises `InputError` if no run could be logged under that name."""
-        if not name.strip() or len(name) > _LONGEST_NAME:
-            raise InputError(f"An experiment's name needs 1 to {_LONGEST_NAME} characters.")
+        if not name.strip() or len(name) > LONGEST_NAME:
+            raise InputError(f"An experiment's name needs 1 to {LONGEST_NAME} characters.")
         if database := self._readable:
             found = queries.experiment(database, name)
         else:
@@ -219,7 +221,7 @@ class Store:
 def code_tags(code: Code) -> dict[str, str]:
     """The parts only explain why a run repeats, so past the size of a tag they can go."""
     parts = json.dumps(code.parts, separators=(",", ":"))
-    return {CODE_TAG: str(code), PARTS_TAG: parts if len(parts) <= _LONGEST_TAG else "{}"}
+    return {CODE_TAG: str(code), PARTS_TAG: parts if len(parts) <= LONGEST_TAG else "{}"}
 
 
 def _stored(run: Logged) -> StoredRun:

@@ -9,7 +9,7 @@ from pandas.api import types
 
 from bnnoise.data.kinds import Kind
 from bnnoise.data.notes import OddCells
-from bnnoise.data.reading.categories import Spellings, category_key
+from bnnoise.data.reading.categories import ABSENT, Spellings, category_key
 from bnnoise.data.reading.columns import (
     Cells,
     Feature,
@@ -92,7 +92,7 @@ def _known_categories(
     unseen: list[str] = []
     places = []
     for text in cells.texts:
-        if text not in exact and key(text) not in ("", "?") and key(text) not in by_key:
+        if text not in exact and key(text) not in ABSENT and key(text) not in by_key:
             by_key[key(text)] = len(known) + len(unseen)
             unseen.append(text.strip())
         places.append(exact.get(text, by_key.get(key(text), -1)))

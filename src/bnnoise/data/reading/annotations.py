@@ -10,9 +10,9 @@ from bnnoise.data.answers import Answers
 from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.reading import label_studio
 from bnnoise.data.reading.beside import RowNames, column_among, index_of, read_beside
-from bnnoise.data.reading.categories import Spellings, category_key, label_key
+from bnnoise.data.reading.categories import ABSENT, Spellings, category_key, label_key, texts_of
 from bnnoise.data.reading.labels import read_labels
-from bnnoise.data.reading.long_form import from_columns, long_form, oldest_first, texts_of
+from bnnoise.data.reading.long_form import from_columns, long_form, oldest_first
 from bnnoise.data.reading.options import MOST_ROWS, PastLimit, ReadOptions, option
 from bnnoise.data.reading.sources import Source, naming
 from bnnoise.data.reading.table import RawTable, folded
@@ -103,7 +103,7 @@ def _wide(
     annotators = [n for n in lines.columns if n not in {*rows.key_columns(lines), *lines.unnamed}]
     if places is None and lines.rows == rows.count:
         places = np.arange(rows.count)
-    repeats = places is None or len(np.unique(places)) < len(places)
+    repeats = places is not None and len(np.unique(places)) < len(places)
     if places is None or repeats or named or not annotators or (label and len(annotators) > 1):
         raise InputError(
             "It needs the columns row (or id), annotator and label; or a line for each row, with a "
@@ -237,7 +237,7 @@ def _as_answers(
     lines: pd.DataFrame, voted: bool, options: ReadOptions, notes: list[str]
 ) -> Answers:
     spellings = Spellings.of(lines["annotator"])
-    nameless = {text: UNNAMED for text in spellings.texts if text.strip() in ("", "?")}
+    nameless = {text: UNNAMED for text in spellings.texts if text.strip() in ABSENT}
     key = partial(category_key, keep_case=options.keep_case)
     names = spellings.renamed(nameless).merged(key)[0]
     lines = lines.assign(annotator=names.codes.astype(np.int64))

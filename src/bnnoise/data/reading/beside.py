@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
-from bnnoise.data.reading.categories import Spellings, label_key
+from bnnoise.data.reading.categories import Spellings, label_key, texts_of
 from bnnoise.data.reading.delimited import WrongEncoding
 from bnnoise.data.reading.options import ReadOptions
 from bnnoise.data.reading.sources import Source, read_source
@@ -50,7 +50,7 @@ def naming_columns(table: RawTable) -> dict[str, pd.Series]:
         # A name that only gives a column's place says nothing of another file's.
         if re.fullmatch(r"(column )?\d+", name) or is_float_dtype(cells) or holds_vectors(cells):
             continue
-        head = pd.Series(Spellings.of(cells.head(_LOOKED_AT)).cells())
+        head = pd.Series(texts_of(cells.head(_LOOKED_AT)))
         if head.is_unique and not head.str.fullmatch(r"-?\d*[.,]\d+").any():
             found[name] = cells
     return found
@@ -89,7 +89,7 @@ class RowNames:
             if name == "row" != folded(self.id_column or ""):
                 return self._by_number(cells)
             if name in others:
-                return _by_id(Spellings.of(others[name]).cells(), cells, key)
+                return _by_id(texts_of(others[name]), cells, key)
             if self.ids is not None:
                 return self._by_either_id(cells, key)
         raise InputError(
@@ -102,7 +102,7 @@ class RowNames:
         if "_data_id" not in self.others or folded(key) != "id":
             return _by_id(self.ids, cells, key)
         found = []
-        for ids in (self.ids, Spellings.of(self.others["_data_id"]).cells()):
+        for ids in (self.ids, texts_of(self.others["_data_id"])):
             with suppress(InputError):
                 found.append(_by_id(ids, cells, key))
         if found and (found[0] != found[-1]).any():
@@ -115,7 +115,7 @@ class RowNames:
         """If the lines have the table's own index, in any order, or its ids."""
         ours = [pd.RangeIndex(self.count) if self.index is None else self.index]
         ours += [] if self.ids is None else [pd.Index(self.ids)]
-        ours += [pd.Index(Spellings.of(cells).cells()) for cells in self.others.values()]
+        ours += [pd.Index(texts_of(cells)) for cells in self.others.values()]
         for own in map(_as_text, ours):
             if own.is_unique and ((places := own.get_indexer(_as_text(index))) >= 0).all():
                 return places
@@ -145,7 +145,7 @@ def index_of(lines: RawTable) -> pd.Index | None:
     """Unless it only counts them. pandas and R save it as a first column without a name."""
     if (first := next(iter(lines.columns), None)) not in lines.unnamed:
         return lines.index
-    index = pd.Index(Spellings.of(lines.columns[str(first)]).cells(), dtype=str)
+    index = pd.Index(texts_of(lines.columns[str(first)]), dtype=str)
     if not index.str.fullmatch(r"0|[1-9]\d{0,15}").all():
         return index
     only_counts = any(index.astype(int).equals(pd.RangeIndex(n, n + len(index))) for n in (0, 1))

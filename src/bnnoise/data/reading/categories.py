@@ -14,7 +14,7 @@ from bnnoise.released import forwarding
 
 __getattr__ = forwarding(__name__, "bnnoise.data.reading.labels")
 
-_ABSENT = ("", "?")
+ABSENT = ("", "?")
 
 
 class Merge(NamedTuple):
@@ -42,8 +42,7 @@ class Spellings:
             column = column.map(_cell_text, na_action="ignore")
         ordered = is_categorical(column) and bool(column.cat.ordered)
         codes, distinct = pd.factorize(column, sort=ordered)
-        texts = [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in distinct]
-        return cls(codes, texts, ordered)
+        return cls(codes, list(map(plain_text, distinct)), ordered)
 
     @property
     def counts(self) -> np.ndarray:
@@ -65,7 +64,7 @@ class Spellings:
         groups: dict[str, dict[str, int]] = {}
         keys = [key(text) for text in self.texts]
         for text, its_key, count in zip(self.texts, keys, self.counts.tolist(), strict=True):
-            if its_key not in _ABSENT:
+            if its_key not in ABSENT:
                 group = groups.setdefault(its_key, {})
                 group[tidy(text)] = group.get(tidy(text), 0) + count
         order = list(groups) if self.ordered else sorted(groups, key=_in_order)
@@ -81,6 +80,15 @@ class Spellings:
         return pd.Categorical.from_codes(codes, pd.Index(names, dtype=str), self.ordered), merges
 
 
+def texts_of(column: pd.Series) -> np.ndarray:
+    return Spellings.of(column).cells()
+
+
+def plain_text(value: object) -> str:
+    """A whole number that was stored as a float loses its .0."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
 def _cell_text(value: object) -> str:
     return str(value.tolist() if isinstance(value, np.ndarray) else value)
 
@@ -88,7 +96,7 @@ def _cell_text(value: object) -> str:
 def merge_note(merges: list[Merge], most: int) -> str:
     """The end of a sentence that lists merges, and then the way out of those by letter case."""
     by_case = any(label_key(a, keep_case=True) != label_key(b, keep_case=True) for a, b in merges)
-    remedy = " If letter case tells them apart, use data.keep_case=true (audit: --keep-case)."
+    remedy = " If letter case tells them apart, use data.keep_case=true (or --keep-case)."
     return f"{abridge(list(map(str, merges)), most)}.{remedy * by_case}"
 
 

@@ -12,7 +12,7 @@ from pandas.api import types
 
 from bnnoise.data.kinds import Kind, element_name, is_categorical, is_text
 from bnnoise.data.notes import OddCells, abridge
-from bnnoise.data.reading.categories import Spellings, category_key, merge_note
+from bnnoise.data.reading.categories import ABSENT, Spellings, category_key, merge_note
 from bnnoise.data.reading.dates import date_format, days, days_in_format
 from bnnoise.data.reading.embedding import embed, located
 from bnnoise.data.reading.numbers import NO_NUMBER, evident_decimal, parse_numbers
@@ -169,7 +169,7 @@ class Cells:
         """From a value for each text."""
         finite = np.where(np.isfinite(values), values, np.nan)
         feature = Feature(kind, self.spellings.spread(finite, np.nan))
-        unread = np.isnan(values) & ~self.keys.isin(["", "?"]).to_numpy()
+        unread = np.isnan(values) & ~self.keys.isin(ABSENT).to_numpy()
         if kind == "mixed":
             unread &= self.absent
         if unread.any():

@@ -14,6 +14,7 @@ import pandas as pd
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
+from bnnoise.data.kinds import distinct_texts
 from bnnoise.errors import BnnoiseWarning, InputError
 
 _BATCH = 256
@@ -21,8 +22,8 @@ _BATCH = 256
 
 def embed(cells: pd.Categorical, embedder: str) -> np.ndarray:
     """By row and element. An empty cell gets the vector of an empty text."""
-    used, codes = np.unique(cells.codes, return_inverse=True)
-    texts = [""] * int((used < 0).any()) + cells.categories.take(used[used >= 0]).tolist()
+    codes, distinct = distinct_texts(cells)
+    texts = distinct.tolist()
     keys = [hashlib.sha256(text.encode(errors="replace")).digest()[:16] for text in texts]
     with closing(_cache(embedder)) as cache:
         query = "SELECT vector FROM vectors WHERE key = ?"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.data.notes import Caution, abridge
-from bnnoise.data.reading.categories import Spellings, as_number, label_key, merge_note
+from bnnoise.data.reading.categories import ABSENT, Spellings, as_number, label_key, merge_note
 from bnnoise.data.reading.numbers import NO_NUMBER
 from bnnoise.data.reading.options import MOST_CLASSES, option
 from bnnoise.data.reading.table import folded
@@ -45,7 +45,7 @@ def read_labels(
     _check_count(classes, rows, name, categorical)
     if merges:
         notes.append(f"Merged labels that differ only in spelling: {merge_note(merges, 6)}")
-    elif len(set(spellings.texts) - {"", "?"}) > len(classes):
+    elif len(set(spellings.texts) - set(ABSENT)) > len(classes):
         notes.append("Merged labels that differ only in padding.")
     return labels
 
@@ -77,7 +77,7 @@ def _check_count(classes: list[str], rows: int, name: str, categorical: bool) ->
 
 def _without_missing_numbers(spellings: Spellings, notes: list[str]) -> Spellings:
     """Where all other labels are numbers, NA and its like mean that a row has none."""
-    keys = {text: folded(text) for text in spellings.texts if text.strip() not in ("", "?")}
+    keys = {text: folded(text) for text in spellings.texts if text.strip() not in ABSENT}
     words = [text for text, key in keys.items() if as_number(key) is None]
     absent = [t for t in words if NO_NUMBER.fullmatch(keys[t]) and not _SYMBOL.fullmatch(keys[t])]
     if not absent or absent != words or len(keys) - len(words) < 2:

@@ -4,14 +4,10 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.data.reading import label_studio
-from bnnoise.data.reading.categories import Spellings
+from bnnoise.data.reading.categories import Spellings, texts_of
 from bnnoise.data.reading.options import ReadOptions, option
 from bnnoise.data.reading.table import RawTable, folded
 from bnnoise.errors import InputError
-
-
-def texts_of(column: pd.Series) -> np.ndarray:
-    return Spellings.of(column).cells()
 
 
 def long_form(rows: np.ndarray, annotators: np.ndarray | str, labels: np.ndarray) -> pd.DataFrame:

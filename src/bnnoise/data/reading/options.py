@@ -59,9 +59,9 @@ class ReadOptions:
 
 
 def option(name: str, value: str) -> str:
-    """An option as both commands spell it."""
+    """An option as a config key and as a flag."""
     value = shlex.quote(value)
-    return f"data.{name}={value} (audit: --{name.replace('_', '-')} {value})"
+    return f"data.{name}={value} (or --{name.replace('_', '-')} {value})"
 
 
 def check_size(rows: int = 0, columns: int = 0, unpacked_bytes: int = 0) -> None:

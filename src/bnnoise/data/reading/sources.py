@@ -33,6 +33,7 @@ _LONGEST_NAME = 250
 _PARQUET = (".parquet", ".pq")
 _TABLES = (*_WORKBOOKS, *_PARQUET, ".arff", ".csv", ".tsv", ".data")
 
+_SCHEMES = ("sklearn:", "openml:")
 Source: TypeAlias = str | Path | pd.DataFrame | np.ndarray | None
 
 
@@ -41,7 +42,7 @@ def source_name(source: Source) -> str:
         return "mushroom"
     if not isinstance(source, str | PathLike):
         return "table"
-    if str(source).startswith(("sklearn:", "openml:")):
+    if str(source).startswith(_SCHEMES):
         return str(source).removeprefix("sklearn:")
     return printable(_unpacked(Path(source)).stem)[:_LONGEST_NAME] or "table"
 
@@ -68,9 +69,7 @@ class SourceError(InputError):
 
 
 def source_file(source: Source) -> Path | None:
-    named = isinstance(source, str | PathLike) and not str(source).startswith(
-        ("sklearn:", "openml:")
-    )
+    named = isinstance(source, str | PathLike) and not str(source).startswith(_SCHEMES)
     return Path(str(source)).expanduser().absolute() if named else None
 
 

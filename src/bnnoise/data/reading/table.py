@@ -79,7 +79,7 @@ class RawTable:
     def find(self, wanted: Column) -> str:
         """The name of a column that is given by name, or by position from 1."""
         names, text = self.names_as_lines or list(self.columns), tidy(str(wanted))
-        by_position = names[int(text) - 1] if _is_position(text, len(names)) else None
+        by_position = names[int(text) - 1] if is_position(text, len(names)) else None
         matches = [text] if text in names else [n for n in names if folded(n) == folded(text)]
         if isinstance(wanted, int) and matches and by_position not in (None, matches[0]):
             raise InputError(
@@ -95,5 +95,5 @@ class RawTable:
         raise InputError(f"There is no column {wanted!r}. {suggestion(text, names)}")
 
 
-def _is_position(text: str, count: int) -> bool:
+def is_position(text: str, count: int) -> bool:
     return text.isdecimal() and 1 <= int(text) <= count

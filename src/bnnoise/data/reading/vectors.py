@@ -45,9 +45,12 @@ def read_vectors(column: pd.Series, name: str, length: int | None = None) -> np.
         if vector is None or matrix is None or len(vector) != matrix.shape[1]:
             found = "no list of numbers" if vector is None else f"{len(vector)} numbers"
             wanted = "" if matrix is None else f" of {matrix.shape[1]} numbers"
+            start = f"Column {name!r} holds vectors{wanted}, but"
+            if length is not None:
+                raise InputError(f"{start} one of the new rows has {found}. Mend it.")
             raise InputError(
-                f"Column {name!r} holds vectors{wanted}, but row {row + 1} has {found}. Mend it, "
-                f"or leave the column out with {option('drop', name)}."
+                f"{start} row {row + 1} has {found}. Mend it, or leave the column out with "
+                f"{option('drop', name)}."
             )
         matrix[row] = vector
     assert matrix is not None

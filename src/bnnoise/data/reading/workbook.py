@@ -4,9 +4,10 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+from bnnoise.data.reading.categories import plain_text
 from bnnoise.data.reading.layout import MOST_TITLE_ROWS, Row, find_table
 from bnnoise.data.reading.options import Column, ReadOptions, check_size, option
-from bnnoise.data.reading.table import RawTable, folded
+from bnnoise.data.reading.table import RawTable, folded, is_position
 from bnnoise.errors import InputError, suggestion
 
 _COVER_ROWS = 9
@@ -25,7 +26,7 @@ def read_workbook(path: Path, options: ReadOptions) -> RawTable:
             name = _likeliest_sheet(book, options.target)
         elif str(wanted) in names:
             name = str(wanted)
-        elif str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        elif is_position(str(wanted), len(names)):
             name = names[int(wanted) - 1]
         else:
             raise InputError(f"There is no sheet {wanted!r}. {suggestion(str(wanted), names)}")
@@ -35,7 +36,7 @@ def read_workbook(path: Path, options: ReadOptions) -> RawTable:
     check_size(sheet.height, sheet.width)
     first_line = sheet.start[0] + 1 if sheet.start else 1
     rows = enumerate(sheet.to_python(), first_line)
-    table = find_table((Row(line, list(map(_cell_text, row))) for line, row in rows), options)
+    table = find_table((Row(line, list(map(plain_text, row))) for line, row in rows), options)
     table.decimal = "point"
     if len(names) > 1 and wanted is None:
         table.notes.append(f"Read sheet {name!r} of {names}. See {option('sheet', 'NAME')}.")
@@ -59,7 +60,3 @@ def _likeliest_sheet(book: Any, target: Column | None) -> str:
             return name
         scores[name] = has_target, sheet.height
     return max(scores, key=scores.__getitem__)
-
-
-def _cell_text(value: object) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -13,8 +13,6 @@ from bnnoise.methods.linear.backend import compile_mode, compiling, pm, quiet
 from bnnoise.methods.linear.flattening import holding
 from bnnoise.methods.linear.model import Shape, build
 
-__all__ = ["Sampler", "Shape"]
-
 # Chains start this many of the approximation's deviations apart, so that R-hat can tell.
 _DISPERSION = 1.5
 

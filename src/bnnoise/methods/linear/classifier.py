@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 
 from bnnoise.methods.base import PILOT, WeightedClassifier, Weights
-from bnnoise.methods.regression import Likelihood, one_hot, predict, with_bias
+from bnnoise.methods.regression import Likelihood, one_hot, outputs_for, predict, with_bias
 from bnnoise.settings import Count, Positive
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class LinearClassifier(WeightedClassifier):
     @property
     def weight_shape_(self) -> tuple[int, int]:
         """Inputs, the bias among them, and outputs."""
-        return self.n_features_in_ + 1, len(self.classes_) if len(self.classes_) > 2 else 1
+        return self.n_features_in_ + 1, outputs_for(len(self.classes_))
 
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
         return predict(X, self.weight_draws(draws, rng).reshape(draws, *self.weight_shape_))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bnnoise.methods.linear.backend import pm, pt
+from bnnoise.methods.regression import outputs_for
 
 
 def flip_model(inputs: int, classes: int, learned_scale: bool = False) -> pm.Model:
@@ -19,7 +20,7 @@ def flip_model(inputs: int, classes: int, learned_scale: bool = False) -> pm.Mod
         if learned_scale:
             sigma = sigma * pm.LogNormal("scale_factor", 0, 1)
 
-        weights = pm.Normal("weights", 0, sigma, shape=(inputs, classes if classes > 2 else 1))
+        weights = pm.Normal("weights", 0, sigma, shape=(inputs, outputs_for(classes)))
         logits = x @ weights
         if classes == 2:
             logits = pt.concatenate([pt.zeros_like(logits), logits], axis=1)

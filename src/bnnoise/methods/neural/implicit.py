@@ -12,7 +12,7 @@ _NEAREST = 0.01
 
 
 class ImplicitNetwork(RandomWeights):
-    """`w = centre + tanh(z · inner) · outer`, with `z` standard normal.
+    """`w = centre + tanh(z · inner) · outer / √width`, with `z` standard normal.
 
     `z` and `tanh` are symmetric, so `centre` is the mean. Each weight's KL from N(0, prior_sigma²)
     is estimated from five draws: its entropy by their nearest neighbours, and the rest exactly.

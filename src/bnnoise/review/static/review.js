@@ -145,7 +145,7 @@ async function save() {
   if (busy) return;
   $("said").textContent = "Writing…";
   const reply = await post("save");
-  $("said").textContent = reply ? `Wrote ${reply.files.at(-1)} and the report. ${reply.said}` : "";
+  $("said").textContent = reply ? `Wrote ${reply.table} and the report. ${reply.said}` : "";
 }
 
 function typeDigit(digit) {
