@@ -87,6 +87,6 @@ def measure(command: list[str], folder: Path, **environment: str) -> tuple[float
             family = [process, *process.children(recursive=True)]
             most = max(most, *(each.memory_info().rss for each in family))
         with suppress(psutil.TimeoutExpired):
-            if status := process.wait(0.1):
+            if status := process.wait(0.25):
                 raise subprocess.CalledProcessError(status, command)
             return time.perf_counter() - started, most / 1e9

@@ -1,7 +1,8 @@
-"""How a process of bnnoise's own manages its memory. A user's own process is left as it is."""
+"""Memory and imports in a process of bnnoise's own. A user's process is left as it is."""
 
 import gc
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
@@ -18,11 +19,18 @@ def tune() -> None:
 
 
 @contextmanager
-def lasting_objects() -> Iterator[None]:
-    """For imports: what they make is never garbage, so nothing need look for any."""
+def importing(without: Iterable[str] = ()) -> Iterator[None]:
+    """What imports make is never garbage, so nothing need look for any.
+
+    Meanwhile the packages `without` seem absent, to libraries that can do without them.
+    """
+    hidden = [name for name in without if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()
     try:
         yield
     finally:
+        for name in hidden:
+            del sys.modules[name]
         gc.freeze()
         gc.enable()

@@ -46,7 +46,7 @@ class BayesByBackprop(NetworkClassifier):
         network.kl_weight = self.kl_weight / count
         if self.loss == "flips":
             network.kl_weight *= signal_of(self.flips_) ** 2
-        self.history_ = trainer.train(network)
+        self.history_ = trainer.train(network, by_hand=True)
         self.model_ = network.to_torchbnn()
 
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Monte Carlo dropout (Gal and Ghahramani, 2016): dropout stays on when predicting."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,10 +36,11 @@ class MCDropout(NetworkClassifier):
         self.network_ = Network(self._sizes(X), rng, self.device)
 
         def backpropagate(x: "Tensor", targets: "Tensor") -> "Tensor":
-            masks = self._masks(len(x), rng)
+            masks = self._masks(x.shape[0], rng)
             return self.network_.backpropagate(x, targets, masks, 1 / (1 - self.dropout))
 
-        self.history_ = Trainer(self, X, y, rng, weights).train(self.network_, backpropagate)
+        trainer = Trainer(self, X, y, rng, weights)
+        self.history_ = trainer.train(self.network_, backpropagate, by_hand=True)
 
     def _sample(self, X: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
         from bnnoise.methods.neural.network import softmax
@@ -59,11 +61,12 @@ class MCDropout(NetworkClassifier):
 
     def _masks(self, rows: int, rng: np.random.Generator) -> list["Tensor"]:
         """Sixteen random bits a unit: several times quicker than drawing floats."""
-        masks = []
-        for width in self.hidden:
-            bits = rng.bit_generator.random_raw(-(-rows * width // 4)).view(np.uint16)
-            kept = bits[: rows * width].reshape(rows, width) >= int(self.dropout * 2**16)
-            mask = kept.astype(np.float32)
-            mask *= 1 / (1 - self.dropout)
-            masks.append(self.network_.tensor(mask))
-        return masks
+        sizes = [-(-rows * width // 4) * 4 for width in self.hidden]
+        bits = rng.bit_generator.random_raw(sum(sizes) // 4).view(np.uint16)
+        kept = (bits >= int(self.dropout * 2**16)).view(np.uint8).astype(np.float32)
+        kept *= 1 / (1 - self.dropout)
+        flat, starts = self.network_.tensor(kept), accumulate(sizes, initial=0)
+        return [
+            flat.as_strided((rows, width), (width, 1), start)
+            for width, start in zip(self.hidden, starts, strict=False)
+        ]

@@ -53,7 +53,9 @@ def log_likelihood(
             softplus = np.maximum(logits, 0) + np.log(1 + np.exp(-np.minimum(np.abs(logits), 50)))
             by_row = targets * logits - softplus
             value = (by_row if counts is None else counts * by_row).sum()
-        probabilities = 0.5 + 0.5 * np.tanh(0.5 * logits)
+        probabilities = np.tanh(np.multiply(logits, 0.5, out=logits), out=logits)
+        probabilities *= 0.5
+        probabilities += 0.5
     else:
         logits -= logits.max(0)
         # The floor keeps denormal numbers, which are slow, out of the last product.

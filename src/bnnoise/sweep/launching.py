@@ -15,7 +15,7 @@ from hydra._internal.hydra import Hydra
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, run_job
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from bnnoise.parallel import room_for, start_worker
 from bnnoise.sweep.cluster import JobDied, whole_arrays
@@ -71,6 +71,22 @@ def _launch_order(jobs: list[Job]) -> list[int]:
     return list(dict.fromkeys([*firsts.values(), *range(len(jobs))]))
 
 
+def _ignores_job_configs(config: DictConfig) -> bool:
+    """Whether nothing in Hydra's settings reads a job's config. The task never does."""
+    hydra = OmegaConf.to_container(config.hydra)
+    assert isinstance(hydra, dict)
+    uses = hydra["callbacks"], hydra["searchpath"], hydra["output_subdir"], hydra["job"]["chdir"]
+    varying = hydra["sweep"], hydra["job_logging"], hydra["job"]["env_set"]
+    return "Joblib" in config.hydra.launcher._target_ and not any(uses) and "${" not in str(varying)
+
+
+class _OneConfig:
+    """In place of Hydra's loader, which takes a tenth of a second to compose each job's config."""
+
+    def load_sweep_config(self, config: DictConfig, overrides: list[str]) -> DictConfig:
+        return OmegaConf.masked_copy(config, "hydra")
+
+
 class Sweep:
     def __init__(self, jobs: list[Job], store: Store, progress: Progress | None = None) -> None:
         self.jobs, self.store, self.progress = jobs, store, progress or Progress()
@@ -86,8 +102,11 @@ class Sweep:
             task = Task(self.store.uri, self._notes, import_paths, self.store.folder)
             if not on_cluster(config):
                 task = replace(task, scribe_address=scribe.address)
+            loader: Any = hydra.config_loader
+            if not import_paths and _ignores_job_configs(config):
+                loader = _OneConfig()
             launcher = Plugins.instance().instantiate_launcher(
-                hydra_context=HydraContext(hydra.config_loader, callbacks),
+                hydra_context=HydraContext(loader, callbacks),
                 task_function=task,
                 config=config,
             )

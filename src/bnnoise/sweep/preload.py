@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 
-from bnnoise.memory import lasting_objects
+from bnnoise.memory import importing
 from bnnoise.sweep.process import PRELOAD_ORDER
 
 
@@ -21,11 +21,14 @@ def _ordered() -> list[str]:
     return names
 
 
-with lasting_objects():
+with importing():
     for module in ("bnnoise.sweep.worker", "bnnoise.study.artifacts"):
         import_module(module)
     import_module("matplotlib.backends.backend_agg")
-    for name in _ordered():
-        # The run reports a module that does not load.
-        with suppress(Exception):
-            import_module(getattr(resolve_name(name), "engine", name))
+    import_module("hydra.core.plugins").Plugins.instance()
+for name in _ordered():
+    # With numba, ArviZ takes a second to compile the helpers of its plots as PyMC imports it.
+    unneeded = ["numba"] * name.startswith("bnnoise.")
+    # The run reports a module that does not load.
+    with suppress(Exception), importing(without=unneeded):
+        import_module(getattr(resolve_name(name), "engine", name))

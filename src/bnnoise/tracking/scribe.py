@@ -18,7 +18,7 @@ from multiprocessing.connection import Client, Connection
 from threading import Thread
 from typing import ParamSpec, TypeVar
 
-from bnnoise.memory import lasting_objects
+from bnnoise.memory import importing
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -98,7 +98,8 @@ def _serve(descriptor: int) -> None:
         os._exit(0)
 
     Thread(target=end_with_command, daemon=True).start()
-    with lasting_objects():
+    # MLflow would load these for data sets and models, which the scribe never logs.
+    with importing(without=["numpy", "pandas", "scipy"]):
         import_module(MLFLOW)
         import_module("sqlalchemy.orm").configure_mappers()
     while True:

@@ -27,7 +27,7 @@ class Advi:
         # Only the stopping rule needs the loss, which doubles the cost of a step.
         with (
             compiling(),
-            pytensor.config.change_flags(floatX="float32"),
+            pytensor.config.change_flags(floatX="float32", allow_gc=False),
             build(shape, adam) as self.model,
         ):
             self.learning_rate = pytensor.shared(np.float32(0))

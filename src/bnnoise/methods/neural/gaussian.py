@@ -8,7 +8,7 @@ import torch
 import torchbnn
 from torch import Tensor, nn
 
-from bnnoise.methods.neural.network import Network, RandomWeights, softmax
+from bnnoise.methods.neural.network import Network, RandomWeights, scalar, softmax
 
 
 class GaussianNetwork(RandomWeights):
@@ -48,7 +48,7 @@ class GaussianNetwork(RandomWeights):
         torch.add(self.mean, offset, out=self.drawn.parameters)
         probabilities = self.drawn.backpropagate(x, targets)
         pull = self.kl_weight / self.prior_sigma**2
-        data = self.drawn.gradient.mul_(self.data_weight)
+        data = self.drawn.gradient.mul_(scalar(self.data_weight))
         torch.add(data, self.mean, alpha=pull, out=self._mean_gradient)
         self._log_sigma_gradient.fill_(-self.kl_weight)
         self._log_sigma_gradient.addcmul_(data, offset).addcmul_(sigma, sigma, value=pull)

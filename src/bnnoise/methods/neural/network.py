@@ -5,6 +5,7 @@ every gradient here against autograd.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,8 @@ from torch import Tensor
 from bnnoise.methods.neural.losses import CrossEntropy, Loss
 
 Layers = list[tuple[Tensor, Tensor]]
+
+_through_relu = torch.ops.aten.threshold_backward.default
 
 
 class Network:
@@ -32,6 +35,7 @@ class Network:
         self.gradient = torch.zeros_like(self.parameters)
         self.layers = self.unflatten(self.parameters)
         self._gradient_layers = self.unflatten(self.gradient)
+        self._two_columns = [n >= 64 and n % 4 == 0 and out == 2 for n, out in pairwise(sizes)]
         self._transposed = [weight.mT for weight, _ in self.layers]
 
     def unflatten(self, flat: Tensor) -> Layers:
@@ -81,10 +85,13 @@ class Network:
         """
         *inputs, logits = self.activations(x, masks=masks)
         probabilities = softmax(logits)
-        error = self.loss.gradient(logits, probabilities, targets).mul_(1 / len(x))
+        error = self.loss.gradient(logits, probabilities, targets).mul_(scalar(1 / x.shape[0]))
         for depth in reversed(range(len(inputs))):
             weight_gradient, bias_gradient = self._gradient_layers[depth]
-            if self.members == 1:
+            if self._two_columns[depth]:
+                # Here the transposed product takes a third of the time, and rounds alike.
+                weight_gradient.copy_(torch.bmm(error.mT, inputs[depth]).mT)
+            elif self.members == 1:
                 torch.bmm(inputs[depth].mT, error, out=weight_gradient)
             else:
                 weight_gradient.copy_(torch.bmm(inputs[depth].mT, error))
@@ -92,9 +99,9 @@ class Network:
             if depth:
                 error = torch.bmm(error, self._transposed[depth])
                 # A unit that ReLU or a mask silenced has an output of 0, and passes no error.
-                error = torch.ops.aten.threshold_backward.default(error, inputs[depth], 0)
+                error = _through_relu(error, inputs[depth], 0)
                 if masks:
-                    error.mul_(kept_scale)
+                    error.mul_(scalar(kept_scale))
         return probabilities
 
 
@@ -113,6 +120,13 @@ class RandomWeights:
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return self.drawn.tensor(array)
+
+
+@lru_cache
+def scalar(value: float) -> Tensor:
+    """torch takes longer to convert a number than to multiply a batch by it."""
+    with torch.inference_mode(False):
+        return torch.tensor(value, dtype=torch.float32)
 
 
 def softmax(logits: Tensor) -> Tensor:

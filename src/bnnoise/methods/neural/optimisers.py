@@ -24,12 +24,13 @@ class Adam:
 
     def __init__(self, parameters: Tensor, gradient: Tensor, learning_rate: float) -> None:
         self.steps = torch.zeros((), device=parameters.device)
+        self._one = torch.ones_like(self.steps)
         moments = [torch.zeros_like(parameters)], [torch.zeros_like(parameters)]
         self.state: tuple[list[Tensor], ...] = [parameters], [gradient], *moments, [], [self.steps]
         self.learning_rate = learning_rate
 
     def step(self) -> None:
-        self.steps.add_(1)
+        self.steps.add_(self._one)
         torch._fused_adam_(
             *self.state,
             lr=self.learning_rate,

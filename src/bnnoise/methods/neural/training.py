@@ -1,7 +1,7 @@
 """Steps over shuffled batches, for a fixed number of epochs or until held-out rows say stop."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Protocol
 
 import numpy as np
@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from bnnoise.data.splitting import matrix_hashes, stratified_positions
-from bnnoise.methods.neural.losses import Loss, Weighted
-from bnnoise.methods.neural.optimisers import Optimiser
+from bnnoise.methods.neural.losses import CrossEntropy, Loss, Weighted
+from bnnoise.methods.neural.optimisers import Adam, Optimiser
 from bnnoise.released import forwarding
 
 __getattr__ = forwarding(__name__, "bnnoise.methods.neural.optimisers")
@@ -72,13 +72,19 @@ class Trainer:
             self.weights = weights / weights[self.rows].mean()
 
     def train(
-        self, learner: Learner, backpropagate: Callable[[Tensor, Tensor], Tensor] | None = None
+        self,
+        learner: Learner,
+        backpropagate: Callable[[Tensor, Tensor], Tensor] | None = None,
+        by_hand: bool = False,
     ) -> dict[str, list[float]]:
-        """Leaves the result in `learner.parameters`, and returns the loss curves."""
+        """Leaves the result in `learner.parameters`, and returns the loss curves.
+
+        `by_hand` says that `backpropagate` needs no autograd, whose bookkeeping can then go.
+        """
         learner.loss = self.loss
         with _small_batch_cpu(), torch.no_grad():
             average = learner.parameters.clone() if len(self.held_out) else None
-            epochs = self._epochs(learner, backpropagate or learner.backpropagate, average)
+            epochs = self._epochs(learner, backpropagate or learner.backpropagate, average, by_hand)
             if average is None:
                 return {"training loss": list(epochs)}
             held_out_loss = self._held_out_loss(learner)
@@ -131,22 +137,26 @@ class Trainer:
         learner: Learner,
         backpropagate: Callable[[Tensor, Tensor], Tensor],
         average: Tensor | None,
+        by_hand: bool,
     ) -> Iterator[float]:
         """Trains, keeps `average` near the recent weights, and yields each epoch's loss."""
         optimiser = self.settings.make_optimiser(learner.parameters, learner.gradient)
         size = self.settings.batch_size
         steps = 0
+        # A user's own loss or optimiser may need autograd.
+        by_hand &= type(self.loss) is CrossEntropy and type(optimiser) is Adam
         for _ in range(self.settings.epochs):
             order, loss = self._epoch_order(), 0.0
             for block in np.split(order, range(0, len(order), size * _MOST_BATCHES)[1:]):
-                x, targets = self._tensors(learner, block)
-                outputs = []
-                for batch in zip(x.split(size), targets.split(size), strict=True):
-                    outputs.append(backpropagate(*batch))
-                    optimiser.step()
-                    steps += 1
-                    if average is not None:
-                        average.lerp_(learner.parameters, 1 / min(steps, _AVERAGED_STEPS))
+                with torch.inference_mode() if by_hand else nullcontext():
+                    x, targets = self._tensors(learner, block)
+                    outputs = []
+                    for batch in zip(x.split(size), targets.split(size), strict=True):
+                        outputs.append(backpropagate(*batch))
+                        optimiser.step()
+                        steps += 1
+                        if average is not None:
+                            average.lerp_(learner.parameters, 1 / min(steps, _AVERAGED_STEPS))
                 loss += self._score(torch.cat(outputs, 1), targets) * len(block) / len(order)
             if not np.isfinite(loss):
                 raise FloatingPointError("Training diverged. Lower method.learning_rate.")
