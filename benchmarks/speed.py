@@ -34,23 +34,24 @@ OTHER, THIS = "the other version", "this version"
 Environment = dict[str, str]
 
 
-def command() -> None:
+def command(repeats: int) -> None:
+    """The ways take turns, and each figure is the median of its repeats."""
     plain = [sys.executable, str(HERE / "plain_study.py")]
     with scratch() as folder:
         # Both sides start with a warm compile cache.
         measure([*BNNOISE, "train", "method=vi", "method.steps=40"], folder)
         warm = "import plain_study as p; p.vi(*p.mushroom_rows(0, 'codes')[:3])"
         measure([sys.executable, "-c", warm], folder, PYTHONPATH=str(HERE))
-    with scratch() as folder:
-        baseline, _ = measure(plain, folder)
-    print(f"plain script: {baseline:.0f} s")
     settings = {"method": ["mcd", "bbb", "vi"], "noise.rate": [0, 0.1, 0.2, 0.3, 0.4, 0.5]}
     from_python = [sys.executable, "-c", f"import bnnoise; bnnoise.run_sweep({settings})"]
-    for name, arguments in {"the command": STUDY, "run_sweep": from_python}.items():
+    rows, ways = [], {"the command": STUDY, "the plain script": plain, "run_sweep": from_python}
+    for way, arguments in [*ways.items()] * repeats:
         with scratch() as folder:
-            seconds, gigabytes = measure(arguments, folder)
-        print(f"{name}: {seconds:.1f} s, {baseline / seconds:.1f} times as fast", end=", ")
-        print(f"and {gigabytes:.2f} GB in its largest process", flush=True)
+            rows.append((way, *measure(arguments, folder)))
+        print(f"{way}: {rows[-1][1]:.1f} s", flush=True)
+    found = pd.DataFrame(rows, columns=["", "seconds", "GB"]).groupby("").median()
+    found["times as fast"] = found["seconds"]["the plain script"] / found["seconds"]
+    print(found.round(2).to_string())
 
 
 @contextmanager
@@ -147,7 +148,7 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     parts = {
-        "command": command,
+        "command": lambda: command(args.repeats),
         "waiting": lambda: waiting(args.against, args.tables, args.repeats),
         "classes": classes,
         "methods": methods,

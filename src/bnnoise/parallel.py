@@ -88,8 +88,6 @@ def _start(function: Any, command_pid: int) -> None:
     global _workers_function
     _workers_function = function
     _allowed.set((1, False))
-    # Or its collector would visit, and so copy, all that it shares with the command.
-    gc.freeze()
     start_worker(command_pid)
 
 
@@ -141,6 +139,8 @@ def start_worker(command_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     use_one_thread()
     memory.tune()
+    # Or a fork's collector would visit, and so copy, all that it shares with the command.
+    gc.freeze()
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):

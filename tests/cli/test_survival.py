@@ -7,6 +7,7 @@ import sys
 from contextlib import ExitStack
 
 import matplotlib
+import psutil
 import pytest
 from tests.helpers import BLOBS, BNNOISE, PLUGINS, alive, background, cli, figures_by_run, wait_for
 
@@ -94,3 +95,24 @@ def test_a_finished_sweep_and_its_report_load_no_heavy_library(store, command):
         loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
         assert said in result.stdout
         assert loaded & {"torch", "pymc", "mlflow", "pandas"} == {"pandas"}
+
+
+def test_forked_workers_can_be_killed_and_interrupted(store):
+    sweep = [*BNNOISE, "train", "-m", *BLOBS, "seed=0,1", "method.validation=0", TWO]
+
+    def statuses():
+        return sorted(run.status for run in store.logged("1"))
+
+    with background([*sweep, "method.epochs=1000000"], stderr=subprocess.PIPE) as process:
+        wait_for(lambda: statuses() == ["RUNNING"] * 2)
+        command = psutil.Process(process.pid)
+        forks = [each for each in command.children() if each.cmdline() == command.cmdline()]
+        assert len(forks) == 2
+        forks[0].kill()
+        wait_for(lambda: statuses() == ["KILLED", "RUNNING", "RUNNING"])
+        family = command.children()
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(60) == 130
+        wait_for(lambda: not any(alive(each.pid) for each in family), 20)
+        assert "Traceback" not in process.stderr.read()
+    assert statuses() == ["KILLED"] * 3

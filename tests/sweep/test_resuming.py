@@ -66,3 +66,10 @@ def test_a_copied_method_file_keeps_its_runs(store, command):
         shutil.copytree(ROOT / "tests/released/mine", folder, copy_function=shutil.copyfile)
         printed = command("train", "--config-dir", folder, *BLOBS, "method=nearest")[1]
     assert "0 finished, 1 skipped" in printed
+
+
+def test_a_method_that_compiles_starts_first(store, command):
+    sweep = ["method=boosting,vi", "seed=0,1", "hydra.launcher.n_jobs=1"]
+    assert command("train", "-m", *BLOBS, *sweep)[0] == 0
+    started = [run.params["method"] for run in store.runs("bnnoise")]
+    assert started == ["vi", "boosting", "boosting", "vi"]

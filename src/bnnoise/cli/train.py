@@ -13,8 +13,8 @@ def main(arguments: list[str]) -> int:
     flags = parser().parse_intermixed_args(arguments)
     if answered(flags):
         return 0
-    failures = sweep(flags.overrides, flags.multirun, flags.config_dir, Progress()).failures
-    if failures:
+    summary = sweep(flags.overrides, flags.multirun, flags.config_dir, Progress(), own_process=True)
+    if failures := summary.failures:
         advice = "A run keeps its traceback.txt. The same command tries them again."
         print(*failures, advice, sep="\n", file=sys.stderr)
     return int(bool(failures))

@@ -17,10 +17,12 @@ from hydra.core.utils import JobReturn, run_job
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from bnnoise.methods.linear.classifier import LinearClassifier
 from bnnoise.parallel import room_for, start_worker
 from bnnoise.sweep.cluster import JobDied, whole_arrays
 from bnnoise.sweep.composition import Composer, on_cluster
 from bnnoise.sweep.planning import Job
+from bnnoise.sweep.preparation import make_method
 from bnnoise.sweep.process import own_workers
 from bnnoise.sweep.progress import Progress
 from bnnoise.sweep.worker import Outcome, Task, failure, for_hydra, leave_order, perform
@@ -61,12 +63,12 @@ def _announce(job: Job, outcome: Outcome, progress: Progress) -> None:
 
 
 def _launch_order(jobs: list[Job]) -> list[int]:
-    """Each method's first run on the first table leads. If it compiles, the other workers then
-    have other work than to wait for it.
+    """The first run of each method that compiles leads, so that other workers have other work
+    than to wait for it.
     """
     firsts: dict[str, int] = {}
     for index, job in enumerate(jobs):
-        if job.table == jobs[0].table:
+        if job.table == jobs[0].table and isinstance(make_method(job.settings), LinearClassifier):
             firsts.setdefault(job.settings.method.name, index)
     return list(dict.fromkeys([*firsts.values(), *range(len(jobs))]))
 

@@ -3,13 +3,9 @@
 import os
 import shutil
 import time
-from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
 
-from bnnoise.memory import importing
-from bnnoise.sweep.process import PRELOAD_ORDER
+from bnnoise.sweep.process import PRELOAD_ORDER, import_for_workers, import_methods
 
 
 def _ordered() -> list[str]:
@@ -21,14 +17,5 @@ def _ordered() -> list[str]:
     return names
 
 
-with importing():
-    for module in ("bnnoise.sweep.worker", "bnnoise.study.artifacts"):
-        import_module(module)
-    import_module("matplotlib.backends.backend_agg")
-    import_module("hydra.core.plugins").Plugins.instance()
-for name in _ordered():
-    # With numba, ArviZ takes a second to compile the helpers of its plots as PyMC imports it.
-    unneeded = ["numba"] * name.startswith("bnnoise.")
-    # The run reports a module that does not load.
-    with suppress(Exception), importing(without=unneeded):
-        import_module(getattr(resolve_name(name), "engine", name))
+import_for_workers()
+import_methods(_ordered())

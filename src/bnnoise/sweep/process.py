@@ -8,14 +8,18 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from unittest.mock import patch
 
 import psutil
 
+from bnnoise.memory import importing
 from bnnoise.parallel import ONE_THREAD, allow_replaced_workers
 
 PRELOAD_ORDER = "BNNOISE_PRELOAD_ORDER"
@@ -42,16 +46,11 @@ def preloading(methods: set[str] | None = None) -> Iterator[Preload]:
     if methods is not None:
         preload(methods)
     servers = _start_fork_server(order)
-
-    from joblib.externals.loky.backend import context
-
-    usual = context.get_start_method()
-    context.set_start_method("forkserver", force=True)
     try:
-        yield preload
+        with _start_method("forkserver"):
+            yield preload
     finally:
         shutil.rmtree(order.parent, ignore_errors=True)
-        context.set_start_method(usual, force=True)
         # It would go on importing, and hand a later sweep the modules as they are now.
         for server in servers:
             with suppress(psutil.NoSuchProcess):
@@ -59,6 +58,51 @@ def preloading(methods: set[str] | None = None) -> Iterator[Preload]:
                 # multiprocessing must find it dead, and reap it itself.
                 while server.status() != psutil.STATUS_ZOMBIE:
                     time.sleep(0.005)
+
+
+@contextmanager
+def forking() -> Iterator[Preload]:
+    """As `preloading`, but workers fork from this process, and so import nothing a second time.
+
+    They also inherit its threads' locks and its connections, so it must have none of a user's.
+    """
+
+    def preload(modules: Iterable[str]) -> None:
+        import_for_workers()
+        import_methods(modules)
+
+    with _start_method("fork"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`fork` start method should not be used")
+        yield preload
+
+
+def import_for_workers() -> None:
+    with importing():
+        for module in ("bnnoise.sweep.worker", "bnnoise.study.artifacts"):
+            import_module(module)
+        import_module("matplotlib.backends.backend_agg")
+        import_module("hydra.core.plugins").Plugins.instance()
+
+
+def import_methods(names: Iterable[str]) -> None:
+    for name in names:
+        # With numba, ArviZ takes a second to compile the helpers of its plots as PyMC imports it.
+        unneeded = ["numba"] * name.startswith("bnnoise.")
+        # The run reports a module that does not load.
+        with suppress(Exception), importing(without=unneeded):
+            import_module(getattr(resolve_name(name), "engine", name))
+
+
+@contextmanager
+def _start_method(name: str) -> Iterator[None]:
+    from joblib.externals.loky.backend import context
+
+    usual = context.get_start_method()
+    context.set_start_method(name, force=True)
+    try:
+        yield
+    finally:
+        context.set_start_method(usual, force=True)
 
 
 def _start_fork_server(order: Path) -> list[psutil.Process]:

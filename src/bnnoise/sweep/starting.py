@@ -1,20 +1,28 @@
 """Where the command and `run_sweep` meet. It imports nothing heavy, so workers can start early."""
 
+import os
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bnnoise.sweep.composition import composing, is_multirun, is_search
-from bnnoise.sweep.process import preloading
+from bnnoise.sweep.composition import Composer, composing, is_multirun, is_search
+from bnnoise.sweep.process import forking, preloading
 from bnnoise.sweep.progress import Progress
-from bnnoise.tracking.scribe import scribing
+from bnnoise.tracking.scribe import is_embedded, scribing
 
 if TYPE_CHECKING:
     from bnnoise.sweep.executing import Summary
 
+_UNFORKABLE = ("device", "embedder", "_target_")
+
 
 def sweep(
-    overrides: list[str], multirun: bool, config_dir: str | Path | None, progress: Progress
+    overrides: list[str],
+    multirun: bool,
+    config_dir: str | Path | None,
+    progress: Progress,
+    own_process: bool = False,
 ) -> "Summary":
     """Plans all runs, and does those that are not finished. `overrides` are in Hydra's grammar."""
     with composing(overrides, config_dir, multirun) as composer:
@@ -24,11 +32,24 @@ def sweep(
 
             return search(composer, config, progress)
         parallel = is_multirun(config) and config.hydra.launcher.get("n_jobs", 1) != 1
+        forks = parallel and own_process and _may_fork(composer, runs)
+        # A fork server takes the second core. And a sweep with a store may have nothing to write.
+        scribe_first = not parallel or (forks and not Path("mlruns/mlflow.db").exists())
         with (
-            preloading() if parallel else nullcontext() as preload,
-            # A sweep's second core is taken, and its scribe starts once there is work.
-            scribing() if not parallel else nullcontext(),
+            (forking if forks else preloading)() if parallel else nullcontext() as preload,
+            scribing() if scribe_first else nullcontext(),
         ):
             from bnnoise.sweep.executing import execute
 
             return execute(composer, config, runs, progress, preload=preload)
+
+
+def _may_fork(composer: Composer, runs: list[list[str]]) -> bool:
+    """Whether planning will leave nothing that a fork breaks: a GPU, a connection, or threads."""
+    return (
+        sys.platform == "linux"
+        and is_embedded(os.environ.get("MLFLOW_TRACKING_URI"))
+        and not composer.import_paths
+        and not {"mlflow", "torch"} & sys.modules.keys()
+        and not any(word in each for run in runs for each in run for word in _UNFORKABLE)
+    )
