@@ -20,7 +20,7 @@ def test_the_python_pages_examples_run_as_printed(store):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"(?s)(`+).*?\1", "", page.read_text())
-    for link in re.findall(r"\]\((?!http)([^)]+)\)", prose):
+    for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', prose):
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
         assert target.exists(), link
