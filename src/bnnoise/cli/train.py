@@ -13,7 +13,7 @@ def main(arguments: list[str]) -> int:
     flags = parser().parse_intermixed_args(arguments)
     if answered(flags):
         return 0
-    summary = sweep(flags.overrides, flags.multirun, flags.config_dir, Progress(), own_process=True)
+    summary = sweep(flags.overrides, flags.multirun, flags.config_dir, Progress(), as_command=True)
     if failures := summary.failures:
         advice = "A run keeps its traceback.txt. The same command tries them again."
         print(*failures, advice, sep="\n", file=sys.stderr)

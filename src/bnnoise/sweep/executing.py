@@ -60,6 +60,9 @@ def execute(
         store.open()
     jobs = check_tables(jobs, progress.say if describe else lambda _: None)
     if store.database:
+        if preload and scribe.address and not store.database.exists():
+            # All runs are to do, and the scribe may still be making a blank store.
+            preload(composer.method_targets(runs))
         store.open()
     waiting = unfinished(jobs, store, progress.say)
     for job in waiting if config.hydra.job.chdir else []:
@@ -75,6 +78,8 @@ def execute(
 
     outcomes = []
     if len(waiting) == 1 and not is_multirun(config):
+        if preload:
+            preload(composer.method_targets([waiting[0].overrides]))
         outcomes = [run_alone(composer, waiting[0], store, progress)]
     elif waiting:
         preparation.read_table.cache_clear()

@@ -66,14 +66,14 @@ def forking() -> Iterator[Preload]:
 
     They also inherit its threads' locks and its connections, so it must have none of a user's.
     """
-
-    def preload(modules: Iterable[str]) -> None:
-        import_for_workers()
-        import_methods(modules)
-
     with _start_method("fork"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`fork` start method should not be used")
-        yield preload
+        yield import_here
+
+
+def import_here(methods: Iterable[str]) -> None:
+    import_for_workers()
+    import_methods(methods)
 
 
 def import_for_workers() -> None:

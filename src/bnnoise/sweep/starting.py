@@ -2,12 +2,13 @@
 
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bnnoise.memory import importing
 from bnnoise.sweep.composition import Composer, composing, is_multirun, is_search
-from bnnoise.sweep.process import forking, preloading
+from bnnoise.sweep.process import Preload, forking, import_here, preloading
 from bnnoise.sweep.progress import Progress
 from bnnoise.tracking.scribe import is_embedded, scribing
 
@@ -22,7 +23,7 @@ def sweep(
     multirun: bool,
     config_dir: str | Path | None,
     progress: Progress,
-    own_process: bool = False,
+    as_command: bool = False,
 ) -> "Summary":
     """Plans all runs, and does those that are not finished. `overrides` are in Hydra's grammar."""
     with composing(overrides, config_dir, multirun) as composer:
@@ -32,14 +33,18 @@ def sweep(
 
             return search(composer, config, progress)
         parallel = is_multirun(config) and config.hydra.launcher.get("n_jobs", 1) != 1
-        forks = parallel and own_process and _may_fork(composer, runs)
-        # A fork server takes the second core. And a sweep with a store may have nothing to write.
-        scribe_first = not parallel or (forks and not Path("mlruns/mlflow.db").exists())
-        with (
-            (forking if forks else preloading)() if parallel else nullcontext() as preload,
-            scribing() if scribe_first else nullcontext(),
-        ):
-            from bnnoise.sweep.executing import execute
+        # A program that calls the command is not the command's own process.
+        own_process = as_command and not {"mlflow", "torch"} & sys.modules.keys()
+        with ExitStack() as stack:
+            forks = parallel and own_process and _may_fork(composer, runs)
+            preload: Preload | None = import_here if own_process else None
+            if parallel:
+                preload = stack.enter_context(forking() if forks else preloading())
+            # A fork server takes the second core. And a sweep with a store may have no work.
+            if not parallel or (forks and not Path("mlruns/mlflow.db").exists()):
+                stack.enter_context(scribing())
+            with importing() if own_process else nullcontext():
+                from bnnoise.sweep.executing import execute
 
             return execute(composer, config, runs, progress, preload=preload)
 
@@ -50,6 +55,5 @@ def _may_fork(composer: Composer, runs: list[list[str]]) -> bool:
         sys.platform == "linux"
         and is_embedded(os.environ.get("MLFLOW_TRACKING_URI"))
         and not composer.import_paths
-        and not {"mlflow", "torch"} & sys.modules.keys()
         and not any(word in each for run in runs for each in run for word in _UNFORKABLE)
     )

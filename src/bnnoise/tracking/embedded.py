@@ -69,7 +69,7 @@ def prepare(database: Path, create: bool = True) -> None:
             raise InputError(emptied)
         print(f"Warning: {emptied} Starting a new store.", file=sys.stderr)
     try:
-        revision, blank = _revision(database), _blank()
+        revision, blank = _revision(database), blank_store()
         if revision != (_revision(blank) if blank else _latest_revision()):
             _migrate(database, revision, blank)
         _follow_move(database)
@@ -103,7 +103,7 @@ def _latest_revision() -> str:
     return schema._get_latest_schema_revision()
 
 
-def _blank() -> Path | None:
+def blank_store() -> Path | None:
     """An empty store of the installed MLflow, kept so that a new store replays no migration."""
     blank = user_cache_path("bnnoise") / f"mlflow-{version('mlflow')}.db"
     with suppress(OSError, sqlite3.Error):

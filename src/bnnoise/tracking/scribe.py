@@ -102,6 +102,8 @@ def _serve(descriptor: int) -> None:
     with importing(without=["numpy", "pandas", "scipy"]):
         import_module(MLFLOW)
         import_module("sqlalchemy.orm").configure_mappers()
+    # While the command still imports. It is named, since that module imports this one.
+    import_module("bnnoise.tracking.embedded").blank_store()
     while True:
         with suppress(Exception), Connection(door.accept()[0].detach()) as line:
             function, arguments, named = line.recv()

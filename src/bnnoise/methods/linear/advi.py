@@ -31,12 +31,15 @@ class Advi:
             build(shape, adam) as self.model,
         ):
             self.learning_rate = pytensor.shared(np.float32(0))
-            inference = pm.FullRankADVI() if shape.correlated else pm.ADVI()
-            self.parameters = inference.approx.groups[0].shared_params
-            if adam:
-                self._start_at_unit_scale()
-            optimiser = self._adam if adam else self._adagrad
-            self.step = _compile(inference.objective.updates(obj_optimizer=optimiser), adam)
+            # What PyMC evaluates once on the way is not worth compiling.
+            with pytensor.config.change_flags(cxx=""):
+                inference = pm.FullRankADVI() if shape.correlated else pm.ADVI()
+                self.parameters = inference.approx.groups[0].shared_params
+                if adam:
+                    self._start_at_unit_scale()
+                optimiser = self._adam if adam else self._adagrad
+                updates = inference.objective.updates(obj_optimizer=optimiser)
+            self.step = _compile(updates, adam)
         self._initial = {each: each.get_value() for each in self.step.get_shared()}
 
     @classmethod

@@ -43,6 +43,9 @@ with quiet():
 
 __all__ = ["compile_mode", "compiling", "pm", "pt", "pytensor", "quiet"]
 
+# Debugging symbols and newer standards' headers only slow the compiler. A user's flags follow.
+_QUICKER = "-g0 -std=gnu++11 "
+
 
 @contextmanager
 def compiling() -> Iterator[None]:
@@ -55,8 +58,7 @@ def compiling() -> Iterator[None]:
                 stacklevel=1,
             )
         compiler = "" if fault else pytensor.config.cxx
-        # Debugging symbols only slow the compiler. The user's own flags come later, and win.
-        flags = f"-g0 {pytensor.config.gcc__cxxflags.removeprefix('-g0 ')}"
+        flags = _QUICKER + pytensor.config.gcc__cxxflags.removeprefix(_QUICKER)
         with pytensor.config.change_flags(cxx=compiler, gcc__cxxflags=flags):
             yield
 
@@ -90,7 +92,7 @@ def _compiler_fault(compiler: str) -> str | None:
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(noise), redirect_stderr(noise):
         try:
             flags = GCC_compiler.compile_args()
-            source = "#include <Python.h>\n#include <iostream>\n"
+            source = "#include <Python.h>\n#include <vector>\n"
             GCC_compiler.compile_str("trial", source, folder, preargs=flags, py_module=False)
         except Exception as error:
             # After the status and the command line come the compiler's own words.
