@@ -83,7 +83,7 @@ def test_approximations_match_nuts(model):
 
 def test_sgmcmc_matches_nuts():
     model = SGMCMC(members=300, cycle_steps=60, step_size=0.1, epochs=50, **AS_A_LINE).fit(X, Y)
-    ours, theirs = (each.sample(PROBES, 300)[..., 1] for each in (model, nuts()))
+    ours, theirs = model.sample(PROBES, 300)[..., 1], nuts().sample(PROBES, 2000)[..., 1]
     np.testing.assert_allclose(ours.mean(0), theirs.mean(0), atol=0.015)
     np.testing.assert_allclose(ours.std(0), theirs.std(0), rtol=0.25)
 
