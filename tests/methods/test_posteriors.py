@@ -191,3 +191,8 @@ def test_a_weight_counts_as_that_many_rows():
         repeated = Likelihood.of(X.repeat(counts, 0), y.repeat(counts), rng)
         np.testing.assert_allclose(weighted.mode(0 * at, 1), repeated.mode(0 * at, 1), atol=1e-6)
         np.testing.assert_allclose(weighted.curvature(at), repeated.curvature(at))
+
+
+def test_the_first_step_that_a_process_compiles_runs_in_c():
+    code = "from bnnoise.methods.linear.advi import *; print(Advi.as_pm_fit(Shape(2, 1)).step.vm)"
+    assert "CVM" in subprocess.check_output([sys.executable, "-c", code], text=True)

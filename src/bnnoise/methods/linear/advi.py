@@ -8,7 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from bnnoise.methods.linear.backend import compile_mode, compiling, pm, pt, pytensor, quiet
+from bnnoise.methods.linear.backend import (
+    compile_mode,
+    compiling,
+    interpreting,
+    pm,
+    pt,
+    pytensor,
+    quiet,
+)
 from bnnoise.methods.linear.model import Shape, build
 
 __all__ = ["Advi", "Shape"]
@@ -32,7 +40,7 @@ class Advi:
         ):
             self.learning_rate = pytensor.shared(np.float32(0))
             # What PyMC evaluates once on the way is not worth compiling.
-            with pytensor.config.change_flags(cxx=""):
+            with interpreting():
                 inference = pm.FullRankADVI() if shape.correlated else pm.ADVI()
                 self.parameters = inference.approx.groups[0].shared_params
                 if adam:

@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from bnnoise.errors import CompilerWarning
@@ -41,7 +42,7 @@ with quiet():
     import pytensor
     import pytensor.tensor as pt
 
-__all__ = ["compile_mode", "compiling", "pm", "pt", "pytensor", "quiet"]
+__all__ = ["compile_mode", "compiling", "interpreting", "pm", "pt", "pytensor", "quiet"]
 
 # Debugging symbols and newer standards' headers only slow the compiler. A user's flags follow.
 _QUICKER = "-g0 -std=gnu++11 "
@@ -61,6 +62,15 @@ def compiling() -> Iterator[None]:
         flags = _QUICKER + pytensor.config.gcc__cxxflags.removeprefix(_QUICKER)
         with pytensor.config.change_flags(cxx=compiler, gcc__cxxflags=flags):
             yield
+
+
+@contextmanager
+def interpreting() -> Iterator[None]:
+    """For a while within `compiling`."""
+    # This module decides at its import, and for good, whether there is a compiler.
+    import_module("pytensor.link.c.cvm")
+    with pytensor.config.change_flags(cxx=""):
+        yield
 
 
 def compile_mode() -> str | None:
