@@ -67,8 +67,9 @@ def compiling() -> Iterator[None]:
 @contextmanager
 def interpreting() -> Iterator[None]:
     """For a while within `compiling`."""
-    # This module decides at its import, and for good, whether there is a compiler.
-    import_module("pytensor.link.c.cvm")
+    if pytensor.config.cxx:
+        # Or the first function would decide, for good, that there is no loop in C.
+        import_module("pytensor.link.c.cvm")
     with pytensor.config.change_flags(cxx=""):
         yield
 
