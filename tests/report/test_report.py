@@ -108,6 +108,21 @@ def test_runs_whose_other_settings_differ_are_never_averaged():
     assert [each.slug for each in found] == ["t-fair-draws-5", "t-fair-draws-50"]
 
 
+def test_tables_of_one_name_are_told_apart_by_folder_or_else_by_content():
+    paths = {"a": "x/dogs/t.csv", "b": "x/leaves/t.csv", "c": "x/leaves/t.csv", "d": "t.csv"}
+    runs = [
+        replace(run("mcd", 0, 0.9, **{"data.path": path}), data_hash=content)
+        for content, path in paths.items()
+    ]
+    found = studies(collect(runs), RATE)
+    assert [each.title for each in found] == [
+        "dogs/t, protocol fair",
+        *(f"t, protocol fair, content {content}" for content in "bcd"),
+    ]
+    assert [each.slug for each in found] == [f"t-fair-content-{content}" for content in paths]
+    assert study(runs[:1]).title == "t, protocol fair"
+
+
 def test_any_swept_setting_can_be_the_axis():
     runs = [
         run("mcd", r, n / 2000, **{"data.train_size": str(n)})

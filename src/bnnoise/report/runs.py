@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -193,19 +194,32 @@ def studies(runs: Runs, axis: str, metric: Metric | None = None) -> list[Study]:
         key for key in shared if frame.groupby(["data", "protocol"])[key].nunique().max() > 1
     ]
     ambiguous = frame.groupby("data")["data_hash"].nunique() > 1
+    folders = _telling_folders(frame)
     found, slugs = [], Counter[str]()
     for _, group in frame.groupby(["data", "protocol", "data_hash", *shared], dropna=False):
         first = group.iloc[0]
         details = [f"{key}={first[key]}" for key in telling if pd.notna(first[key])]
-        details += [f"content {first['data_hash'][:8]}"] * int(ambiguous[first["data"]])
-        title = ", ".join([first["data"], f"protocol {first['protocol']}", *details])
-        slug = slugify("-".join([first["data"], first["protocol"], *details]), slugs)
+        content = [f"content {first['data_hash'][:8]}"] * int(ambiguous[first["data"]])
+        slug = slugify("-".join([first["data"], first["protocol"], *details, *content]), slugs)
+        folder = folders.get((first["data"], first["data_hash"]))
+        name, content = (f"{folder}/{first['data']}", []) if folder else (first["data"], content)
+        title = ", ".join([name, f"protocol {first['protocol']}", *details, *content])
         general = [key for key in shared if not key.startswith("data.") or key in _SPLITTING]
         context = tuple(
             (key, str(first[key])) for key in ["protocol", *general] if pd.notna(first[key])
         )
         found.append(Study(group, axis, title, slug, context, metric))
     return sorted(found, key=lambda study: not study.replicates_paper)
+
+
+def _telling_folders(frame: pd.DataFrame) -> dict[tuple[str, str], str]:
+    """By name and hash, the folder of each table that it tells from others of the same name."""
+    tables = frame.reindex(columns=["data", "data_hash", "data.path"]).astype("string").fillna("")
+    tables = tables.drop_duplicates(["data", "data_hash"])
+    tables["folder"] = [PurePath(path).parent.name for path in tables["data.path"]]
+    namesakes = tables[tables.duplicated("data", keep=False)]
+    told = namesakes.drop_duplicates(["data", "folder"], keep=False)
+    return told.set_index(["data", "data_hash"])["folder"].to_dict()
 
 
 def slugify(text: str, used: Counter[str]) -> str:
