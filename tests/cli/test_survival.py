@@ -40,6 +40,18 @@ def test_kills_lose_and_double_nothing(folder, command, monkeypatch):
     assert [run.status for run in Store().runs("bnnoise")] == ["KILLED"] * 4 + ["FINISHED"] * 4
 
 
+def test_a_reader_that_leaves_stops_a_sweep_in_one_line_and_loses_nothing(store, command):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with background([*BNNOISE, *SWEEP, TWO], **pipes) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        (said,) = process.stderr.read().splitlines()
+        assert "nothing reads the output" in said and process.wait() == 141
+    assert command(*SWEEP, ONE)[0] == 0
+    states = [run.status for run in store.runs("bnnoise")]
+    assert [state for state in states if state != "KILLED"] == ["FINISHED"] * 2
+
+
 def test_dead_workers_stop_nothing(store):
     result = cli(*SWEEP, "noise.rate=0", "method.mishap=die_once,none,die", TWO)
     assert result.returncode == 1

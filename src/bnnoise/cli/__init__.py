@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -41,6 +42,11 @@ def main(argv: list[str] | None = None) -> int:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:
+        # Or Python's last flush would fail as well.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        print("Stopped, perhaps unfinished: nothing reads the output any more.", file=sys.stderr)
+        return 141
     except OSError as error:
         print(f"error: {error}. Check the folder's permissions and free space.", file=sys.stderr)
         return 1
