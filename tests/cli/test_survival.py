@@ -40,14 +40,19 @@ def test_kills_lose_and_double_nothing(folder, command, monkeypatch):
     assert [run.status for run in Store().runs("bnnoise")] == ["KILLED"] * 4 + ["FINISHED"] * 4
 
 
-def test_a_reader_that_leaves_stops_a_sweep_in_one_line_and_loses_nothing(store, command):
+def test_a_reader_that_leaves_stops_a_sweep_in_one_line_and_loses_nothing(folder, store, command):
+    sweep = [*SWEEP, "noise.rate=0", "method.mishap=wait,outlive"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with background([*BNNOISE, *SWEEP, TWO], **pipes) as process:
-        process.stdout.readline()
+    with background([*BNNOISE, *sweep, TWO], **pipes) as process:
+        wait_for(lambda: any(folder.glob("waiting-*")))
         process.stdout.close()
-        (said,) = process.stderr.read().splitlines()
-        assert "nothing reads the output" in said and process.wait() == 141
-    assert command(*SWEEP, ONE)[0] == 0
+        # One run ends well before the other, so the progress thread finds the pipe closed.
+        (folder / "go").touch()
+        (folder / "died").touch()
+        said = process.stderr.read()
+        assert said.count("\n") == 1 and "nothing reads the output" in said, said
+        assert process.wait() == 141
+    assert command(*sweep, ONE)[0] == 0
     states = [run.status for run in store.runs("bnnoise")]
     assert [state for state in states if state != "KILLED"] == ["FINISHED"] * 2
 

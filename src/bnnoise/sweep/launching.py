@@ -198,10 +198,15 @@ class Sweep:
         """The notes lie under the store's folder, which a cluster's nodes share."""
         parent, over = self.store.folder / "locks", Event()
         parent.mkdir(parents=True, exist_ok=True)
+        errors: list[Exception] = []
 
         def watch() -> None:
-            while not over.wait(0.2):
-                self._read_notes()
+            try:
+                while not over.wait(0.2):
+                    self._read_notes()
+            except Exception as error:
+                # Only the caller's thread can report it, a closed pipe for one.
+                errors.append(error)
 
         with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as notes:
             self._notes = Path(notes)
@@ -212,6 +217,8 @@ class Sweep:
             finally:
                 over.set()
                 watcher.join()
+        if errors:
+            raise errors[0]
 
 
 def outcome_line(job: Job, outcome: Outcome) -> str:
