@@ -13,8 +13,10 @@ from bnnoise.data.splitting import split, stratified_subsample
 from bnnoise.errors import InputError
 from bnnoise.evaluation import metrics
 from bnnoise.evaluation.predictive import Predictive
-from bnnoise.methods.base import chunks, fit_with_groups, seeded_clone
+from bnnoise.methods.base import chunks, fit_with_groups
+from bnnoise.methods.input_shapes import shaped_for
 from bnnoise.noise.corruption import OwnModel, class_flips, corrupt
+from bnnoise.study.any_method import configured, sample_probabilities, transition_matrix
 from bnnoise.study.result import RunResult
 from bnnoise.study.settings import Settings
 
@@ -99,11 +101,15 @@ def run(
         X, encoded = features, lambda rows: rows
     else:
         encoder = Encoder(settings.method.encoding)
-        X, encoded = encoder.fit_transform(features, y), encoder.transform
+        X = shaped_for(method, encoder.fit_transform(features, y), encoder.input_shape_)
+
+        def encoded(rows: Any) -> Any:
+            return shaped_for(method, encoder.transform(rows), encoder.input_shape_)
+
     X_test = encoded(test.features)
     del features
 
-    model = _configured(method, settings, int(model_rng.integers(2**31)))
+    model = configured(method, settings, int(model_rng.integers(2**31)))
     started = time.perf_counter()
     fit_with_groups(model, X, y, groups)
     fitted = time.perf_counter()
@@ -114,14 +120,14 @@ def run(
     def predicted(inputs: Any, labels: np.ndarray) -> Predictive:
         parts = chunks(len(labels), draws * classes)
         return Predictive.from_chunks(
-            (_sample(model, inputs[part], draws, classes) for part in parts), labels
+            (sample_probabilities(model, inputs[part], draws, classes) for part in parts), labels
         )
 
     predictive = predicted(X_test, test.labels)
     facts |= {"fit_seconds": fitted - started, "predict_seconds": time.perf_counter() - fitted}
     if validation is not None:
         held_out = predicted(encoded(validation.features), validation.labels)
-        facts |= metrics.on_noisy_labels(held_out, _flips(model, classes))
+        facts |= metrics.on_noisy_labels(held_out, transition_matrix(model, classes))
     facts |= {name: float(metric(predictive)) for name, metric in plugins.metrics.items()}
 
     rows, confidence, correct = metrics.reliability(predictive)
@@ -133,32 +139,3 @@ def run(
         {name: values.round(4).tolist() for name, values in curves.items()},
         make_artifacts(settings, test, predictive, getattr(model, "history_", {}), has_posterior),
     )
-
-
-def _flips(model: Any, classes: int) -> np.ndarray:
-    """Return a model's transition matrix over all classes, or the identity if it has none."""
-    flips = np.eye(classes)
-    if hasattr(model, "flips_"):
-        flips[np.ix_(model.classes_, model.classes_)] = model.flips_
-    return flips
-
-
-def _configured(method: Any, settings: Settings, seed: int) -> Any:
-    """Clone a method with the run's seed and device, wherever its settings leave them open."""
-    model = seeded_clone(method, seed)
-    if model.get_params().get("device") == "cpu":
-        model.set_params(device=settings.device)
-    return model
-
-
-def _sample(model: Any, X: np.ndarray, draws: int, classes: int) -> np.ndarray:
-    """Return probabilities by draw, row and class, from a method or any other classifier."""
-    if hasattr(model, "sample"):
-        known = model.sample(X, draws)
-    elif hasattr(model, "predict_proba"):
-        known = model.predict_proba(X)[None]
-    else:
-        known = (model.predict(X)[:, None] == model.classes_)[None]
-    everything = np.zeros((draws, len(X), classes), np.float32)
-    everything[..., model.classes_] = known
-    return everything

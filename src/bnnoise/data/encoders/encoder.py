@@ -220,6 +220,11 @@ class Encoder(TransformerMixin, BaseEstimator):
         return pd.DataFrame(matrix, columns=getattr(self, "feature_names_in_", names))
 
     @property
+    def input_shape_(self) -> tuple[int, ...]:
+        """The shape in which a network takes one encoded row."""
+        return (len(self.coding_.names()),)
+
+    @property
     def parts_(self) -> dict[str, Any]:
         """The fitted encoder of each column, by the column's name."""
         return self.coding_.parts
