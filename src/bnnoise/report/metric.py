@@ -25,7 +25,7 @@ class Metric:
     @property
     def in_percent(self) -> bool:
         """Whether the metric is an accuracy, which is shown in percent."""
-        return self.name in directions.HIGHER
+        return self.name in directions.ACCURACIES
 
     @property
     def label(self) -> str:

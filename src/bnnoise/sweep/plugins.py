@@ -20,7 +20,7 @@ from bnnoise.sweep.reloading import targets_in, unload_edited
 # The columns of runs.csv, which a metric of the user's must not replace.
 _TAKEN = {"run_id", "data", "data_hash", "protocol", "method", "seed", "code", "draws", "device"}
 _TAKEN |= {"rerun", "series", "x", "noise_rate", "noise_type"}
-_TAKEN |= directions.HIGHER | directions.LOWER | directions.NEITHER
+_TAKEN |= (directions.HIGHER | directions.LOWER | directions.NEITHER) - directions.REPLACEABLE
 
 
 def with_plugins_apart(config: dict[str, Any]) -> dict[str, Any]:
