@@ -27,6 +27,8 @@ data:
   validation_size: 0.0 # the share of the noisy training rows to hold out, for tuning
   truth: null # a column or a file with the true labels, to score on
   test_path: null # a test table, in place of a split
+  ood_classes: [] # classes to keep out of training, and to score as out of distribution, or
+  ood_path: null # other data with the same columns, to score so
   # How to read the file. null lets the file decide.
   id: null
   header: null
@@ -55,6 +57,7 @@ noise:
   class_rates: null # for labels=class: a rate for each class, or
   matrix: null # the chance that each true class (row) gets each label (column)
   as_given: false # true leaves those unscaled; set for you when you give no rate
+  test_rate: 0.0 # feature noise on the test rows, of the model that noise.features names
 
 tracking:
   experiment: bnnoise

@@ -67,6 +67,8 @@ class Dataset:
         The classes that only `truth` or `test` has. Their indices follow those of `classes`.
     test : Dataset or None
         A separate table of test rows, on which a sweep's runs are scored.
+    ood : Dataset or None
+        The rows that a sweep's runs score as out of distribution.
     """
 
     name: str
@@ -87,6 +89,7 @@ class Dataset:
     truth: np.ndarray | None = field(default=None, repr=False)
     other_classes: tuple[str, ...] = field(default=(), repr=False)
     test: "Dataset | None" = field(default=None, repr=False)
+    ood: "Dataset | None" = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -102,7 +105,7 @@ class Dataset:
         Returns
         -------
         Dataset
-            Those rows in that order, with the same classes and without a `test` table.
+            Those rows in that order, with the same classes and without `test` and `ood`.
         """
         return replace(
             self,
@@ -115,6 +118,7 @@ class Dataset:
             groups=None if self.groups is None else self.groups[index],
             truth=None if self.truth is None else self.truth[index],
             test=None,
+            ood=None,
         )
 
     def places(self, numbers: ArrayLike) -> np.ndarray:
@@ -173,6 +177,8 @@ class Dataset:
             digest.update(b"truth" + self.truth.astype("<i8").tobytes())
         if self.test is not None:
             digest.update(self.test.content_hash.encode())
+        if self.ood is not None:
+            digest.update(b"ood" + self.ood.content_hash.encode())
         return digest.hexdigest()
 
     @cached_property

@@ -17,6 +17,7 @@ from bnnoise.data.io.own_files import unguarded
 from bnnoise.data.io.sources import errors_naming_file, printable, read_source, source_file
 from bnnoise.data.loading import read_dataset
 from bnnoise.data.notes import Caution, quoted
+from bnnoise.data.out_of_distribution import hold_out_classes, with_other_data
 from bnnoise.data.raw_table import caseless
 from bnnoise.data.read_options import DeviceOptions, ReadOptions
 from bnnoise.data.row_join import column_among, read_row_file
@@ -28,10 +29,13 @@ class GroundTruth(NamedTuple):
     """The settings that say what a run is scored on.
 
     `truth` names a column or a file of true labels, and `test_path` names a table of test rows.
+    The rows of `ood_classes`, or those at `ood_path`, are scored as out of distribution.
     """
 
     truth: str | None = None
     test_path: str | None = None
+    ood_classes: tuple[str, ...] = ()
+    ood_path: str | None = None
 
 
 def read_with_ground_truth(
@@ -64,6 +68,11 @@ def read_with_ground_truth(
     if scoring.test_path:
         with errors_naming_file(scoring.test_path):
             data = _with_test(data, scoring.test_path, column, options)
+    if scoring.ood_classes:
+        data = hold_out_classes(data, scoring.ood_classes, options.keep_case)
+    if scoring.ood_path:
+        with errors_naming_file(scoring.ood_path):
+            data = with_other_data(data, scoring.ood_path, options)
     return data
 
 

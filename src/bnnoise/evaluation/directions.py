@@ -8,8 +8,10 @@ ACCURACIES = {"accuracy", "balanced_accuracy", "draw_accuracy_mean", "validation
 _UNCERTAINTY_HIGHER = {
     *("error_auroc", "error_auroc_mi", "ood_auroc", "ood_auroc_mi"),
     *("noise_auroc", "noise_auroc_mi", "noise_auroc_loss"),
+    *("label_noise_auroc", "label_noise_auroc_mi", "label_noise_auroc_loss"),
 }
 _UNCERTAINTY_LOWER = {"aurc", "aurc_mi", "ood_fpr95", "ood_fpr95_mi"}
+_UNCERTAINTY_FACTS = {"ood_rows", "test_cells_changed", "corrupted_rows", "clean_rows"}
 
 HIGHER = ACCURACIES | _UNCERTAINTY_HIGHER
 LOWER = {"nll", "brier", "ece", "validation_nll", "fit_seconds", "predict_seconds"}
@@ -20,9 +22,9 @@ NEITHER = {
     *("labels_changed", "labels_wrong", "cells_changed", "train_rows", "test_rows"),
     *("draw_accuracy", "estimated_noise_rate", "converged", "forget_rate"),
     *("learned_prior_sigma", "r_hat", "effective_size", "divergences"),
-    *("ood_rows", "test_cells_changed"),
+    *_UNCERTAINTY_FACTS,
 }
 
 # Earlier releases let a user's own metric have one of these names, so it still may. It then takes
 # the place of the bundled one.
-REPLACEABLE = _UNCERTAINTY_HIGHER | _UNCERTAINTY_LOWER | {"ood_rows", "test_cells_changed"}
+REPLACEABLE = _UNCERTAINTY_HIGHER | _UNCERTAINTY_LOWER | _UNCERTAINTY_FACTS

@@ -19,7 +19,7 @@ def score(predictive: Predictive, has_posterior: bool = True) -> dict[str, float
     """
     counts = confusion(predictive)
     present = counts.sum(1) > 0
-    true = predictive.mean[np.arange(len(predictive.labels)), predictive.labels]
+    true = predictive.label_probability
     rows, confidence, correct = reliability(predictive)
     total, aleatoric = entropy(predictive.mean).mean(), predictive.aleatoric.mean()
     squared_error = ((predictive.mean**2).sum(1) - 2 * true + 1).mean()

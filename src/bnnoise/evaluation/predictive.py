@@ -8,6 +8,8 @@ import numpy as np
 
 # The posterior samples of the first rows are kept whole, up to this many numbers.
 MOST_KEPT_VALUES = 1_000_000
+# The relative error of an entropy that was computed in single precision.
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,24 @@ class Predictive:
     def label_sd(self) -> np.ndarray:
         """Each row's √(q(1 − q)), for its `confidence` q: the spread of a sampled label."""
         return np.sqrt(self.confidence * (1 - self.confidence))
+
+    @property
+    def label_probability(self) -> np.ndarray:
+        """The predictive probability of each row's label, with the shape (rows,)."""
+        return self.mean[np.arange(len(self.labels)), self.labels]
+
+    @property
+    def entropy(self) -> np.ndarray:
+        """Each row's total uncertainty: the entropy of `mean` in nats, with the shape (rows,)."""
+        return np.abs(entropy(self.mean))
+
+    @property
+    def mutual_information(self) -> np.ndarray:
+        """Each row's epistemic uncertainty, `entropy` minus `aleatoric`, with the shape (rows,)."""
+        total = self.entropy
+        difference = total - self.aleatoric
+        # Where the samples agree, only rounding is left, and it must not rank the rows.
+        return np.where(difference > _ROUNDING * total, difference, 0.0)
 
 
 def entropy(probabilities: np.ndarray) -> np.ndarray:

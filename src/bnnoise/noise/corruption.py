@@ -76,6 +76,8 @@ class Noise:
         Whether to apply the class rates or the matrix as they stand. Otherwise they are scaled so
         that the overall rate of all labels is wrong. If you give one of them and no overall rate,
         it applies as it stands anyway.
+    test_rate : float, default=0.0
+        The rate of feature noise on the test rows of a sweep's runs. `corrupt` ignores it.
 
     Raises
     ------
@@ -103,6 +105,7 @@ class Noise:
     class_rates: list[Share] | dict[str, Share] | None = None
     matrix: list[list[Share]] | None = None
     as_given: bool = False
+    test_rate: Share = 0.0
 
     @property
     def rate_for_labels(self) -> float:
@@ -171,6 +174,7 @@ def corrupt(
     *,
     own_labels: OwnModel | None = None,
     own_features: OwnModel | None = None,
+    reference: Dataset | None = None,
 ) -> Corruption:
     """Inject label noise, feature noise or both into a copy of a dataset.
 
@@ -194,6 +198,9 @@ def corrupt(
         Your own model of feature noise, in place of the one that `noise.features` names. It is
         called in the same way, and returns a DataFrame with the rows, columns and types of
         `dataset.features`.
+    reference : Dataset or None, default=None
+        Other rows of the same table, whose values and standard deviations the bundled models of
+        feature noise use in place of those of `clean`. For test rows, pass the training rows.
 
     Returns
     -------
@@ -232,7 +239,7 @@ def corrupt(
     features = clean.features
     cells_changed = np.zeros(features.shape, bool, order="F")
     if noise.rate_for_features:
-        features = _noisy_features(clean, noise, feature_rng, own_features)
+        features = _noisy_features(clean, noise, feature_rng, own_features, reference or clean)
         for index, name in enumerate(features):
             before, after = clean.features[name], features[name]
             cells_changed[:, index] = (before != after) & (before.notna() | after.notna())
@@ -265,12 +272,12 @@ def _noisy_labels(
 
 
 def _noisy_features(
-    clean: Dataset, noise: Noise, rng: np.random.Generator, own: OwnModel | None
+    clean: Dataset, noise: Noise, rng: np.random.Generator, own: OwnModel | None, reference: Dataset
 ) -> pd.DataFrame:
     """Apply the model of feature noise, and check the result if the model is the user's."""
     if own is None:
         model = getattr(feature_noise, noise.features)
-        columns = model(clean.features, noise.rate_for_features, rng)
+        columns = model(clean.features, noise.rate_for_features, rng, reference.features)
         return pd.DataFrame({column.name: column for column in columns}, copy=False)
     features = own(_copy(clean), noise.rate_for_features, rng)
     same_rows = isinstance(features, pd.DataFrame) and len(features) == len(clean)

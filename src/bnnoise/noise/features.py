@@ -1,4 +1,8 @@
-"""The models of feature noise. Each yields the table's columns in order, corrupted."""
+"""The models of feature noise. Each yields the table's columns in order, corrupted.
+
+A column's values and standard deviation are those in `reference`, which is by default the table
+itself. Where it is another table, its categories must be the first of this table's.
+"""
 
 from collections.abc import Iterator
 
@@ -7,31 +11,41 @@ import pandas as pd
 
 from bnnoise.data.kinds import is_categorical
 
+Reference = pd.DataFrame | None
 
-def cells(features: pd.DataFrame, rate: float, rng: np.random.Generator) -> Iterator[pd.Series]:
+
+def cells(
+    features: pd.DataFrame, rate: float, rng: np.random.Generator, reference: Reference = None
+) -> Iterator[pd.Series]:
     """Give a random share of each column's cells another of that column's values."""
-    for _, column in features.items():
+    for column, usual in _beside(features, reference):
         chosen = rng.choice(len(column), round(rate * len(column)), replace=False)
-        yield _replace(column, chosen, rng)
+        yield _replace(column, usual, chosen, rng)
 
 
-def rows(features: pd.DataFrame, rate: float, rng: np.random.Generator) -> Iterator[pd.Series]:
+def rows(
+    features: pd.DataFrame, rate: float, rng: np.random.Generator, reference: Reference = None
+) -> Iterator[pd.Series]:
     """Give every cell of a random share of the rows another of its column's values."""
     chosen = rng.choice(len(features), round(rate * len(features)), replace=False)
-    for _, column in features.items():
-        yield _replace(column, chosen, rng)
+    for column, usual in _beside(features, reference):
+        yield _replace(column, usual, chosen, rng)
 
 
-def gaussian(features: pd.DataFrame, rate: float, rng: np.random.Generator) -> Iterator[pd.Series]:
+def gaussian(
+    features: pd.DataFrame, rate: float, rng: np.random.Generator, reference: Reference = None
+) -> Iterator[pd.Series]:
     """Add normal noise to every number, with `rate` times its column's standard deviation."""
-    for _, column in features.items():
-        if is_categorical(column) or column.nunique() < 2:
+    for column, usual in _beside(features, reference):
+        if is_categorical(column) or usual.nunique() < 2:
             yield column
         else:
-            yield column + rate * column.std() * rng.standard_normal(len(column))
+            yield column + rate * usual.std() * rng.standard_normal(len(column))
 
 
-def missing(features: pd.DataFrame, rate: float, rng: np.random.Generator) -> Iterator[pd.Series]:
+def missing(
+    features: pd.DataFrame, rate: float, rng: np.random.Generator, reference: Reference = None
+) -> Iterator[pd.Series]:
     """Empty the share `rate` of each column's cells, or as many as still have a value."""
     for _, column in features.items():
         blank = np.zeros(len(column), bool)
@@ -39,17 +53,25 @@ def missing(features: pd.DataFrame, rate: float, rng: np.random.Generator) -> It
         yield column.mask(blank)
 
 
-def _replace(column: pd.Series, chosen: np.ndarray, rng: np.random.Generator) -> pd.Series:
-    """Return the column with another of its values in each of the `chosen` cells.
+def _beside(features: pd.DataFrame, reference: Reference) -> Iterator[tuple[pd.Series, pd.Series]]:
+    """Yield each column with the reference's column of that name."""
+    for name, column in features.items():
+        yield column, column if reference is None else reference[name]
+
+
+def _replace(
+    column: pd.Series, usual: pd.Series, chosen: np.ndarray, rng: np.random.Generator
+) -> pd.Series:
+    """Return the column with another of the `usual` values in each of the `chosen` cells.
 
     Other categories are equally likely, and other numbers are as likely as they are common.
     """
     if is_categorical(column):
         codes = column.cat.codes.to_numpy(copy=True)
-        codes[chosen] = _others(codes[chosen], np.unique(codes), rng)
+        codes[chosen] = _others(codes[chosen], np.unique(usual.cat.codes), rng)
         return pd.Series(pd.Categorical.from_codes(codes, dtype=column.dtype), name=column.name)
     values = column.to_numpy(copy=True)
-    values[chosen] = _others(values[chosen], np.sort(values[~np.isnan(values)]), rng)
+    values[chosen] = _others(values[chosen], np.sort(usual.dropna()), rng)
     return pd.Series(values, name=column.name, copy=False)
 
 

@@ -28,6 +28,7 @@ _AS_IN_PAPER = {"protocol": "paper", "data.path": "None", "data.train_size": "No
 _AS_IN_PAPER |= {"noise.labels": "uniform", "noise.features": "cells"}
 _AS_IN_PAPER |= {"noise.label_rate": "None", "noise.feature_rate": "None"}
 _AS_IN_PAPER |= {"data.truth": "None", "data.test_path": "None", "data.validation_size": "0.0"}
+_AS_IN_PAPER |= {"data.ood_classes": "[]", "data.ood_path": "None", "noise.test_rate": "0.0"}
 
 # A level is a value of the setting that a report has on its x axis.
 Level = float | str

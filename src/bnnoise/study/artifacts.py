@@ -15,9 +15,8 @@ from bnnoise.evaluation.metrics import confusion
 from bnnoise.evaluation.predictive import Predictive
 from bnnoise.output import figures
 from bnnoise.output.text import to_csv
+from bnnoise.study.row_files import scored_test_rows
 from bnnoise.study.settings import Settings
-
-MOST_LISTED_ROWS = 20_000
 
 
 def make_artifacts(
@@ -31,7 +30,7 @@ def make_artifacts(
     files = {
         "config.yaml": OmegaConf.to_yaml(settings.model_dump()).encode(),
         "draws.npz": _draws(test, predictive),
-        "test_rows.csv": _test_rows(test, predictive, has_posterior),
+        "test_rows.csv": scored_test_rows(test, predictive, has_posterior),
         "classes.csv": to_csv(
             pd.DataFrame({"number": range(1, len(test.classes) + 1), "class": test.classes})
         ),
@@ -55,21 +54,6 @@ def _draws(test: Dataset, predictive: Predictive) -> bytes:
         classes=np.array(test.classes),
     )
     return buffer.getvalue()
-
-
-def _test_rows(test: Dataset, predictive: Predictive, has_posterior: bool) -> bytes:
-    names = np.array(test.classes, object)
-    columns = {
-        "row": test.rows,
-        "id": test.ids,
-        "label": names[test.labels],
-        "predicted": names[predictive.predicted],
-        "mean_probability": predictive.confidence,
-        "probability_sd": predictive.probability_sd if has_posterior else np.nan,
-        "label_sd": predictive.label_sd,
-    }
-    table = pd.DataFrame({name: values for name, values in columns.items() if values is not None})
-    return to_csv(table.head(MOST_LISTED_ROWS).round(6))
 
 
 @cache

@@ -5,7 +5,10 @@ import json
 import re
 
 # Keys that cannot change a result. The data counts by its content, and not by its path.
-INCIDENTAL = ("rerun", "tracking.experiment", "data.path", "data.test_path", "data.truth")
+INCIDENTAL = (
+    *("rerun", "tracking.experiment"),
+    *("data.path", "data.test_path", "data.ood_path", "data.truth"),
+)
 # The user's metrics add to a run's result, and do not make it another run.
 METRIC_PREFIX = "metrics."
 # Each key that version 0.1.0 lacked, with the value that does what that version did.
@@ -19,6 +22,9 @@ ADDED_LATER = {
     "data.validation_size": "0.0",
     "data.truth": "None",
     "data.test_path": "None",
+    "data.ood_classes": "[]",
+    "data.ood_path": "None",
+    "noise.test_rate": "0.0",
     "method.loss": "ce",
 }
 # The methods of version 0.1.0 that have gained the key `method.loss`.

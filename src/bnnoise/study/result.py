@@ -16,6 +16,15 @@ class RunResult:
     curves: dict[str, list[float]] = field(default_factory=dict)
     artifacts: dict[str, bytes] = field(default_factory=dict)
 
+    def __or__(self, other: "RunResult") -> "RunResult":
+        """Join two parts of a result. Where both have a name, the second one's value counts."""
+        return RunResult(
+            self.metrics | other.metrics,
+            self.series | other.series,
+            self.curves | other.curves,
+            self.artifacts | other.artifacts,
+        )
+
 
 @dataclass(frozen=True)
 class StoredRun:

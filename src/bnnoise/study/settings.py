@@ -6,10 +6,11 @@ from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from bnnoise.data.encoders.column_encoding import Encoding
 from bnnoise.data.read_options import ReadOptions
+from bnnoise.errors import InputError
 from bnnoise.methods.neural.classifier import Device
 from bnnoise.noise.corruption import Noise
 from bnnoise.study.identity import METRIC_PREFIX, digest, settings_key
@@ -17,6 +18,14 @@ from bnnoise.validation import CLOSED, BelowOne, Count, Whole
 
 Name = Annotated[str, Field(min_length=1, max_length=250)]
 _LONGEST_PARAM = 5000
+
+
+def _as_class_names(value: Any) -> Any:
+    """Take one class or several as text, though a config file may give numbers or booleans."""
+    if value is None:
+        return ()
+    names = value if isinstance(value, list | tuple) else [value]
+    return [str(name) if isinstance(name, int | float) else name for name in names]
 
 
 @pydantic.dataclasses.dataclass(frozen=True, config=CLOSED)
@@ -31,6 +40,12 @@ class DataSettings(ReadOptions):
     validation_size: BelowOne = 0.0
     truth: str | None = None
     test_path: str | None = None
+    ood_classes: Annotated[tuple[str, ...], BeforeValidator(_as_class_names)] = ()
+    ood_path: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.ood_classes and self.ood_path:
+            raise InputError("Give data.ood_classes or data.ood_path, not both. Sweep them apart.")
 
 
 class MethodSettings(BaseModel):
@@ -94,6 +109,8 @@ class Settings(BaseModel):
         """The run's name in MLflow and in messages."""
         noise = self.noise
         parts = [self.method.name, self.data.name, self.protocol, noise.type, f"{noise.rate:g}"]
+        if noise.test_rate:
+            parts.append(f"test{noise.test_rate:g}")
         return f"{'-'.join(map(str, parts))}-seed{self.seed}"
 
     def params(self) -> dict[str, str]:

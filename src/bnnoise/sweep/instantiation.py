@@ -92,7 +92,8 @@ def _classifier(name: str, config: dict[str, Any]) -> Any:
 def table_key(data: DataSettings) -> tuple[str | None, ReadOptions, str | None, GroundTruth]:
     """Pick the settings that decide how a table is read, as the arguments of `read_table`."""
     options = {field.name: getattr(data, field.name) for field in dataclasses.fields(ReadOptions)}
-    return data.path, ReadOptions(**options), data.name, GroundTruth(data.truth, data.test_path)
+    scoring = GroundTruth(data.truth, data.test_path, data.ood_classes, data.ood_path)
+    return data.path, ReadOptions(**options), data.name, scoring
 
 
 @lru_cache(maxsize=1)

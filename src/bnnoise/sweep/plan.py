@@ -75,7 +75,7 @@ def _for_each_table(composer: Composer, run: list[str]) -> Iterator[Job]:
 
 
 def _tables_to_train_on(folder: Path, data: DataSettings) -> list[Path]:
-    """List a folder's tables, without the files of true labels or test rows."""
+    """List a folder's tables, without the files of true labels or of rows to score."""
     tables = tables_in(folder)
     truths = {table: truth_file(data.truth, str(table)) for table in tables}
     lacking = [
@@ -85,7 +85,8 @@ def _tables_to_train_on(folder: Path, data: DataSettings) -> list[Path]:
     ]
     if 0 < len(lacking) < len(truths):
         raise InputError(f"There is no {data.truth} beside {lacking[0]}, as beside other tables.")
-    scored_on = {file.resolve() for file in (*truths.values(), source_file(data.test_path)) if file}
+    others = *truths.values(), source_file(data.test_path), source_file(data.ood_path)
+    scored_on = {file.resolve() for file in others if file}
     return [table for table in tables if table.resolve() not in scored_on]
 
 
@@ -120,6 +121,9 @@ def check_tables(
         for job in its_jobs:
             _state_overall_rate(job, dataset)
             settings = job.settings
+            if settings.data.ood_classes and dataset.ood:
+                # However they were spelled and ordered, the same classes make the same run.
+                settings.data = dataclasses.replace(settings.data, ood_classes=dataset.ood.classes)
             # Of the noise models, only `class` has settings that must fit the table.
             class_noise = repr(settings.noise) if settings.noise.labels == "class" else None
             if (settings.data, class_noise) not in checked:

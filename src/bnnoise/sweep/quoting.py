@@ -10,7 +10,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from bnnoise.errors import InputError
 
 _TEXT_KEYS = r"data\.(target|id|sheet|name|truth)|tracking\.experiment"
-_PATH_KEYS = ("data.path", "data.test_path", "data.truth")
+_PATH_KEYS = ("data.path", "data.test_path", "data.ood_path", "data.truth")
 # A `${` that starts neither a resolver nor one of the config's own keys.
 _NO_INTERPOLATION = re.compile(
     r"\$\{(?![\w.]+:|(method|data|noise|tracking|protocol|seed|draws|device)[.}])"
@@ -41,6 +41,10 @@ def quote_for_user(argument: str, multirun: bool) -> str:
         return quoted(key, value)
     if key == "data.delimiter" and (len(value) == 1 or value == r"\t"):
         return quoted(key, value.replace(r"\t", "\t"))
+    if key == "data.ood_classes" and not re.search(r"""['"$]|^null$|^\w+\(""", value):
+        # Hydra's grammar would refuse a class such as >50K, and read 1.50 as a number.
+        names = re.sub(r"[^\[\],\s][^\[\],]*", lambda name: _in_quotes(name[0].strip()), value)
+        return f"{key}={names}"
     if not re.fullmatch(_TEXT_KEYS, key) or re.fullmatch(r"""\d+|null|['"].*""", value):
         return argument
     # A comma separates a sweep's values. With no sweep asked for, one before a space is prose.

@@ -96,5 +96,6 @@ def _make_paths_absolute(job: Job) -> None:
         job.source = str(file)
     data = job.settings.data
     files = {"test_path": source_file(data.test_path), "truth": truth_file(data.truth, job.source)}
+    files["ood_path"] = source_file(data.ood_path)
     found: dict[str, Any] = {key: str(file.absolute()) for key, file in files.items() if file}
     job.settings.data = replace(data, **found)
