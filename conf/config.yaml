@@ -17,6 +17,9 @@ rerun: false
 metrics: [] # metrics of your own, by the names of their files
 objective: validation_nll # or validation_accuracy: what hydra/sweeper=optuna tunes for
 
+method:
+  calibration: none # or temperature, which is fitted on held-out training rows
+
 data:
   path: null # a file, a folder of files, sklearn:NAME or openml:ID
   target: null # a name, or a position from 1

@@ -21,10 +21,10 @@ NEITHER = {
     *("entropy", "aleatoric", "epistemic", "label_sd", "probability_sd", "draw_accuracy_sd"),
     *("labels_changed", "labels_wrong", "cells_changed", "train_rows", "test_rows"),
     *("draw_accuracy", "estimated_noise_rate", "converged", "forget_rate"),
-    *("learned_prior_sigma", "r_hat", "effective_size", "divergences"),
+    *("learned_prior_sigma", "r_hat", "effective_size", "divergences", "temperature"),
     *_UNCERTAINTY_FACTS,
 }
 
 # Earlier releases let a user's own metric have one of these names, so it still may. It then takes
 # the place of the bundled one.
-REPLACEABLE = _UNCERTAINTY_HIGHER | _UNCERTAINTY_LOWER | _UNCERTAINTY_FACTS
+REPLACEABLE = _UNCERTAINTY_HIGHER | _UNCERTAINTY_LOWER | _UNCERTAINTY_FACTS | {"temperature"}

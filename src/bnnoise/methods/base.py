@@ -1,6 +1,7 @@
 """The base classes of the methods: scikit-learn classifiers that can also `sample(X, draws)`."""
 
 import copy
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform, get_type_hints
@@ -15,6 +16,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from bnnoise.inference.arrays import chunks
+from bnnoise.methods import calibration as scaling
+from bnnoise.methods.global_seeds import global_seeds
+from bnnoise.methods.predictions import checked_probabilities
 from bnnoise.validation import Count, plain_validation_errors
 
 Weights = np.ndarray | None
@@ -55,6 +59,9 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         How many posterior samples `predict_proba` averages. At least 1.
     random_state : int, RandomState or None, default=None
         The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    calibration : {"temperature", "none"} or None, default=None
+        With `"temperature"`, a fifth of the rows, up to 2,000, is held out to fit `temperature_`,
+        which divides the logits of every posterior sample.
 
     Attributes
     ----------
@@ -70,6 +77,9 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         The method's own metrics, which a sweep logs. It starts empty, and `_fit` may add to it.
     draw_seed_ : int
         The seed of the posterior samples, which is derived from `random_state`.
+    temperature_ : float
+        The fitted temperature, only with `calibration="temperature"`. Above 1, it makes the
+        predictions less sure. It is also in `extra_metrics_`.
 
     Notes
     -----
@@ -84,9 +94,10 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
       n_classes). Every call gets `rng` in the same state, so that a table can be predicted in
       chunks of rows that all meet the same posterior samples.
 
-    Take all random numbers from `rng`. The base class checks the inputs, handles the labels and the
-    seeds, and derives the public methods from these two. A subclass may also set these class
-    attributes.
+    Take random numbers from `rng`, or from the global generators of torch, numpy and Python, which
+    are seeded for the length of each call. The base class checks the inputs and the samples,
+    handles the labels, and derives the public methods from these two. A subclass may also set these
+    class attributes.
 
     - `has_posterior`: False if all samples are equal, so that reports show no spread.
     - `encodes_tables`: True if `fit` takes a table and encodes it itself, as a method that
@@ -126,6 +137,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
 
     draws: Count = 100
     random_state: Any = None
+    calibration: scaling.Calibration | None = None
 
     revision: ClassVar[int] = 1
     has_posterior: ClassVar[bool] = True
@@ -250,10 +262,33 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         self.history_: dict[str, list[float]] = {}
         self.extra_metrics_: dict[str, float] = {}
         valid = self._validated()
-        valid._fit_all(X, codes, np.random.default_rng(fit_seed), groups=groups, **extras)
+        fit = valid._fit_calibrated if valid.calibration == "temperature" else valid._fit_all
+        with self._seeded(fit_seed):
+            fit(X, codes, np.random.default_rng(fit_seed), groups=groups, **extras)
         settings = self._get_param_names()
         self.__dict__.update({name: v for name, v in vars(valid).items() if name not in settings})
         return self
+
+    def _fit_calibrated(
+        self, X: Any, y: np.ndarray, rng: Rng, groups: Groups, weights: Weights = None
+    ) -> None:
+        """Fit the model on most of the rows, and its temperature on the others."""
+        vars(self).pop("temperature_", None)
+        held = scaling.calibration_rows(y, scaling.hashes_of(X), groups, rng.spawn(1)[0])
+        extras = {} if weights is None else {"weights": weights[~held]}
+        kept_groups = None if groups is None else groups[~held]
+        self._fit_all(X[~held], y[~held], rng, groups=kept_groups, **extras)
+        draws = self.draws if self.has_posterior else 1
+        self.temperature_ = self.extra_metrics_["temperature"] = scaling.fit_temperature(
+            scaling.samples_for_calibration(self._draw, X[held], draws, len(self.classes_)),
+            y[held],
+            None if weights is None else weights[held],
+            getattr(self, "flips_", None),
+        )
+
+    def _seeded(self, seed: int) -> AbstractContextManager[None]:
+        """Seed the global generators for a user's subclass. Bundled methods leave them alone."""
+        return nullcontext() if is_bundled(self) else global_seeds(seed)
 
     def sample(self, X: "ArrayLike", draws: int = 100) -> np.ndarray:
         """Return the class probabilities under each of several posterior samples.
@@ -317,7 +352,13 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
     def _draw(self, X: np.ndarray, draws: int) -> np.ndarray:
         if draws < 1:
             raise ValueError(f"draws must be at least 1, not {draws}.")
-        return self._sample(X, draws, np.random.default_rng(self.draw_seed_))
+        with self._seeded(self.draw_seed_):
+            samples = self._sample(X, draws, np.random.default_rng(self.draw_seed_))
+        if not is_bundled(self):
+            shape = draws, len(X), len(self.classes_)
+            samples = checked_probabilities(samples, shape, f"{type(self).__name__}._sample")
+        temperature = temperature_of(self)
+        return samples if temperature is None else scaling.tempered(samples, temperature)
 
 
 @method_dataclass
@@ -374,6 +415,19 @@ def is_classifier(thing: Any) -> bool:
     """Tell whether any object is a classifier. scikit-learn's own test takes only estimators."""
     tags = None if isinstance(thing, type) else getattr(thing, "__sklearn_tags__", None)
     return tags is not None and tags().estimator_type == "classifier"
+
+
+def is_bundled(classifier: Any) -> bool:
+    """Tell whether a classifier's class is one of bnnoise's. A user's subclass of one is not."""
+    return type(classifier).__module__.startswith("bnnoise.")
+
+
+def temperature_of(classifier: Any) -> float | None:
+    """Return the temperature that bnnoise fitted for a classifier, or `None` if there is none."""
+    is_scaled = is_bundled(classifier) or isinstance(classifier, BayesianClassifier)
+    if is_scaled and getattr(classifier, "calibration", None) == "temperature":
+        return getattr(classifier, "temperature_", None)
+    return None
 
 
 def seeded_clone(classifier: Any, seed: int) -> Any:

@@ -66,6 +66,9 @@ class LastLayerLaplace(NetworkClassifier):
         How many posterior samples `predict_proba` averages. At least 1.
     random_state : int, RandomState or None, default=None
         The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    calibration : {"temperature", "none"} or None, default=None
+        With `"temperature"`, a fifth of the rows, up to 2,000, is held out to fit `temperature_`,
+        which divides the logits of every posterior sample.
 
     Attributes
     ----------

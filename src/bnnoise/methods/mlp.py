@@ -46,6 +46,9 @@ class MLP(DeepEnsemble):
         It has no effect, since this method has no posterior. At least 1.
     random_state : int, RandomState or None, default=None
         The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    calibration : {"temperature", "none"} or None, default=None
+        With `"temperature"`, a fifth of the rows, up to 2,000, is held out to fit `temperature_`,
+        which divides the logits of every posterior sample.
 
     Attributes
     ----------

@@ -43,6 +43,9 @@ class NoiseAware(CrossFitted):
         How many posterior samples `predict_proba` averages. At least 1.
     random_state : int, RandomState or None, default=None
         The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    calibration : {"temperature", "none"} or None, default=None
+        With `"temperature"`, a fifth of the rows, up to 2,000, is held out to fit `temperature_`,
+        which divides the logits of every posterior sample.
 
     Attributes
     ----------
@@ -132,6 +135,8 @@ class NoiseAware(CrossFitted):
             Each row's probabilities of the true classes, from the folds that never saw it.
         """
         self.check_settings()
+        if self.calibration == "temperature":
+            raise ValueError("fit_features cannot calibrate. Use fit, or fit_table.")
         self.schema_ = Encoder().read(features)[0]
         held_out: list[np.ndarray] = []
         extras = {"known": known, "on_fold": on_fold, "fold_labels": fold_labels}

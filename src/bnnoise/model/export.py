@@ -1,6 +1,7 @@
 """The export of a fitted classifier as a predictor, whose posterior samples are drawn once."""
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 from bnnoise.data.encoders.encoder import Encoder
 from bnnoise.inference import cross_fitting
 from bnnoise.inference.class_model import ClassModelParameters
-from bnnoise.methods.base import BayesianClassifier, Rng
+from bnnoise.methods.any_classifier import unwrapped
+from bnnoise.methods.base import BayesianClassifier, Rng, temperature_of
 from bnnoise.methods.base_models.collection import Logistic
 from bnnoise.methods.base_models.sparse import SparseLogistic
 from bnnoise.methods.bbb import BayesByBackprop
@@ -20,6 +22,7 @@ from bnnoise.methods.laplace import LastLayerLaplace
 from bnnoise.methods.linear.classifier import LinearClassifier
 from bnnoise.methods.neural.dropout import DropoutClassifier
 from bnnoise.methods.noise_aware import NoiseAware
+from bnnoise.methods.predictions import has_posterior
 from bnnoise.methods.stack import Stack
 from bnnoise.model.predictors import (
     Average,
@@ -29,7 +32,9 @@ from bnnoise.model.predictors import (
     Foreign,
     Layers,
     OfMatrix,
+    Predictor,
     StackedFolds,
+    Tempered,
 )
 from bnnoise.model.trees import Trees
 
@@ -37,18 +42,27 @@ MOST_DRAWS = 40
 _BOOTSTRAPS = 10
 
 
-def export_predictor(
-    classifier: Any, encoder: Encoder | None, classes: int
-) -> Encoded | StackedFolds:
+def export_predictor(method: Any, encoder: Encoder | None, classes: int) -> Predictor:
     """Turn a fitted classifier into a predictor that can be saved.
 
     The classifier was fitted on class indices below `classes`, and on the output of `encoder` if
     there is one.
     """
+    classifier = unwrapped(method)
     rng = np.random.default_rng(getattr(classifier, "draw_seed_", 0))
-    if not isinstance(classifier, NoiseAware):
-        encoding = encoder.coding_ if encoder else None
-        return Encoded(encoding, [_export_model(classifier, rng)], classifier.classes_, classes)
+    temperature = temperature_of(method) or temperature_of(classifier)
+    if isinstance(classifier, NoiseAware):
+        stacked = _export_noise_aware(classifier, classes, rng)
+        return stacked if temperature is None else Tempered(stacked, temperature)
+    model = _export_model(classifier, rng)
+    # A classifier that is kept whole applies its own temperature.
+    applies_it = isinstance(model, Foreign) and temperature_of(classifier) is not None
+    if temperature is not None and not applies_it:
+        model = Tempered(model, temperature)
+    return Encoded(encoder.coding_ if encoder else None, [model], classifier.classes_, classes)
+
+
+def _export_noise_aware(classifier: NoiseAware, classes: int, rng: Rng) -> StackedFolds:
     folds = _export_folds(classifier, rng)
     ranking, draws = classifier.posterior_.ranking, classifier.posterior_.draws[:MOST_DRAWS]
     class_models = [ClassModelParameters(d.weights, d.biases, d.scales) for d in draws]
@@ -75,7 +89,7 @@ def _export_model(model: Any, rng: Rng) -> OfMatrix:
     """
     if isinstance(model, BayesianClassifier):
         model = model._validated()
-    draws = min(MOST_DRAWS, getattr(model, "draws", 1))
+    draws = _draws(model)
     family = next((base for base in type(model).__mro__ if "_sample" in vars(base)), type(model))
     if family in _AS_LAYERS:
         layers = _AS_LAYERS[family](model, draws, rng)
@@ -90,6 +104,14 @@ def _export_model(model: Any, rng: Rng) -> OfMatrix:
     if family is ExtraTreesClassifier and getattr(model, "is_categorical_", None) is None:
         return Trees.of_forest(model)
     return Constant() if isinstance(model, cross_fitting.OneClass) else Foreign(model, draws)
+
+
+def _draws(model: Any) -> int:
+    """Return how many posterior samples to keep: the model's own `draws`, up to a limit."""
+    if not has_posterior(model):
+        return 1
+    draws = getattr(model, "draws", None)
+    return min(MOST_DRAWS, int(draws)) if isinstance(draws, Integral) else MOST_DRAWS
 
 
 def _network(model: Any, *_: object) -> list[np.ndarray]:

@@ -23,13 +23,15 @@ from bnnoise.inference.design_effect import design_effect
 from bnnoise.inference.review.row_posterior import WRONG
 from bnnoise.inference.review.survey import Interval
 from bnnoise.inference.true_accuracy import Z
+from bnnoise.methods.any_classifier import as_method, unwrapped
 from bnnoise.methods.base import Groups, fit_with_groups, is_classifier, seeded_clone
+from bnnoise.methods.calibration import calibration_rows, fit_temperature, tempered
 from bnnoise.methods.config_files import method_targets
 from bnnoise.methods.noise_aware import NoiseAware
 from bnnoise.model.conformal import ConformalSets, candidate_thresholds, entry_steps
 from bnnoise.model.export import export_predictor
 from bnnoise.model.novelty import NoveltyDetector
-from bnnoise.model.predictors import Encoded, StackedFolds, row_batches
+from bnnoise.model.predictors import Predictor, Tempered, row_batches
 from bnnoise.model.table_model import TableModel
 from bnnoise.parallel import allow_workers, one_thread
 from bnnoise.plural import counted
@@ -47,7 +49,7 @@ class _Fitted(NamedTuple):
     `gain` is how much more accurate the predictor is known to be than those probabilities.
     """
 
-    predictor: Encoded | StackedFolds
+    predictor: Predictor
     predicted: np.ndarray
     gain: float = 0.0
 
@@ -258,13 +260,14 @@ def fit_audited(
     rng = np.random.default_rng([seed, _OWN_STREAM])
     check_features(data)
     # The audit's corrections add nothing to a method that models random flips itself.
-    models_flips = isinstance(classifier, NoiseAware) or getattr(classifier, "loss", "") == "flips"
+    is_noise_aware = isinstance(unwrapped(classifier), NoiseAware)
+    models_flips = is_noise_aware or getattr(classifier, "loss", "") == "flips"
     as_given = models_flips and not audit.reviewed_rows and not audit.crowd
     labels = data.labels if as_given else audit.best_labels
     if len(np.unique(labels)) < 2:
         raise InputError("The corrected labels are all of one class, and a model needs two.")
     hidden = None if progress is None else not progress
-    fit = _fit_noise_aware if isinstance(classifier, NoiseAware) else _cross_fit
+    fit = _fit_noise_aware if is_noise_aware else _cross_fit
     bar = tqdm(total=FOLDS + 1, desc=f"Fitting {name}", disable=hidden, leave=False)
     with bar, one_thread():
         predictor, predicted, gain = fit(classifier, audit, labels, rng, bar)
@@ -327,19 +330,23 @@ def _fold_labels(
 
 
 def _fit_noise_aware(
-    classifier: NoiseAware, audit: Audit, labels: np.ndarray, rng: np.random.Generator, bar: tqdm
+    classifier: Any, audit: Audit, labels: np.ndarray, rng: np.random.Generator, bar: tqdm
 ) -> _Fitted:
     """Fit `noise_aware`, which cross-fits by itself and so gives out-of-fold predictions.
 
     The five folds together are right more often than one alone. If the table is large enough for
-    that to show, a few probe rows that no fold sees measure the gain. Their labels are not used.
+    that to show, a few probe rows that no fold sees measure the gain, without their labels.
+    A temperature is fitted on rows that no fold sees either, and those then serve as the probes.
     """
     data = audit.dataset
-    model = _seeded(classifier, rng)
+    model = _seeded(unwrapped(classifier), rng)
+    calibrates, model.calibration = model.calibration == "temperature", None
     rows, answers = audit.ledger.answered
     known, probes = np.zeros((2, len(data)), bool)
     known[rows[answers != WRONG]] = True
-    if len(data) >= _FEWEST_TO_PROBE:
+    if calibrates:
+        probes = calibration_rows(labels, data.row_hashes, data.groups, rng)
+    elif len(data) >= _FEWEST_TO_PROBE:
         share = min(_PROBED_SHARE, _MOST_PROBES / len(data))
         positions = grouped_positions(np.zeros_like(labels), rng, data.row_hashes, data.groups)
         chosen = ~known & (positions < share)
@@ -366,7 +373,14 @@ def _fit_noise_aware(
         # The folds together give the probability that each single fold's choice is right.
         right_alone = np.take_along_axis(together, np.argmax(alone, axis=1), axis=0)
         gain = float((together.max(0) - right_alone).mean())
-    return _Fitted(export_predictor(model, None, len(data.classes)), predicted, gain)
+    predictor = export_predictor(model, None, len(data.classes))
+    if calibrates:
+        samples = predictor.sample(data.features[probes])[:, model.classes_].mT
+        codes = np.searchsorted(model.classes_, labels[probes])
+        temperature = fit_temperature(samples, codes, flips=model.flips_)
+        predictor = Tempered(predictor, temperature)
+        predicted = tempered(predicted, temperature, axis=0)
+    return _Fitted(predictor, predicted, gain)
 
 
 def _cross_fit(
@@ -375,11 +389,11 @@ def _cross_fit(
     """Predict each row with a model that never saw it, and then fit a model on all rows."""
     data, classes = audit.dataset, len(audit.dataset.classes)
 
-    def train(features: pd.DataFrame, y: np.ndarray, groups: Groups) -> Encoded | StackedFolds:
+    def train(features: pd.DataFrame, y: np.ndarray, groups: Groups) -> Predictor:
         encoder = Encoder()
         X = encoder.fit_transform(features, y)
         if len(np.unique(y)) > 1:
-            model = _seeded(classifier, rng)
+            model = _seeded(as_method(classifier), rng)
             fit_with_groups(model, X, y, groups)
         else:
             model = OneClass(y[0])

@@ -15,6 +15,9 @@ from bnnoise.data.encoders.column_encoding import TableEncoding
 from bnnoise.inference.arrays import chunks, class_probabilities
 from bnnoise.inference.class_model import ClassModelParameters
 from bnnoise.inference.flips.ranking import Ranking
+from bnnoise.methods.calibration import tempered
+from bnnoise.methods.global_seeds import global_seeds
+from bnnoise.methods.predictions import predictions_of
 
 # A row needs about this many numbers in memory while it passes through a network's samples.
 _VALUES_A_ROW, _VALUES_A_CLASS = 2000, 100
@@ -78,12 +81,21 @@ class Foreign:
 
     def sample(self, X: np.ndarray) -> np.ndarray:
         """Return its posterior samples, or else its probabilities, or else its one-hot classes."""
-        model = self.classifier
-        if hasattr(model, "sample"):
-            return model.sample(X, self.draws).mT
-        if hasattr(model, "predict_proba"):
-            return model.predict_proba(X).T[None].astype(np.float32)
-        return (model.classes_[:, None] == model.predict(X))[None].astype(np.float32)
+        # With the same seed at every call, all batches of rows meet the same posterior samples.
+        with global_seeds(0):
+            return predictions_of(self.classifier, X, self.draws).mT.astype(np.float32)
+
+
+@dataclass
+class Tempered:
+    """A predictor whose logits are divided by a `temperature`. It takes what `model` takes."""
+
+    model: Any
+    temperature: float
+
+    def sample(self, rows: Any) -> np.ndarray:
+        """Return the model's posterior samples, each with the temperature applied."""
+        return tempered(self.model.sample(rows), self.temperature, axis=1)
 
 
 @dataclass
@@ -147,6 +159,9 @@ class Average:
         rows = pd.DataFrame(X, copy=False)
         by_fold = [np.mean([each.mean(0) for each in fold.each(rows)], 0) for fold in self.folds]
         return np.tensordot(self.fold_weights, np.array(by_fold), 1)
+
+
+Predictor = Encoded | StackedFolds | Tempered
 
 
 def row_batches(rows: int, classes: int) -> list[slice]:

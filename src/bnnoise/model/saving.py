@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,7 +27,7 @@ from bnnoise.output import folders
 from bnnoise.version import __version__
 
 Built = TypeVar("Built")
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION, ARRAYS = "model.json", "arrays.safetensors"
 # These names, and the attributes of their classes, are the format.
 _KINDS: dict[str, type] = {
@@ -44,7 +44,10 @@ _KINDS: dict[str, type] = {
     "ranking": Ranking,
     "link": ClassModelParameters,
     "link with flips": Parameters,
+    "tempered": predictors.Tempered,
 }
+# A model that has none of these kinds is written in format 2, which earlier releases open too.
+_KINDS_OF_FORMAT_3 = {"tempered"}
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 # Reading a damaged model can raise any of these.
 _DAMAGE = AttributeError, LookupError, RecursionError, SafetensorError, TypeError, ValueError
@@ -65,7 +68,8 @@ def save_parts(parts: dict[str, Any], folder: Path) -> dict[str, bytes]:
     described = {name: _encode(part, arrays) for name, part in parts.items()}
     content = save(arrays)
     digest = _digest(described, content)
-    description = {"format": FORMAT, "bnnoise": __version__, "digest": digest, "model": described}
+    number = FORMAT if _KINDS_OF_FORMAT_3 & set(_kinds_in(described.values())) else 2
+    description = {"format": number, "bnnoise": __version__, "digest": digest, "model": described}
     files = {ARRAYS: content, DESCRIPTION: json.dumps(description).encode()}
     folders.write_files(folder, files)
     return files
@@ -95,6 +99,18 @@ def load_parts(folder: Path, build: Callable[..., Built], trusted: Collection[st
             f"The model in {folder} is damaged or incomplete. Copy {DESCRIPTION} and {ARRAYS} "
             "again, or fit the model again."
         ) from None
+
+
+def _kinds_in(values: Iterable[Any]) -> Iterator[str]:
+    """Yield the kind of everything in these encoded values, at any depth."""
+    for value in values:
+        if isinstance(value, list):
+            yield from _kinds_in(value)
+        elif isinstance(value, dict):
+            ((kind, content),) = value.items()
+            yield kind
+            if kind != "schema":
+                yield from _kinds_in(content.values() if isinstance(content, dict) else [content])
 
 
 def _digest(described: Any, content: bytes) -> str:

@@ -17,7 +17,7 @@ from bnnoise.inference.review.survey import Interval
 from bnnoise.model.conformal import ConformalSets
 from bnnoise.model.new_rows import NewRows
 from bnnoise.model.novelty import NoveltyDetector
-from bnnoise.model.predictors import Encoded, StackedFolds, row_batches
+from bnnoise.model.predictors import Predictor, row_batches
 from bnnoise.model.saving import load_parts, save_parts
 from bnnoise.plural import counted
 
@@ -83,7 +83,7 @@ class TableModel:
     schema: Schema
     columns: tuple[str, ...]
     id_column: str | None
-    predictor: Encoded | StackedFolds
+    predictor: Predictor
     sets: ConformalSets
     familiarity: NoveltyDetector
     notes: tuple[str, ...] = ()

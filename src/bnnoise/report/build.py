@@ -158,7 +158,7 @@ def build(
         report.add(section)
         for each in figures:
             report.add_picture(section, each.name, each.caption, pictures[section.stem(each.name)])
-    report.files["runs.csv"] = to_csv(runs.frame)
+    report.files["runs.csv"] = to_csv(runs.with_defaults())
     report.files["tables.md"] = _markdown(report).encode()
     report.files["report.html"] = report.html({})
     return report

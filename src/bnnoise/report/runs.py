@@ -46,6 +46,17 @@ class Runs:
     settings: list[str]
     curves: dict[str, dict[str, list[float]]]
     notes: list[str]
+    defaults: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def with_defaults(self) -> pd.DataFrame:
+        """Return `frame` with the `defaults` of users' own classes, by run id, among its settings.
+
+        They stay out of `frame`, where they would tell a run apart from those that logged none.
+        """
+        defaults = pd.DataFrame([self.defaults.get(run, {}) for run in self.frame["run_id"]])
+        first = [*_LEADING, "data_hash", *sorted({*self.settings, *defaults})]
+        filled = self.frame.combine_first(defaults)
+        return filled[[*first, *(name for name in self.frame if name not in first)]]
 
     @property
     def metrics(self) -> list[str]:
@@ -95,7 +106,8 @@ def collect(stored: list[StoredRun]) -> Runs:
     frame["code"] = [run.code for run in runs]
     frame = frame.sort_values(_LEADING[1:], ignore_index=True)
     notes += version_notes(runs)
-    return Runs(frame, settings, {run.run_id: run.curves for run in runs}, notes)
+    defaults = {run.run_id: run.defaults for run in runs}
+    return Runs(frame, settings, {run.run_id: run.curves for run in runs}, notes, defaults)
 
 
 @dataclass

@@ -11,6 +11,8 @@ INCIDENTAL = (
 )
 # The user's metrics add to a run's result, and do not make it another run.
 METRIC_PREFIX = "metrics."
+# The defaults of a user's class are logged too. They are part of its code, and not of the settings.
+DEFAULT_PREFIX = "default."
 # Each key that version 0.1.0 lacked, with the value that does what that version did.
 ADDED_LATER = {
     "data.keep_case": "False",
@@ -26,6 +28,7 @@ ADDED_LATER = {
     "data.ood_path": "None",
     "noise.test_rate": "0.0",
     "method.loss": "ce",
+    "method.calibration": "none",
 }
 # The methods of version 0.1.0 that have gained the key `method.loss`.
 _WITH_LOSS = "mcd|bbb|laplace|ensemble|mlp|vi|vi_fullrank|vi_hierarchical|nuts"

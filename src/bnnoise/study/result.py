@@ -31,7 +31,8 @@ class StoredRun:
     """A run as the store returns it.
 
     `key` hashes its settings and data, and `code` identifies its code. `code_parts` are that code's
-    parts, where they are known, and `versions` are the libraries'.
+    parts, where they are known, and `versions` are the libraries'. `defaults` are the settings of a
+    user's class that its config did not give.
     """
 
     run_id: str
@@ -45,3 +46,4 @@ class StoredRun:
     code: str = ""
     code_parts: dict[str, str] | None = None
     versions: dict[str, str] = field(default_factory=dict)
+    defaults: dict[str, str] = field(default_factory=dict)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from bnnoise.data.encoders.column_encoding import Encoding
 from bnnoise.data.read_options import ReadOptions
 from bnnoise.errors import InputError
+from bnnoise.methods.calibration import Calibration
 from bnnoise.methods.neural.classifier import Device
 from bnnoise.noise.corruption import Noise
 from bnnoise.study.identity import METRIC_PREFIX, digest, settings_key
@@ -55,6 +56,19 @@ class MethodSettings(BaseModel):
 
     name: Name
     encoding: Encoding = "scaled"
+    # A user's class may have a setting of this name too, so any value is let through.
+    calibration: Annotated[Any, BeforeValidator(lambda v: "none" if v is None else v)] = "none"
+
+    @property
+    def bundled_calibration(self) -> Calibration:
+        """The calibration that bnnoise adds to the classifier."""
+        return "temperature" if self.calibration == "temperature" else "none"
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The classifier's `_target_`, and the arguments of its constructor."""
+        is_own = self.calibration not in ("none", "temperature")
+        return (self.model_extra or {}) | ({"calibration": self.calibration} if is_own else {})
 
 
 class OwnNoise(BaseModel):
@@ -123,7 +137,7 @@ class Settings(BaseModel):
             flat |= {f"noise.{own.corrupts}": own.name, "noise.code": own.code}
         for name, metric in self.metrics.items():
             flat[f"{METRIC_PREFIX}{name}"] = metric.model_dump()
-        return {key: _text(value) for key, value in flat.items()}
+        return {key: param_text(value) for key, value in flat.items()}
 
     def key(self, data_hash: str) -> str:
         """Hash the run's identity, given the hash of its data."""
@@ -138,7 +152,8 @@ def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield prefix + key, value
 
 
-def _text(value: Any) -> str:
+def param_text(value: Any) -> str:
+    """Write a setting's value as the store holds it."""
     text = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
     # MLflow cuts long values, which could make different settings look the same.
     return text if len(text) <= _LONGEST_PARAM else f"{text[:200]}… {digest(text.encode())}"

@@ -60,7 +60,7 @@ def method_code(settings: Settings) -> Code:
 
 
 def _prepared(settings: Settings) -> tuple[Any, Code]:
-    config = settings.method.model_extra or {}
+    config = settings.method.arguments
     if (key := repr(config)) not in _methods:
         targets = list(targets_in(config))
         unload_edited(targets)

@@ -55,5 +55,5 @@ def runs_of(jobs: list[Job], store: Store) -> pd.DataFrame:
 
 def _frame(stored: list[StoredRun]) -> pd.DataFrame:
     """Tabulate runs. The store keeps settings as text, so a pass through CSV types them."""
-    text = io.StringIO(collect(stored).frame.to_csv(index=False))
+    text = io.StringIO(collect(stored).with_defaults().to_csv(index=False))
     return pd.read_csv(text, converters=dict.fromkeys(_TEXT, str))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from bnnoise.errors import InputError
+from bnnoise.methods.any_classifier import as_method
 from bnnoise.sweep.composition import composing
 from bnnoise.sweep.instantiation import make_method, make_settings
 
@@ -21,7 +22,8 @@ def method_in_use(name: str, settings: list[str], config_dir: str | None) -> Ite
     overrides = [f"method={name}", "protocol=fair"]
     overrides += [f"++method.{each.removeprefix('method.')}" for each in settings]
     with composing(overrides, config_dir, False) as composer:
-        classifier = make_method(make_settings(composer.config(overrides)))
+        chosen = make_settings(composer.config(overrides))
+        classifier = make_method(chosen)
         if hasattr(classifier, "check_settings"):
             classifier.check_settings()
-        yield classifier
+        yield as_method(classifier, chosen.method.bundled_calibration)

@@ -20,6 +20,7 @@ from omegaconf import DictConfig
 from bnnoise.errors import BnnoiseWarning
 from bnnoise.methods.registry import colour
 from bnnoise.parallel import collect_garbage_rarely, one_thread, use_one_thread
+from bnnoise.study.any_method import default_params
 from bnnoise.study.run import run
 from bnnoise.study.settings import Settings
 from bnnoise.sweep.instantiation import make_method, method_code, read_table, table_key
@@ -63,8 +64,9 @@ def perform(settings: Settings, store: Store, source: str | None = None) -> Outc
             tags = {KEY_TAG: key, DATA_TAG: dataset.content_hash, **code_tags(code)}
             tags[COLOUR_TAG] = colour(settings.method.name)
             work = partial(run, settings, dataset, method, make_plugins(settings))
+            params = settings.params() | default_params(method, settings)
             with one_thread(), _our_warnings() as said:
-                result = record(store, experiment, settings.run_name, settings.params(), tags, work)
+                result = record(store, experiment, settings.run_name, params, tags, work)
     except Exception as error:
         return failure(error)
     seconds = time.perf_counter() - started

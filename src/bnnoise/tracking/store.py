@@ -15,7 +15,7 @@ from filelock import BaseFileLock, FileLock
 
 from bnnoise.errors import InputError, suggestion
 from bnnoise.study.earlier_code import as_revisions
-from bnnoise.study.identity import current_params
+from bnnoise.study.identity import DEFAULT_PREFIX, current_params
 from bnnoise.study.result import StoredRun
 from bnnoise.study.revisions import Code
 from bnnoise.tracking import embedded, queries, schema
@@ -351,7 +351,8 @@ def _as_logged_run(run: Any) -> LoggedRun:
 def _as_stored_run(run: LoggedRun) -> StoredRun:
     """Decode a run's tags, and bring an earlier release's settings and code up to date."""
     tags = run.tags
-    params = current_params(run.params)
+    defaults = {key: text for key, text in run.params.items() if key.startswith(DEFAULT_PREFIX)}
+    params = current_params({k: text for k, text in run.params.items() if k not in defaults})
     stored_parts = json.loads(tags.get(PARTS_TAG, "null"))
     code, parts = as_revisions(tags.get(ADOPTED_TAG, tags.get(CODE_TAG, "")), stored_parts, params)
     return StoredRun(
@@ -366,4 +367,5 @@ def _as_stored_run(run: LoggedRun) -> StoredRun:
         code=code,
         code_parts=parts,
         versions={k.partition(".")[2]: v for k, v in tags.items() if k.startswith("version.")},
+        defaults={key.removeprefix(DEFAULT_PREFIX): text for key, text in defaults.items()},
     )
