@@ -37,6 +37,7 @@ from .noise.corruption import Noise as Noise
 from .noise.corruption import corrupt as corrupt
 from .sweep.api import RunsFailed as RunsFailed
 from .sweep.api import run_sweep as run_sweep
+from .sweep.reporting import write_report as write_report
 from .sweep.results import load_runs as load_runs
 
 __version__: str

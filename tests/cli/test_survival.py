@@ -85,7 +85,7 @@ def test_a_real_sweep_into_a_report_with_any_number_of_workers(store, folder, co
     assert command(*sweep, ONE, "rerun=true")[0] == 0
     assert figures_by_run(store) == sorted(in_parallel * 2)
 
-    status, printed = command("report")
+    status, printed = command("report", "--spread", "probability_sd")
     assert status == 0
     assert "Left out 6 older" in printed
     for run in store.runs("bnnoise"):

@@ -100,8 +100,8 @@ def test_the_newest_finished_run_counts_once_and_the_rest_are_named():
 def test_runs_whose_other_settings_differ_are_never_averaged():
     variants = [run("mcd", 0, 0.6 + n / 10, n, **{"method.epochs": str(n)}) for n in (1, 2)]
     assert cells(variants)["0%"].to_dict() == {
-        "MC-D (epochs=1)": "70.00 ± 0.10",
-        "MC-D (epochs=2)": "80.00 ± 0.10",
+        "MC-D (epochs=1)": "70.00 ± 0.10 (n=1)",
+        "MC-D (epochs=2)": "80.00 ± 0.10 (n=1)",
     }
     found = studies(collect([run("mcd", 0, 0.9, n, draws=str(n)) for n in (5, 50)]), RATE)
     assert [each.slug for each in found] == ["t-fair-draws-5", "t-fair-draws-50"]
@@ -150,7 +150,7 @@ def test_intervals_and_losses_by_hand():
     [
         (
             [0.01, 0.011, 0.012],
-            "1.10 ± 0.25 points ahead of VI, which is statistically significant.",
+            "1.10 ± 0.33 points ahead of VI, which is statistically significant.",
         ),
         ([0.05, -0.03, 0.01], "which is not statistically significant."),
         ([0.01], "1.00 points ahead of VI."),
@@ -184,13 +184,14 @@ def test_tables_and_not_seeds_are_the_units_of_a_rank_test():
 )
 def test_claims(as_claimed, seeds, verdict):
     starts, slopes = {"mcd": 0.99, "bbb": 0.97, "vi": 0.9}, {"bbb": 0.1, "mcd": 0.2, "vi": 0.3}
-    runs = []
+    runs, rng = [], np.random.default_rng(0)
     for seed, rate, kind, method in np.ndindex(seeds, 3, 2, 3):
         name = ["mcd", "bbb", "vi"][method]
-        harm = slopes[name] * rate / 5 * (1 + kind) + seed / 1000
+        harm = slopes[name] * rate / 5 * (1 + kind) + seed / 1000 + rng.normal(0, 1e-4)
         score, spread = (
             (starts[name] - harm, rate) if as_claimed else (1.3 - starts[name] + harm, 0)
         )
+        spread += rng.normal(0, 0.01)
         runs.append(run(name, rate / 5, score, seed, ["features", "labels"][kind], spread))
     assert claims(study(runs)).cells["Verdict"].tolist() == [verdict] * 5
 
@@ -409,7 +410,7 @@ def test_the_noise_estimates_code_makes_no_version_of_a_method():
 
     runs = [with_loss("ce", "r1"), with_loss("flips", "r1+a")]
     assert (study(runs).series, collect(runs).notes) == (
-        ["MC-D (loss=ce)", "MC-D (loss=flips)"],
+        ["MC-D", "MC-D (flips)"],
         [],
     )
     runs.append(with_loss("flips", "r1+b", 1))
@@ -422,7 +423,7 @@ def test_grouped_runs_with_another_noise_estimate_rename_no_series():
         replace(run("mcd", 0, 0.9, **{"method.loss": "flips", "data.group": group}), code=code)
         for group, code in (("None", "r1"), ("patient", "r1+flips.0"))
     ]
-    assert [each.series for each in studies(collect(runs), "noise_rate")] == [["MC-D"], ["MC-D"]]
+    assert [each.series for each in studies(collect(runs), RATE)] == [["MC-D (flips)"]] * 2
 
 
 def test_changes_of_shared_code_and_of_libraries_are_noted():

@@ -6,6 +6,7 @@ its figures, and its tables for use in a paper.
 
 examples:
   bnnoise report
+  bnnoise report --metric accuracy,nll,ece
   bnnoise report --metric ece --out calibration
   bnnoise report --x data.train_size
 """
@@ -13,7 +14,7 @@ examples:
 from pathlib import Path
 
 from bnnoise.cli.parsing import command_parser, flag_adder
-from bnnoise.output.folders import notes_on_kept_files, output_folder
+from bnnoise.output.folders import notes_on_kept_files
 
 
 def main(arguments: list[str]) -> int:
@@ -24,14 +25,19 @@ def main(arguments: list[str]) -> int:
     add("--out DIR", "the folder to write the report to", type=Path, default="reports")
     add(
         "--spread",
-        "the standard deviation after the ± in the accuracy tables: that of the accuracy or of the "
-        "probability over posterior samples, or that of a label sampled from the prediction; paper "
-        "is label_sd for VI and probability_sd for the other methods",
-        "paper under protocol=paper, and otherwise probability_sd",
+        "show the model's own spread after the ± of the accuracy tables: the standard deviation of "
+        "the accuracy or of the probability over posterior samples, or that of a label sampled "
+        "from the prediction; paper is label_sd for VI and probability_sd for the other methods",
+        "paper in a replication of the paper, and otherwise the deviation over seeds",
         choices=["paper", "draw_accuracy_sd", "probability_sd", "label_sd"],
     )
     add("--x SETTING", "the setting on the x axes", "noise.rate, or the only other one swept")
-    add("--metric NAME", "the logged metric to compare, such as nll or ece", default="accuracy")
+    add(
+        "--metric NAMES",
+        "the logged metrics to compare, such as nll or accuracy,nll,ece; the tests and the ranks "
+        "are of the first",
+        "accuracy, beside nll, ece and your own metrics",
+    )
     add(
         "--better",
         "whether a higher or a lower value of --metric is better",
@@ -41,24 +47,17 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
 
     from bnnoise import parallel
-    from bnnoise.report.build import PARTS, build
-    from bnnoise.tracking.store import Store
+    from bnnoise.sweep.reporting import report_on_store
 
-    store = Store()
-    store.open(create=False)
-    stored = store.runs(options.experiment)
-    output_folder(options.out, PARTS)
     with parallel.allow_workers(None, fork=True):
-        report = build(
-            stored,
-            lambda run: store.series(run, "draw_accuracy"),
-            options.spread,
-            options.x,
+        report, used = report_on_store(
+            options.experiment,
+            options.out,
             options.metric,
             options.better,
-            earlier=options.out,
+            options.x,
+            options.spread,
         )
-    used = report.write(options.out)
     for section in report.overview:
         print(f"## {section.title}\n", *(table.markdown() for table in section.headline), sep="\n")
     print(*report.notes, *notes_on_kept_files(used), end=" ")

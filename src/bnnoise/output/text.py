@@ -18,6 +18,7 @@ _LATEX = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"},
     **{"±": r"$\pm$", "−": "$-$", "–": "--", "…": r"\ldots{}", "×": r"$\times$", "*": "{*}"},
+    **{"↑": r"$\uparrow$", "↓": r"$\downarrow$"},
 }
 # The accents that plain pdfLaTeX sets without a package.
 _ACCENTS = dict(

@@ -1,6 +1,7 @@
-"""The tables of one study: the paper's layout, confidence intervals and robustness."""
+"""The tables of one study by level: accuracy, confidence intervals and robustness."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from bnnoise.report import statistics
 from bnnoise.report.paper import SERIES, paper_cells
 from bnnoise.report.runs import NOISE_TYPES, RATE, Level, Study, sort_levels
+from bnnoise.report.seeds import Seeds
 from bnnoise.report.table import MISSING, NOT_APPLICABLE, Table, best_cells, number
 
 SPREADS = {
@@ -23,7 +25,7 @@ NO_INTERVAL = "With one seed there is no interval."
 
 
 def default_spread(study: Study) -> str:
-    """Return the key of `SPREADS` that follows the ± unless the user chooses another."""
+    """Return the key of `SPREADS` that a study shows unless the user chooses another."""
     return "paper" if study.protocol == "paper" else "probability_sd"
 
 
@@ -48,43 +50,96 @@ def _grid(study: Study, noise_type: str) -> tuple[list[str], list[Level]]:
 
 
 def paper_layout(study: Study, noise_type: str, spread: str) -> Table:
-    """Tabulate accuracy ± spread by method and level, as the paper's Tables 1 to 3 do."""
+    """Tabulate accuracy ± spread by method and level, as the paper's Tables 1 to 3 do.
+
+    A replication has the paper's numbers for its tables, and only the paper's dense network.
+    """
+    if study.replicates_paper:
+        study = replace(study, frame=study.frame[study.is_dense])
+    table = by_level(study, noise_type, spread)
+    if table.cells.empty:
+        return table
+    seeds = Seeds(_accuracies(study, noise_type).values())
+    numbers = table.numbers.dropna(subset="seeds")
+    cells = table.cells.set_index("Method")
+    for name, level, accuracy, its_spread, count in numbers.iloc[:, :5].itertuples(index=False):
+        text = f"{accuracy:.2f} ± {number(its_spread, absent=NOT_APPLICABLE)}"
+        cells.loc[name, study.level_name(level)] = text + seeds.mark(int(count))
+    note = (
+        f"{seeds.note} The ± is not a confidence interval, and is on a scale of 0 to 1, not in "
+        f"percent. It is {SPREADS[spread]}."
+    )
+    axis = study.axis.replace(RATE, "noise rate")
+    for heading, column, meaning in (
+        ("−r", "minus_r", "minus the Pearson correlation of accuracy"),
+        ("r_std", "r_std", "the correlation of the ±"),
+    ):
+        values = numbers.groupby("method")[column].first()
+        if values.count():
+            cells[heading] = values.map(lambda value: number(value, absent=NOT_APPLICABLE))
+            note += f" {heading} is {meaning} with the {axis}."
+    title = table.title
+    if study.replicates_paper:
+        title = f"Table {_position(noise_type)}. {title}"
+    return replace(table, title=title, note=note, cells=cells.reset_index())
+
+
+def by_level(study: Study, noise_type: str, spread: str) -> Table:
+    """Tabulate accuracy by method and level, as mean ± standard deviation over seeds.
+
+    Its CSV also has `spread`, which is one of the `SPREADS`, and the paper's correlations.
+    """
+    accuracies = _accuracies(study, noise_type)
+    seeds, levels = Seeds(accuracies.values()), study.levels(noise_type)
+    ran = {name for name, _ in accuracies}
+    names = [name for name in _grid(study, noise_type)[0] if name in ran]
+    rows, means = [], []
+    for name in names:
+        row = [accuracies.get((name, level), pd.Series(dtype=float)) for level in levels]
+        texts = [seeds.mean_and_deviation(each, ".2f") if len(each) else MISSING for each in row]
+        rows.append([name, *texts])
+        of_levels = pd.Series([each.mean() for each in row], levels)
+        means.append(_mask_chance(study, noise_type, of_levels))
+    axis = study.axis.replace(RATE, "noise rate")
+    return Table(
+        f"{study.slug}-table{_position(noise_type)}",
+        f"Accuracy (%) by {axis}, with noise in {NOISE_TYPES[noise_type]}",
+        seeds.note_with_deviation if rows else "",
+        pd.DataFrame(rows, columns=["Method", *map(study.level_name, levels)]),
+        _numbers_by_level(study, noise_type, spread) if rows else pd.DataFrame(),
+        best=best_cells(pd.DataFrame(means)),
+    )
+
+
+def _position(noise_type: str) -> int:
+    """Return the number of the paper's table for a type of noise."""
+    return list(NOISE_TYPES).index(noise_type) + 1
+
+
+def _accuracies(study: Study, noise_type: str) -> dict[tuple[str, Level], pd.Series]:
+    """Return the accuracy in percent by seed, for each series and level that has runs."""
+    runs = study.of(noise_type).set_index("seed")
+    return {key: 100 * cell for key, cell in runs.groupby(["series", "x"], sort=False)["accuracy"]}
+
+
+def _numbers_by_level(study: Study, noise_type: str, spread: str) -> pd.DataFrame:
+    """Summarise accuracy and spread, with a row for each series and level."""
     runs = study.of(noise_type)
     runs = runs.assign(accuracy_percent=100 * runs["accuracy"], spread=spread_values(runs, spread))
     series, levels = _grid(study, noise_type)
     numeric_levels = [np.nan if isinstance(level, str) else level for level in levels]
-    levels_run = study.levels(noise_type)
-    rows, numbers, scores = [], [], []
+    numbers = []
     for name in series:
         groups = runs[runs["series"] == name].groupby("x", sort=False)
         cells = groups[["accuracy_percent", "spread"]].mean().assign(seeds=groups.size())
         cells = cells.reindex(levels)
-        minus_r = -statistics.correlation(numeric_levels, cells["accuracy_percent"])
-        r_std = statistics.correlation(numeric_levels, cells["spread"])
-        row = {"Method": name}
-        for level, accuracy, its_spread, _ in cells.loc[levels_run].itertuples():
-            text = f"{accuracy:.2f} ± {number(its_spread, absent=NOT_APPLICABLE)}"
-            row[study.level_name(level)] = MISSING if np.isnan(accuracy) else text
-        row["−r"] = number(minus_r, absent=NOT_APPLICABLE)
-        row["r_std"] = number(r_std, absent=NOT_APPLICABLE)
-        if cells["seeds"].notna().any():
-            rows.append(row)
-            scores.append(_mask_chance(study, noise_type, cells["accuracy_percent"][levels_run]))
-        tidy = cells.rename_axis(study.axis).reset_index().assign(minus_r=minus_r, r_std=r_std)
+        cells["minus_r"] = -statistics.correlation(numeric_levels, cells["accuracy_percent"])
+        cells["r_std"] = statistics.correlation(numeric_levels, cells["spread"])
+        cells["accuracy_sd"] = groups["accuracy_percent"].std()
+        tidy = cells.rename_axis(study.axis).reset_index()
         tidy.insert(0, "method", name)
         numbers.append(tidy)
-    position = list(NOISE_TYPES).index(noise_type) + 1
-    axis = study.axis.replace(RATE, "noise rate")
-    return Table(
-        f"{study.slug}-table{position}",
-        f"Table {position}. Accuracy (%) by {axis}, with noise in {NOISE_TYPES[noise_type]}",
-        f"{_seeds_note(runs)}The ± is not a confidence interval, and is on a scale of 0 to 1, not "
-        f"in percent. It is {SPREADS[spread]}. −r is minus the Pearson correlation of accuracy "
-        f"with the {axis}, and r_std is the correlation of the ± with the {axis}.",
-        pd.DataFrame(rows, columns=None if rows else ["Method"]),
-        pd.concat(numbers),
-        best=best_cells(pd.DataFrame(scores)),
-    )
+    return pd.concat(numbers)
 
 
 def _mask_chance(study: Study, noise_type: str, by_level: pd.Series) -> list[float]:
@@ -93,25 +148,16 @@ def _mask_chance(study: Study, noise_type: str, by_level: pd.Series) -> list[flo
     return by_level.mask(is_chance).tolist()
 
 
-def _seeds_note(runs: pd.DataFrame) -> str:
-    """Say how many seeds a table's cells average over."""
-    if runs.empty:
-        return ""
-    sizes = runs.groupby(["series", "x"], sort=False).size()
-    span = f"{sizes.min()} to {sizes.max()}" if sizes.min() < sizes.max() else sizes.max()
-    return "Each cell has one seed. " if sizes.max() == 1 else f"Means over {span} seeds. "
-
-
 def intervals(study: Study) -> Table:
     """Tabulate the study's metric, as means over seeds with 95% confidence intervals."""
     metric = study.metric
-    means = [
-        (noise_type, name, level, statistics.mean(values))
+    scores = [
+        (noise_type, name, level, values)
         for noise_type, level in study.conditions
         for name, values in metric.scaled(study.by_seed(noise_type, level, metric.name)).items()
     ]
     title = f"Mean {metric.label} over seeds"
-    return _means_table(study, "intervals", title, metric.direction, means, metric.sign)
+    return _means_table(study, "intervals", title, metric.direction, scores, metric.sign)
 
 
 def robustness(study: Study) -> list[Table]:
@@ -123,16 +169,16 @@ def robustness(study: Study) -> list[Table]:
     clean = clean_accuracy(study)
     tables = []
     for slug, (loss, adjective, numerator) in measures.items():
-        means = [
-            (noise_type, name, level, statistics.mean(100 * values))
+        losses = [
+            (noise_type, name, level, 100 * values)
             for noise_type, level in study.conditions
             for name, values in loss(clean, study.by_seed(noise_type, level, "accuracy")).items()
             if level and values.notna().any()
         ]
-        if means:
+        if losses:
             title = f"{adjective} loss of accuracy (%)"
             note = f"The loss is {numerator} / clean accuracy. Lower is better."
-            tables.append(_means_table(study, slug, title, note, means, sign=-1))
+            tables.append(_means_table(study, slug, title, note, losses, sign=-1))
     return tables
 
 
@@ -146,19 +192,27 @@ def clean_accuracy(study: Study) -> pd.DataFrame:
 
 
 def interval_note(means: Iterable[statistics.Mean], meaning: str) -> str:
-    """Explain the ± with `meaning` if any mean has one, and say so if any rests on one seed."""
-    sizes = {mean.size for mean in means}
-    note = meaning if max(sizes, default=0) > 1 else ""
-    return f"{note} {NO_INTERVAL}".strip() if 1 in sizes else note
+    """Explain the ± with `meaning` if any mean has one, and say why the other means have none."""
+    means = list(means)
+    without = {mean.size for mean in means if np.isnan(mean.margin)}
+    sentences = [meaning] if any(not np.isnan(mean.margin) for mean in means) else []
+    if 1 in without:
+        sentences.append(NO_INTERVAL)
+    if max(without, default=0) > 1:
+        sentences.append("Seeds that all give the same value give no interval.")
+    return " ".join(sentences)
 
 
 def _means_table(
-    study: Study, slug: str, title: str, note: str, means: list[tuple], sign: int
+    study: Study, slug: str, title: str, note: str, values: list[tuple], sign: int
 ) -> Table:
-    """Tabulate tuples of a noise type, a series, a level and a `Mean`.
+    """Tabulate tuples of a noise type, a series, a level and the values by seed.
 
     `sign` is 1 if the highest mean is the best, and −1 if the lowest is.
     """
+    seeds = Seeds(by_seed for *_, by_seed in values)
+    means = [(*keys, statistics.mean(by_seed)) for *keys, by_seed in values]
+    form = study.metric.form
     numbers = pd.DataFrame(
         [(*keys, m.value, m.value - m.margin, m.value + m.margin, m.size) for *keys, m in means],
         columns=["noise_type", "method", study.axis, "mean", "low", "high", "seeds"],
@@ -172,12 +226,12 @@ def _means_table(
         for name in study.series:
             row = [found.get((kind, name, level)) for level in levels]
             if any(row):
-                values = pd.Series([mean.value if mean else np.nan for mean in row], levels)
-                scores[len(rows)] = _mask_chance(study, kind, values)
-                texts = [mean.text(study.metric.form) if mean else MISSING for mean in row]
+                of_levels = pd.Series([mean.value if mean else np.nan for mean in row], levels)
+                scores[len(rows)] = _mask_chance(study, kind, of_levels)
+                texts = [m.text(form) + seeds.mark(m.size) if m else MISSING for m in row]
                 rows.append([kind, name, *texts])
-        best |= best_cells(pd.DataFrame(scores).T, sign, shift=2)
+        best |= best_cells(pd.DataFrame(scores).T, sign, shift=2, form=form)
     cells = pd.DataFrame(rows, columns=["Noise in", "Method", *map(study.level_name, levels)])
     meaning = "The ± is a 95% confidence interval over seeds (Student's t)."
-    note = f"{note} {interval_note(found.values(), meaning)}".strip()
+    note = f"{note} {seeds.note} {interval_note(found.values(), meaning)}".strip()
     return Table(f"{study.slug}-{slug}", title, note, cells, numbers, 2, best)

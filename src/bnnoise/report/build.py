@@ -1,7 +1,7 @@
 """The assembly of a report from its sections, and the writing of its files."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -9,24 +9,29 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bnnoise import parallel
+from bnnoise.data.notes import abridge
+from bnnoise.errors import InputError
 from bnnoise.output import page
 from bnnoise.output.folders import write_files
 from bnnoise.output.text import markdown, to_csv
 from bnnoise.plural import counted
-from bnnoise.report import accuracy, winners
+from bnnoise.report import accuracy, standard, winners
 from bnnoise.report.claims import claims
 from bnnoise.report.drawing import RECORD, Picture, PlannedFigure, draw_all, render
 from bnnoise.report.glossary import glossary
-from bnnoise.report.metric import Metric, choose_metric
+from bnnoise.report.metric import Metric, choose_metrics
 from bnnoise.report.paper import compare_with_paper
 from bnnoise.report.plots import Plots
 from bnnoise.report.ranks import CAPTION, diagram
-from bnnoise.report.runs import NOISE_TYPES, RATE, Runs, Study, collect, studies
+from bnnoise.report.runs import RATE, Runs, Study, collect, studies
+from bnnoise.report.series import is_of_method
 from bnnoise.report.styles import Look, looks
 from bnnoise.report.table import Table
 from bnnoise.study.result import StoredRun
 
 PARTS = ("tables", "figures")
+# The columns of CSV files that name a series.
+_SERIES_COLUMNS = ("method", "best", "other")
 
 
 @dataclass
@@ -34,7 +39,8 @@ class Section:
     """The part of a report about one study, or about a summary of several.
 
     The `headline` tables are those that the command prints. `pictures` has each figure's caption,
-    PNG and width in inches, and `stems` has the paths of their files without a suffix.
+    PNG and width in inches, and `stems` has the paths of their files without a suffix. `subject`
+    names the data in captions, and `full_names` are the series' names in CSV files.
     """
 
     title: str
@@ -44,10 +50,19 @@ class Section:
     headline: list[Table]
     pictures: list[tuple[str, bytes, float]] = field(default_factory=list)
     stems: list[str] = field(default_factory=list)
+    subject: str = ""
+    full_names: dict[str, str] = field(default_factory=dict)
+
+    def about(self, *studies: Study) -> "Section":
+        """Note which studies the section is about, for its captions and CSV files. Return it."""
+        names = [study.name for study in studies]
+        self.subject = studies[0].title if len(studies) == 1 else abridge(names, 6)
+        self.full_names = {key: name for each in studies for key, name in each.full_names.items()}
+        return self
 
     @property
     def shown_tables(self) -> list[Table]:
-        """The tables that have rows. An empty table is not shown, but still has its files."""
+        """The tables that have rows."""
         return [table for table in self.tables if len(table.cells)]
 
     def stem(self, figure: str) -> str:
@@ -78,9 +93,13 @@ class Report:
     def add(self, section: Section, drawn: Iterable[tuple[str, str, Figure]] = ()) -> None:
         """Add a section with its tables, and render any figures, each with its name and caption."""
         self.sections.append(section)
+        full_names = dict.fromkeys(_SERIES_COLUMNS, section.full_names)
         for table in section.tables:
-            self.files[f"tables/{table.slug}.csv"] = to_csv(table.numbers)
-            self.files[f"tables/{table.slug}.tex"] = table.latex().encode()
+            if len(table.numbers):
+                self.files[f"tables/{table.slug}.csv"] = to_csv(table.numbers.replace(full_names))
+        for table in section.shown_tables:
+            captioned = replace(table, subject=section.subject or section.title)
+            self.files[f"tables/{table.slug}.tex"] = captioned.latex().encode()
         for name, caption, figure in drawn:
             self.add_picture(section, name, caption, render(figure))
 
@@ -114,7 +133,7 @@ def build(
     draws: Callable[[str], list[float]],
     spread: str | None = None,
     x: str | None = None,
-    metric: str = "accuracy",
+    metric: str | Sequence[str] | None = None,
     better: str | None = None,
     *,
     earlier: Path | None = None,
@@ -127,7 +146,12 @@ def build(
     """
     runs = collect(stored)
     axis = _axis(runs, x)
-    found = studies(runs, axis, choose_metric(runs.frame, runs.metrics, metric, better))
+    if spread not in (None, *accuracy.SPREADS):
+        raise InputError(f"--spread is one of {', '.join(accuracy.SPREADS)}, and not {spread!r}.")
+    metrics = choose_metrics(runs.frame, runs.metrics, metric, better)
+    # A user who names several metrics wants to see them side by side.
+    side_by_side = metric is not None and len(metrics) > 1
+    found = studies(runs, axis, metrics[0], metrics[1:])
     look = looks(pd.concat([study.frame[["method", "series"]] for study in found]))
     notes = [f"The report covers {counted(len(runs.frame), 'finished run')}.", *runs.notes]
     report = Report(notes=notes, terms=glossary(set(runs.frame["method"])), look=look)
@@ -136,22 +160,20 @@ def build(
         notes.append(f"To plot against such a setting, add --x {others[0]}.")
     summarised, planned = set(), []
     for title, slug, group in winners.group_by_settings(found):
-        tables, sentences, ranks = winners.rank_over_tables(group, slug)
-        if tables:
-            inputs = f"{ranks.to_csv()} {look}"
-            figure = PlannedFigure("ranks", CAPTION, partial(diagram, ranks, look), inputs)
-            planned.append((Section(title, slug, sentences, tables, tables[:1]), [figure]))
-            summarised |= {study.slug for study in group}
+        planned.append(_summary(title, slug, group, metrics, side_by_side, look))
+        summarised |= {study.slug for study in group}
     report.leading = len(planned)
-    spreads = [spread or accuracy.default_spread(study) for study in found]
     sections = parallel.map_in_workers(
-        lambda index: _section(found[index], spreads[index]), range(len(found)), brief=True
+        lambda index: _section(found[index], spread, metrics), range(len(found)), brief=True
     )
-    for study, its_spread, section in zip(found, spreads, sections, strict=True):
-        if study.slug in summarised and not study.replicates_paper:
+    for study, section in zip(found, sections, strict=True):
+        if side_by_side:
+            section.headline = section.tables[:1]
+        elif study.slug in summarised and not study.replicates_paper:
             section.headline = []
-        plots = Plots(study, look, its_spread, runs.curves, cache(draws))
-        planned.append((section, plots.recipes()))
+        its_spread = spread or accuracy.default_spread(study)
+        plots = Plots(study.about(metrics[0]), look, its_spread, runs.curves, cache(draws))
+        planned.append((section.about(study), plots.recipes() if study.has_scores else []))
     by_stem = {section.stem(each.name): each for section, figures in planned for each in figures}
     pictures, report.files[RECORD] = draw_all(by_stem, earlier)
     for section, figures in planned:
@@ -169,25 +191,51 @@ def _axis(runs: Runs, chosen: str | None) -> str:
     if chosen:
         return runs.column(chosen)
     swept = [key for key in runs.swept() if key != "noise.code"]
-    return swept[0] if len(swept) == 1 and not swept[0].startswith("method.") else RATE
+    return swept[0] if len(swept) == 1 and not is_of_method(swept[0]) else RATE
 
 
-def _section(study: Study, spread: str) -> Section:
-    """Make the sentences and tables about one study."""
+def _summary(
+    title: str, slug: str, group: list[Study], metrics: list[Metric], side_by_side: bool, look: Look
+) -> tuple[Section, list[PlannedFigure]]:
+    """Make the section that compares the methods over several tables, and plan its figure."""
+    by_data_set = standard.methods_by_data_sets(group, metrics, slug)
+    scored = [study.about(metrics[0]) for study in group if study.has_scores]
+    ranked, sentences, ranks = winners.rank_over_tables(scored, slug)
+    headline = by_data_set if side_by_side else ranked[:1] or by_data_set[:1]
+    section = Section(title, slug, sentences, [*by_data_set, *ranked], headline).about(*group)
+    figure = PlannedFigure(
+        "ranks", CAPTION, partial(diagram, ranks, look), f"{ranks.to_csv()} {look}"
+    )
+    return section, [figure] if ranked else []
+
+
+def _section(study: Study, spread: str | None, metrics: Sequence[Metric] = ()) -> Section:
+    """Make the sentences and tables about one study. The first is the table of all `metrics`."""
+    by_metric = standard.methods_by_metrics(study, list(metrics) or [study.metric])
+    if not study.has_scores:
+        return Section(study.title, study.slug, [], [by_metric], [by_metric])
+    study = study.about(study.metric)
     means = accuracy.intervals(study)
     paired, sentences = winners.compare_on_one_table(study)
     if study.metric != Metric():
-        return Section(study.title, study.slug, sentences, [means, *paired], [means])
-    kinds = NOISE_TYPES if study.replicates_paper else study.noise_types
-    layouts = {kind: accuracy.paper_layout(study, kind, spread) for kind in kinds}
-    tables = [*layouts.values(), means]
+        return Section(study.title, study.slug, sentences, [by_metric, means, *paired], [means])
+    has_papers_layout = bool(spread or study.replicates_paper)
+    layout = accuracy.paper_layout if has_papers_layout else accuracy.by_level
+    spread = spread or accuracy.default_spread(study)
+    by_level = [layout(study, kind, spread) for kind in study.noise_types]
+    tables = [by_metric, *by_level, means]
     if study.replicates_paper and (comparison := compare_with_paper(study)):
         tables.append(comparison[0])
         sentences.append(comparison[1])
     tables += [*paired, *accuracy.robustness(study)]
     if verdicts := claims(study):
         tables.append(verdicts)
-    headline = [layouts[kind] for kind in study.noise_types]
+    headline = [table for table in by_level if len(table.cells)]
+    if study.replicates_paper and not study.is_dense.all():
+        # The paper's tables leave the other networks out.
+        headline.append(by_metric)
+    elif not has_papers_layout and study.frame["x"].nunique() == 1:
+        headline = [by_metric]
     return Section(study.title, study.slug, sentences, tables, headline)
 
 

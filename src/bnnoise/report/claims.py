@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from bnnoise.report import statistics
-from bnnoise.report.accuracy import NO_INTERVAL, clean_accuracy
+from bnnoise.report.accuracy import clean_accuracy
 from bnnoise.report.paper import CHANCE_RATE, SERIES
 from bnnoise.report.runs import RATE, Study
 from bnnoise.report.table import Table
@@ -51,8 +51,9 @@ def _verdict(margins: list[statistics.Mean], evidence: str) -> Verdict:
     if not margins or not all(margin.size for margin in margins):
         return _NO_RUNS
     word = {-1: "fails", 0: "undecided", 1: "holds"}[min(margin.sign for margin in margins)]
-    single = any(margin.size == 1 for margin in margins)
-    return Verdict(word, f"{evidence} {NO_INTERVAL}" if single else evidence)
+    if any(margin.size < statistics.FEWEST_SEEDS for margin in margins):
+        evidence += f" A verdict needs at least {statistics.FEWEST_SEEDS} seeds."
+    return Verdict(word, evidence)
 
 
 def _as_text(means: dict[str, statistics.Mean]) -> str:
@@ -69,7 +70,10 @@ def _noisy_accuracy(study: Study) -> pd.DataFrame:
 def _most_accurate(study: Study) -> Verdict:
     """Judge whether MC-D beats both other methods without noise."""
     clean = 100 * clean_accuracy(study).reindex(columns=_METHODS)
-    leads = {other: statistics.mean(clean["MC-D"] - clean[other]) for other in ("VI", "BBB")}
+    leads = {
+        other: statistics.paired_lead(clean["MC-D"], clean[other], study.scoring)
+        for other in ("VI", "BBB")
+    }
     return _verdict(list(leads.values()), f"Its lead in points over {_as_text(leads)}.")
 
 

@@ -1,26 +1,49 @@
-"""The metric that a report is about, and which way is better."""
+"""The metrics that a report is about: their names, units and formats, and which way is better."""
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 
+import numpy as np
 import pandas as pd
 
-from bnnoise.errors import InputError, suggestion
+from bnnoise.errors import InputError
 from bnnoise.evaluation import directions
 from bnnoise.output.text import signed
 from bnnoise.plural import counted
 from bnnoise.study.identity import METRIC_PREFIX, settings_key
 from bnnoise.study.result import StoredRun
 
+# The standard table has these unless the user names others, and then the user's own metrics.
+DEFAULT_METRICS = ("accuracy", "nll", "ece")
+_TITLES = {
+    **{"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "brier": "Brier score"},
+    **{"nll": "NLL", "ece": "ECE", "aurc": "AURC", "error_auroc": "Error AUROC"},
+    **{"ood_auroc": "OOD AUROC", "ood_fpr95": "OOD FPR95", "noise_auroc": "Noise AUROC"},
+    **{"fit_seconds": "Time to fit", "predict_seconds": "Time to predict"},
+}
+_TITLES |= {f"{name}_mi": f"{title}, MI" for name, title in _TITLES.items()}
+_SYMBOLS = {
+    **dict.fromkeys(directions.ACCURACIES, "%"),
+    **dict.fromkeys(["nll", "validation_nll", "entropy", "aleatoric", "epistemic"], "nats"),
+    **dict.fromkeys(["fit_seconds", "predict_seconds"], "s"),
+}
+
 
 @dataclass(frozen=True)
 class Metric:
-    """A metric's name and format. `sign` is 1 if higher is better, and −1 if lower is."""
+    """A metric's name and format.
+
+    `sign` is 1 if higher is better, −1 if lower is, and 0 if neither is. `magnitude` is the size of
+    a typical value, which decides how many decimals are shown.
+    """
 
     name: str = "accuracy"
     sign: int = 1
+    magnitude: float = field(default=1.0, compare=False)
 
     @property
     def in_percent(self) -> bool:
@@ -33,9 +56,30 @@ class Metric:
         return f"{self.name} (%)" if self.in_percent else self.name
 
     @property
+    def symbol(self) -> str:
+        """The symbol of the unit in which its values are shown, or nothing if it has none."""
+        return _SYMBOLS.get(self.name, "")
+
+    @property
+    def better(self) -> str:
+        """The better direction as a word, or nothing if it has none."""
+        return {1: "higher", -1: "lower", 0: ""}[self.sign]
+
+    @property
+    def heading(self) -> str:
+        """The heading of its column, with its unit and an arrow that points to the better side."""
+        unit = f" ({self.symbol})" if self.symbol else ""
+        return _TITLES.get(self.name, self.name) + unit + {1: " ↑", -1: " ↓", 0: ""}[self.sign]
+
+    @property
     def form(self) -> str:
-        """The format specification of its values."""
-        return ".2f" if self.in_percent else ".4g"
+        """The format specification of its values. All have the same decimals, so they line up."""
+        if self.in_percent:
+            return ".2f"
+        for least, form in ((1e6, ".2e"), (1000, ".0f"), (10, ".1f"), (0.01, ".3f"), (1e-4, ".5f")):
+            if self.magnitude >= least:
+                return form
+        return ".2e"
 
     @property
     def unit(self) -> str:
@@ -93,18 +137,63 @@ def with_own_metrics(
     return merged
 
 
+def choose_metrics(
+    frame: pd.DataFrame, logged: list[str], names: str | Sequence[str] | None, better: str | None
+) -> list[Metric]:
+    """Return the metrics that the user named, in a list or with commas, or else the default ones.
+
+    The first one leads the report, and needs a direction. Among several, `better` is the direction
+    of those that have none of their own.
+    """
+    if better not in (None, "higher", "lower"):
+        raise InputError(f"--better is higher or lower, and not {better!r}.")
+    if names is None:
+        own = [name for name in logged if METRIC_PREFIX + name in frame]
+        others = [name for name in [*DEFAULT_METRICS[1:], *own] if name in logged]
+        leading = choose_metric(frame, logged, DEFAULT_METRICS[0], better)
+        return [leading, *(choose_metric(frame, logged, name, None) for name in others)]
+    given = names.split(",") if isinstance(names, str) else names
+    wanted = list(dict.fromkeys(name.strip() for name in given if name.strip()))
+    if len(wanted) < 2:
+        return [choose_metric(frame, logged, "".join(wanted), better)]
+    metrics = []
+    for name in wanted:
+        metric = _as_logged(frame, logged, name)
+        if not metric.sign and (better or name == wanted[0]):
+            metric = choose_metric(frame, logged, name, better)
+        metrics.append(metric)
+    return metrics
+
+
 def choose_metric(frame: pd.DataFrame, logged: list[str], name: str, better: str | None) -> Metric:
     """Return the metric `name`, which must be among the `logged` ones, with its direction.
 
     The direction is `better` if that is given, or else the one that the user's metric declared, or
     else that of the bundled metric.
     """
+    metric = _as_logged(frame, logged, name)
+    if better:
+        return replace(metric, sign=1 if better == "higher" else -1)
+    if not metric.sign:
+        raise InputError(f"Say which way {name} is better: --better higher or --better lower.")
+    return metric
+
+
+def _as_logged(frame: pd.DataFrame, logged: list[str], name: str) -> Metric:
+    """Return a metric with its own direction, if it has one, and a format that suits its values."""
     if name not in logged:
-        raise InputError(f"No run has logged the metric {name!r}. {suggestion(name, logged)}")
+        close = get_close_matches(name.casefold(), logged, n=1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise InputError(
+            f"No run has logged the metric {name!r}.{hint} The runs have {', '.join(logged)}."
+        )
+    sign = 1 if name in directions.HIGHER else -1 if name in directions.LOWER else 0
     declarations = frame.get(METRIC_PREFIX + name, pd.Series()).dropna()
     with suppress(IndexError, ValueError):
-        better = better or json.loads(declarations.iloc[-1])["better"]
-    if not better and name not in directions.HIGHER | directions.LOWER:
-        raise InputError(f"Say which way {name} is better: --better higher or --better lower.")
-    higher_is_better = better == "higher" if better else name in directions.HIGHER
-    return Metric(name, 1 if higher_is_better else -1)
+        sign = 1 if json.loads(declarations.iloc[-1])["better"] == "higher" else -1
+    sizes = frame[name].abs()
+    sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
+    if sizes.empty:
+        return Metric(name, sign)
+    # With fixed decimals, one huge value would be a long row of digits.
+    return Metric(name, sign, sizes.max() if sizes.max() >= 1e6 else sizes.median())

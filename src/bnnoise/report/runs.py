@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
 
@@ -14,6 +14,8 @@ from bnnoise.errors import InputError, suggestion
 from bnnoise.methods import registry
 from bnnoise.plural import counted
 from bnnoise.report.metric import Metric, with_own_metrics
+from bnnoise.report.series import DENSE, choice, is_of_method, name_series
+from bnnoise.report.statistics import Scoring
 from bnnoise.report.versions import version_notes
 from bnnoise.study.identity import is_incidental, settings_key
 from bnnoise.study.result import StoredRun
@@ -114,9 +116,10 @@ def collect(stored: list[StoredRun]) -> Runs:
 class Study:
     """Runs on one table that differ only in method, noise type, seed and the setting `axis`.
 
-    The frame has two added columns. `series` names a method, with any settings or code that tell
+    The frame has three added columns. `series` and `full_name` name a method with whatever tells
     its variants apart, and `x` is the level, which is the value of `axis`. `slug` starts the names
-    of the study's files. `context` has the settings that studies of other tables can share.
+    of the study's files. `context` has the settings that studies of other tables can share, and
+    `name` is the table's.
     """
 
     frame: pd.DataFrame
@@ -125,6 +128,35 @@ class Study:
     slug: str
     context: tuple[tuple[str, str], ...]
     metric: Metric = field(default_factory=Metric)
+    name: str = ""
+
+    def about(self, metric: Metric) -> "Study":
+        """Return the study of a metric, without the runs that did not log it."""
+        return replace(self, frame=self.frame.dropna(subset=metric.name), metric=metric)
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether some run logged the study's metric."""
+        return bool(self.frame[self.metric.name].count())
+
+    @property
+    def is_dense(self) -> pd.Series:
+        """Whether each run has the paper's dense network, or a method without a network."""
+        return choice(self.frame, "network") == DENSE
+
+    @property
+    def full_names(self) -> dict[str, str]:
+        """The name of each series in CSV files."""
+        return dict(zip(self.frame["series"], self.frame["full_name"], strict=True))
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        """The test rows that the runs were scored on."""
+        first = self.frame.iloc[0].dropna()
+        is_fixed = first.get("data.test_path", "None") != "None"
+        share = None if is_fixed else float(first.get("data.test_size", 0.2))
+        rows = self.frame.reindex(columns=["test_rows"])["test_rows"].min()
+        return Scoring(share, rows if self.metric.in_percent and rows > 0 else None)
 
     @property
     def protocol(self) -> str:
@@ -134,9 +166,7 @@ class Study:
     @cached_property
     def series(self) -> list[str]:
         """The names of the methods and their variants, in the order in which they are shown."""
-        pairs = self.frame[["method", "series"]].drop_duplicates().itertuples(index=False)
-        ranked = sorted(pairs, key=lambda pair: (registry.place(pair[0]), pair[1]))
-        return [series for _, series in ranked]
+        return sort_series(self.frame)
 
     @cached_property
     def noise_types(self) -> list[str]:
@@ -154,19 +184,56 @@ class Study:
         return {condition for condition in self.conditions if self.is_chance(*condition)}
 
     @cached_property
+    def chance_names(self) -> set[str]:
+        """The names of the `chance_conditions`."""
+        return {self.condition(*condition) for condition in self.chance_conditions}
+
+    @cached_property
+    def scores(self) -> dict[str, pd.DataFrame]:
+        """The metric in its shown unit, by seed and series, for the name of each condition.
+
+        Without noise, all noise types have the same name and the same runs, which count once.
+        """
+        found: dict[str, pd.DataFrame] = {}
+        for noise_type, level in self.conditions:
+            name = self.condition(noise_type, level)
+            wide = self.metric.scaled(self.by_seed(noise_type, level, self.metric.name))
+            found[name] = found[name].combine_first(wide) if name in found else wide
+        return found
+
+    def scores_of(self, condition: str, series: str) -> pd.Series | None:
+        """Return one series' `scores` by seed, or None if it has no run in that condition."""
+        return self.scores.get(condition, pd.DataFrame()).get(series)
+
+    @cached_property
     def replicates_paper(self) -> bool:
         """Whether the study is of accuracy against the noise rate, with the paper's settings."""
         first = self.frame.iloc[0]
         same_settings = all(first.get(key, value) == value for key, value in _AS_IN_PAPER.items())
-        return same_settings and self.axis == RATE and self.metric == Metric()
+        is_same_question = self.axis == RATE and self.metric == Metric()
+        return same_settings and is_same_question and bool(self.is_dense.any())
+
+    @cached_property
+    def _by_type(self) -> dict[str, pd.DataFrame]:
+        """The runs of each noise type. A run without noise is the same under every type."""
+        clean = self.frame[(self.frame["x"] == 0) & (self.axis == RATE)]
+        clean = clean.drop_duplicates(["series", "seed"])
+        found = {}
+        for kind in NOISE_TYPES:
+            own = self.frame[self.frame["noise_type"] == kind]
+            shared = clean[clean["series"].isin(own.loc[own["x"] == 0, "series"])]
+            runs = pd.concat([own, shared.assign(noise_type=kind)])
+            found[kind] = runs.drop_duplicates(["series", "x", "seed"])
+        return found
 
     def of(self, noise_type: str) -> pd.DataFrame:
         """Return the runs with one type of noise."""
-        return self.frame[self.frame["noise_type"] == noise_type]
+        return self._by_type[noise_type]
 
     def cell(self, noise_type: str, level: Level) -> pd.DataFrame:
         """Return the runs with one type of noise at one level."""
-        return self.frame[(self.frame["noise_type"] == noise_type) & (self.frame["x"] == level)]
+        runs = self.of(noise_type)
+        return runs[runs["x"] == level]
 
     def levels(self, noise_type: str) -> list[Level]:
         """Return the levels that were run with one type of noise, in order."""
@@ -216,19 +283,29 @@ def sort_levels(levels: Iterable[Level]) -> list[Level]:
     return sorted(set(levels), key=lambda level: (isinstance(level, str), level))
 
 
-def studies(runs: Runs, axis: str, metric: Metric | None = None) -> list[Study]:
+def sort_series(runs: pd.DataFrame) -> list[str]:
+    """Return the names of the runs' series, in the order in which they are shown."""
+    pairs = runs[["method", "series"]].drop_duplicates().itertuples(index=False)
+    ranked = sorted(pairs, key=lambda pair: (registry.place(pair[0]), pair[1]))
+    return [series for _, series in ranked]
+
+
+def studies(
+    runs: Runs, axis: str, metric: Metric | None = None, more: Sequence[Metric] = ()
+) -> list[Study]:
     """Split the runs into studies along the setting `axis`, with replications of the paper first.
 
-    A study's title and file names mention only what tells it apart from the other studies.
+    A run counts if it logged `metric` or one of `more`. A study's title and file names mention only
+    what tells it apart from the other studies.
     """
     metric = metric or Metric()
     frame = runs.frame.assign(x=_numbers_where_possible(runs.frame[axis]))
-    frame = frame.dropna(subset=metric.name)
+    frame = frame.dropna(subset=[each.name for each in (metric, *more)], how="all")
     others = [key for key in [RATE, *runs.settings] if key != axis and not is_incidental(key)]
-    of_methods = [key for key in others if key.startswith("method.")]
+    of_methods = [key for key in others if is_of_method(key)]
     shared = [key for key in others if key not in of_methods]
     not_of_tables = [key for key in shared if not key.startswith("data.") or key in _SPLITTING]
-    frame["series"] = _series_names(frame, [*of_methods, "code"])
+    frame = frame.join(name_series(frame, of_methods))
     # A method that lacks the setting cannot be shown on its axis.
     frame = frame[frame["x"].notna()]
     by_table = frame.groupby(["data", "protocol"])
@@ -243,11 +320,11 @@ def studies(runs: Runs, axis: str, metric: Metric | None = None) -> list[Study]:
         content = [f"content {data_hash[:8]}"] if shares_name[name] else []
         slug = slugify("-".join([name, protocol, *details, *content]), slugs)
         if folder := folders.get((name, data_hash)):
-            title = ", ".join([f"{folder}/{name}", f"protocol {protocol}", *details])
-        else:
-            title = ", ".join([name, f"protocol {protocol}", *details, *content])
+            name, content = f"{folder}/{name}", []
+        title = ", ".join([name, f"protocol {protocol}", *details, *content])
         context = [(key, str(first[key])) for key in ["protocol", *not_of_tables] if key in first]
-        found.append(Study(group, axis, title, slug, tuple(context), metric))
+        table = ", ".join([name, *content])
+        found.append(Study(group, axis, title, slug, tuple(context), metric, table))
     return sorted(found, key=lambda study: not study.replicates_paper)
 
 
@@ -269,23 +346,6 @@ def slugify(text: str, used: Counter[str]) -> str:
         slug = f"{slug}-{used[slug]}"
     used[slug] += 1
     return slug
-
-
-def _series_names(frame: pd.DataFrame, keys: list[str]) -> pd.Series:
-    """Name each run's method, followed by those of `keys` that vary among that method's runs."""
-    names = frame["method"].map(registry.label)
-    for _, runs in frame.groupby(["protocol", "method"]):
-        values = runs[keys].fillna("unset")
-        counts = values.nunique()
-        if "method.loss" in values:
-            # With loss=flips, the code includes the noise estimate's. That is no new version.
-            # Its revision depends on the groups, and runs with other groups are another study.
-            kinds = runs.assign(flips=runs["method.loss"] == "flips", group=runs.get("data.group"))
-            counts["code"] = kinds.groupby(["flips", "group"], dropna=False)["code"].nunique().max()
-        if varying := [key for key in keys if counts[key] > 1]:
-            parts = [key.removeprefix("method.") + "=" + values[key] for key in varying]
-            names[runs.index] += " (" + pd.concat(parts, axis=1).agg(", ".join, axis=1) + ")"
-    return names
 
 
 def _numbers_where_possible(values: pd.Series) -> pd.Series:

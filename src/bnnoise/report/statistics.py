@@ -12,12 +12,14 @@ from scipy import stats
 from bnnoise.output.text import signed
 
 LEVEL = 0.05
+# Two differences say too little of their spread to tell a lead from chance.
+FEWEST_SEEDS = 3
 
 
 class Mean(NamedTuple):
     """The mean of `size` values, and the half-width of its 95% confidence interval.
 
-    The half-width, `margin`, is NaN for fewer than two values.
+    The half-width, `margin`, is NaN where the values give no interval.
     """
 
     value: float
@@ -26,8 +28,12 @@ class Mean(NamedTuple):
 
     @property
     def sign(self) -> int:
-        """The side of 0 on which the whole interval lies, as 1 or −1, or 0 if it covers 0."""
-        return int(np.sign(self.value)) if abs(self.value) > self.margin + 1e-12 else 0
+        """The side of 0 on which the whole interval lies, as 1 or −1, or 0 if it covers 0.
+
+        It is also 0 without an interval, and for fewer than `FEWEST_SEEDS` values.
+        """
+        is_clear = self.size >= FEWEST_SEEDS and abs(self.value) > self.margin + 1e-12
+        return int(np.sign(self.value)) if is_clear else 0
 
     def text(self, form: str = ".2f") -> str:
         """Format the mean, followed by ± and the margin if there is one."""
@@ -39,15 +45,59 @@ def mean(values: ArrayLike, among: int = 1) -> Mean:
     """Return the mean of the values that are not NaN, with Student's t interval.
 
     With `among`, the interval is widened so that the intervals of that many means all cover their
-    true values at once (Bonferroni).
+    true values at once (Bonferroni). Equal values give no interval: a score on a few test rows
+    often repeats by chance, and does not thereby become certain.
     """
     present = np.asarray(values, float)
     present = present[~np.isnan(present)]
     if len(present) < 2:
         return Mean(present[0] if len(present) else np.nan, np.nan, len(present))
+    if np.allclose(present, present[0], rtol=1e-9, atol=0):
+        return Mean(present.mean(), np.nan, len(present))
     error = present.std(ddof=1) / np.sqrt(len(present))
     quantile = stats.t.isf(LEVEL / 2 / among, len(present) - 1)
     return Mean(present.mean(), quantile * error, len(present))
+
+
+class Scoring(NamedTuple):
+    """The test rows behind some scores.
+
+    Each seed holds out the `share` of one table, or, if that is None, all seeds have the same test
+    table. `rows` is the number of test rows if the scores are accuracies in percent, or else None.
+    """
+
+    share: float | None = 0.2
+    rows: float | None = None
+
+
+def paired_lead(first: pd.Series, second: pd.Series, scoring: Scoring, among: int = 1) -> Mean:
+    """Return the mean of `first` − `second` over their common seeds, with its 95% interval.
+
+    Seeds reuse the same rows, so more seeds cannot remove the luck of which rows the data set has.
+    The interval allows for that, by the formulas in docs/statistics/report.md. Too few seeds, and
+    equal differences, give no interval. `among` is as for `mean`.
+    """
+    differences = (first - second).dropna()
+    lead = mean(differences)
+    if lead.size < FEWEST_SEEDS or np.isnan(lead.margin):
+        return lead._replace(margin=np.nan)
+    tail, variance = LEVEL / 2 / among, differences.var()
+    quantile = stats.t.isf(tail, lead.size - 1)
+    if scoring.share is None:
+        margin = quantile * np.sqrt(variance / lead.size)
+        if scoring.rows:
+            # Two methods can disagree only on the rows that one of them gets wrong.
+            errors = sum(100 - abs(each[differences.index].mean()) for each in (first, second))
+            of_rows = np.sqrt(100 * min(errors, 100) / scoring.rows)
+            margin = np.hypot(margin, stats.norm.isf(tail) * of_rows)
+        return lead._replace(margin=margin)
+    if scoring.rows:
+        # They disagree at least on the rows that make up the lead, and those fall in by chance.
+        gap = abs(lead.value)
+        variance = max(variance, gap * (100 - gap) / scoring.rows)
+    # This is Nadeau and Bengio's correction for splits that overlap.
+    overlap = scoring.share / (1 - scoring.share)
+    return lead._replace(margin=quantile * np.sqrt(variance * (1 / lead.size + overlap)))
 
 
 def correlation(x: ArrayLike, y: ArrayLike) -> float:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from bnnoise.output.text import latex, markdown, signed
+from bnnoise.output.text import markdown, signed
+from bnnoise.report.latex_table import Cell, floats
 
 MISSING, NOT_APPLICABLE = "missing", "n/a"
 
@@ -16,7 +17,9 @@ class Table:
     """A table with its title and note. `cells` are texts for people, and `numbers` go in its CSV.
 
     `slug` names its files. The first `text_columns` columns are aligned left. `best` has the row
-    and the column of each cell that is set in bold.
+    and the column of each cell that is set in bold. If the table is `grouped`, its first column
+    is shown as a heading above each block of rows. `subject` names the data for a caption, and the
+    report fills it in.
     """
 
     slug: str
@@ -26,10 +29,12 @@ class Table:
     numbers: pd.DataFrame
     text_columns: int = 1
     best: set[tuple[int, int]] = field(default_factory=set)
+    grouped: bool = False
+    subject: str = ""
 
     @property
     def full_note(self) -> str:
-        """The note for the formats that have bold type, which also says what bold means."""
+        """The note, and a sentence on what bold means if a cell is bold."""
         bold = " Bold marks the best mean, whether or not its lead is significant."
         return self.note.strip() + (bold if self.best else "")
 
@@ -52,33 +57,28 @@ class Table:
         columns = []
         for index, column in enumerate(zip(*self.rows, strict=True)):
             header, *cells = map(markdown, column)
+            cells = [f"**{c}**" if (row, index) in self.best else c for row, c in enumerate(cells)]
             width = max(3, *map(len, [header, *cells]))
             rule, pad = ("-", str.ljust) if index < self.text_columns else (":", str.rjust)
             columns.append([pad(cell, width) for cell in [header, rule.rjust(width, "-"), *cells]])
         body = "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
-        return f"### {markdown(self.title)}\n\n{body}\n\n{markdown(self.note)}\n"
+        return f"### {markdown(self.title)}\n\n{body}\n\n{markdown(self.full_note)}\n"
 
     def latex(self) -> str:
-        """Render the table as a LaTeX float that needs only the booktabs package."""
-        rows = [list(map(latex, row)) for row in self.rows]
-        for row, column in self.best:
-            rows[row + 1][column] = rf"\textbf{{{rows[row + 1][column]}}}"
-        header, *body = (" & ".join(row) + r" \\" for row in rows)
-        # LaTeX numbers its tables itself.
-        caption = re.sub(r"^Table \d\. ", "", self.title)
-        columns = ["l" if index < self.text_columns else "r" for index in range(len(rows[0]))]
-        for index in self.prose_columns:
-            columns[index] = r"p{0.36\linewidth}"
-        lines = [
-            r"\begin{table}[ht]\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{latex(caption)}}}\label{{tab:{self.slug}}}",
-            rf"\begin{{tabular}}{{{''.join(columns)}}}",
-            *[r"\toprule", header, r"\midrule", *body, r"\bottomrule"],
-            r"\end{tabular}",
-            rf"\par\smallskip {latex(self.full_note)}",
-            "\\end{table}\n",
+        """Render the table as LaTeX floats that fit a page, and need only the booktabs package."""
+        header, *body = self.rows
+        first = 1 if self.grouped else 0
+        cells = [
+            [Cell(text, (row, column) in self.best) for column, text in enumerate(texts)][first:]
+            for row, texts in enumerate(body)
         ]
-        return "\n".join(lines)
+        groups = [texts[0] if self.grouped else "" for texts in body]
+        # LaTeX numbers its tables itself.
+        caption = re.sub(r"^Table \d\. ", "", self.title) + "."
+        if self.subject:
+            caption += f" Data: {self.subject}."
+        label, names = f"tab:{self.slug}", self.text_columns - first
+        return floats(label, caption, self.full_note, header[first:], cells, names, groups)
 
 
 def number(value: float, form: str = ".2f", absent: str = MISSING) -> str:
@@ -86,14 +86,22 @@ def number(value: float, form: str = ".2f", absent: str = MISSING) -> str:
     return absent if np.isnan(value) else signed(value, form)
 
 
-def best_cells(values: pd.DataFrame, sign: int = 1, shift: int = 1) -> set[tuple[int, int]]:
-    """Return the row and the column of the best cells of each column, unless all its cells tie.
+def as_shown(value: float, form: str) -> float:
+    """Round a number as the format `form` does, so that values which look equal are equal."""
+    return float(format(value, form))
 
-    The best are the highest if `sign` is 1, and the lowest if it is −1. `values` is indexed by the
-    table's rows, and its first column is the table's column `shift`.
+
+def best_cells(
+    values: pd.DataFrame, sign: int = 1, shift: int = 1, form: str = ".2f"
+) -> set[tuple[int, int]]:
+    """Return the row and the column of the best cells of each column that has several values.
+
+    The best are the highest if `sign` is 1, the lowest if it is −1, and none if it is 0. Values
+    that look equal in the format `form` tie. `values` is indexed by the table's rows, and its first
+    column is the table's column `shift`.
     """
     found = set()
-    for column, (_, cells) in enumerate((sign * values).round(10).items(), shift):
-        if cells.nunique() > 1:
+    for column, (_, cells) in enumerate((sign * values.map(as_shown, form=form)).items(), shift):
+        if sign and cells.count() > 1:
             found |= {(row, column) for row in cells.index[cells == cells.max()]}
     return found

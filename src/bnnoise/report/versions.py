@@ -3,6 +3,7 @@
 from collections import Counter
 
 from bnnoise.plural import counted
+from bnnoise.report.series import DENSE
 from bnnoise.study.result import StoredRun
 from bnnoise.study.revisions import shared_part
 
@@ -13,9 +14,7 @@ def version_notes(runs: list[StoredRun]) -> list[str]:
     """Return a sentence for each method, shared code or library whose version varies."""
     by_method: dict[str, Counter[str]] = {}
     for run in runs:
-        # With loss=flips, the code includes the noise estimate's. That is no new version.
-        loss = " with loss=flips" if run.params.get("method.loss") == "flips" else ""
-        by_method.setdefault(run.params["method"] + loss, Counter())[run.code] += 1
+        by_method.setdefault(_variant(run.params), Counter())[run.code] += 1
     notes = []
     for method, codes in by_method.items():
         if len(codes) > 1:
@@ -34,3 +33,15 @@ def version_notes(runs: list[StoredRun]) -> list[str]:
         if len(used) > 1:
             notes.append(f"These runs used {library} {' and '.join(sorted(used))}.")
     return notes
+
+
+def _variant(params: dict[str, str]) -> str:
+    """Name a method with the choices that add to its code, and so are no new version of it."""
+    choices = []
+    if params.get("network", DENSE) != DENSE:
+        choices.append(f"network={params['network']}")
+    if params.get("method.loss") == "flips":
+        choices.append("loss=flips")
+    if params.get("method.calibration", "none").lower() != "none":
+        choices.append(f"calibration={params['method.calibration']}")
+    return f"{params['method']} with {' and '.join(choices)}" if choices else params["method"]

@@ -4,110 +4,125 @@ from collections import Counter
 from collections.abc import Iterator
 from math import comb
 
+import numpy as np
 import pandas as pd
 
+from bnnoise.data.notes import abridge
 from bnnoise.plural import counted
 from bnnoise.report import statistics
-from bnnoise.report.accuracy import NO_INTERVAL, interval_note
 from bnnoise.report.metric import Metric
 from bnnoise.report.runs import Study, slugify
-from bnnoise.report.table import Table, best_cells, number
+from bnnoise.report.seeds import Seeds, list_seeds
+from bnnoise.report.statistics import FEWEST_SEEDS, Scoring
+from bnnoise.report.table import Table, as_shown, best_cells, number
 
 
-def _scores_by_condition(study: Study) -> dict[str, pd.DataFrame]:
-    """Return the scaled metric by seed and series, for the name of each condition.
-
-    Without noise, all noise types have the same name and the same runs, which count once.
-    """
-    found: dict[str, pd.DataFrame] = {}
-    for noise_type, level in study.conditions:
-        name = study.condition(noise_type, level)
-        wide = study.metric.scaled(study.by_seed(noise_type, level, study.metric.name))
-        found[name] = found[name].combine_first(wide) if name in found else wide
-    return found
-
-
-def _is_chance(study: Study, name: str) -> bool:
-    """Tell whether every method is guessing in the condition with this name."""
-    return any(study.condition(*condition) == name for condition in study.chance_conditions)
-
-
-def _on_common_seeds(wide: pd.DataFrame) -> pd.DataFrame:
-    """Keep the seeds that all methods ran, if there are any, since seeds differ in difficulty."""
-    return wide.dropna() if len(wide.dropna()) else wide
-
-
-def leads_of_best(wide: pd.DataFrame) -> tuple[str, float, dict[str, statistics.Mean]]:
+def leads_of_best(
+    wide: pd.DataFrame, scoring: Scoring | None = None
+) -> tuple[str, float, dict[str, statistics.Mean]]:
     """Return the best method, its mean, and its paired lead over each other method.
 
-    `wide` has a row for each seed and a column for each method, and higher is better. Since the
-    data pick the best, the intervals are widened to cover all pairs of methods at once.
+    `wide` has a row for each seed and a column for each method, and higher is better. A mean is
+    over all of a method's seeds, as in the tables, and a lead is over the seeds that two share.
+    Since the data pick the best, the intervals are widened to cover all pairs of methods at once.
     """
-    means = _on_common_seeds(wide).mean().sort_values(ascending=False, kind="stable")
+    means = wide.mean().sort_values(ascending=False, kind="stable")
     best, *others = means.index
     pairs = comb(len(means), 2)
-    return best, means[best], {o: statistics.mean(wide[best] - wide[o], pairs) for o in others}
+    leads = {
+        other: statistics.paired_lead(wide[best], wide[other], scoring or Scoring(), pairs)
+        for other in others
+    }
+    return best, means[best], leads
 
 
 def compare_on_one_table(study: Study) -> tuple[list[Table], list[str]]:
     """Compare the methods in each condition. Return one table or none, and the sentences."""
     metric = study.metric
     sentences, rows, numbers, shown = [], [], [], []
-    for condition, wide in _scores_by_condition(study).items():
-        best, value, leads = leads_of_best(metric.sign * wide)
+    for condition, wide in study.scores.items():
+        best, _, leads = leads_of_best(metric.sign * wide, study.scoring)
         numbers += [(condition, best, other, *its_lead) for other, its_lead in leads.items()]
-        if _is_chance(study, condition):
+        if condition in study.chance_names:
             sentences.append(f"With {condition}, the labels are random, so no method is best.")
             continue
-        sentences.append(_sentence(condition, best, metric.sign * value, leads, metric))
+        means = wide.mean().apply(as_shown, form=metric.form)
+        tied = [other for other in leads if means[other] == means[best]]
+        sentences.append(f"With {condition}, {_comparison(wide, best, tied, leads, metric)}")
         if leads:
-            tied = _tied(leads)
             behind = {other: lead for other, lead in leads.items() if other not in tied}
             second, lead = next(iter(behind.items())) if behind else ("–", leads[tied[0]])
             close = ", ".join(other for other in behind if behind[other].sign <= 0) or "none"
-            text = lead.text(metric.form) if lead.size else "no common seed"
+            text = lead.text(metric.form) + Seeds(wide[name] for name in wide).mark(lead.size)
+            text = text if lead.size else "no common seed"
             rows.append([condition, " = ".join([best, *tied]), second, close, text])
             shown.append(lead)
     if not numbers:
         return [], sentences
     cells = pd.DataFrame(rows, columns=["Condition", "Best", "Next", "Not clearly behind", "Lead"])
-    if all(lead.size < 2 for lead in shown):
+    if all(lead.size < FEWEST_SEEDS for lead in shown):
         cells = cells.drop(columns="Not clearly behind")
-    if any(lead.size == 1 for lead in shown):
-        sentences.append(f"{NO_INTERVAL} A lead may be due to chance, so sweep 'seed=range(5)'.")
+    if any(0 < lead.size < FEWEST_SEEDS for lead in shown):
+        sentences.append(
+            f"With fewer than {FEWEST_SEEDS} seeds there is no interval, and a lead may be due to "
+            "chance. To add seeds, sweep 'seed=range(5)'."
+        )
     title = f"The best method, and its lead in {'points' if metric == Metric() else metric.label}"
-    note = interval_note(
-        shown,
-        "Differences are paired by seed, and the ± is their 95% confidence interval. Since the "
-        "data pick the best, it is widened to cover all pairs of methods at once (Bonferroni).",
-    )
+    note = _note_on_leads(shown, study.scoring)
     data = pd.DataFrame(numbers, columns=["condition", "best", "other", "lead", "margin", "seeds"])
     return [Table(f"{study.slug}-paired", title, note, cells, data, cells.shape[1] - 1)], sentences
 
 
-def _tied(leads: dict[str, statistics.Mean]) -> list[str]:
-    """Return the methods whose mean equals that of the best."""
-    return [other for other, lead in leads.items() if abs(lead.value) < 1e-9]
+def _note_on_leads(leads: list[statistics.Mean], scoring: Scoring) -> str:
+    """Explain the intervals of some leads, and why the others have none."""
+    sentences = ["A lead is the mean difference over the seeds that both methods have."]
+    has_interval = [not np.isnan(lead.margin) for lead in leads]
+    if any(has_interval):
+        limit = "allows for the finite number of test rows"
+        if scoring == Scoring(None, None):
+            limit = "holds for these test rows only"
+        sentences.append(
+            f"The ± is its 95% confidence interval, which {limit}. Since the data pick the best, "
+            "it is widened to cover all pairs of methods at once (Bonferroni)."
+        )
+    if not all(has_interval):
+        sentences.append(f"An interval needs {FEWEST_SEEDS} seeds, with unequal differences.")
+    return " ".join(sentences)
 
 
-def _sentence(
-    condition: str, best: str, value: float, leads: dict[str, statistics.Mean], metric: Metric
+def _comparison(
+    wide: pd.DataFrame,
+    best: str,
+    tied: list[str],
+    leads: dict[str, statistics.Mean],
+    metric: Metric,
 ) -> str:
-    """Say which method is best in one condition, and whether its lead is significant."""
-    scores = f"With {condition}, {best} scores {metric.text(value)}"
+    """Say which method is best in one condition, on which seeds, and whether that is chance."""
+    value = metric.text(wide[best].mean())
     if not leads:
-        return f"{scores}."
+        return f"{best} scores {value}."
+    if tied:
+        return f"{', '.join([best, *tied[:-1]])} and {tied[-1]} tie at {value}."
     second, lead = next(iter(leads.items()))
     if not lead.size:
-        return f"{scores}, but shares no seed with {second}."
-    if tied := _tied(leads):
-        names = f"{', '.join([best, *tied[:-1]])} and {tied[-1]}"
-        return f"With {condition}, {names} tie at {metric.text(value)}."
-    gap = f"{lead.text(metric.form)}{metric.unit} ahead of {second}"
-    start = f"With {condition}, {best} is best at {metric.text(value)}, {gap}"
-    if lead.size == 1:
-        return f"{start}."
-    return f"{start}, which is {_significance(lead.sign > 0)}."
+        return f"{best} scores {value}, but shares no seed with {second}."
+    side = "behind" if lead.value < 0 else "ahead of"
+    gap = f"{lead._replace(value=abs(lead.value)).text(metric.form)}{metric.unit} {side} {second}"
+    if lead.size < FEWEST_SEEDS:
+        verdict = "." if lead.size == 1 else f". {lead.size} seeds cannot tell that from chance."
+    elif np.isnan(lead.margin):
+        verdict = f". The difference is the same on all {lead.size} seeds, so it cannot be tested."
+    else:
+        verdict = f", which is {_significance(lead.sign != 0)}."
+    both = wide[[best, second]]
+    if (both.count() == lead.size).all():
+        return f"{best} is best at {value}, {gap}{verdict}"
+    return (
+        f"{best} has the best mean, {value} over {counted(wide[best].count(), 'seed')}, and "
+        f"{second} has {metric.text(wide[second].mean())} over {wide[second].count()}. On the "
+        f"{counted(lead.size, 'seed')} that both have ({list_seeds(list(both.dropna().index))}), "
+        f"{best} is {gap}{verdict}"
+    )
 
 
 def _significance(is_significant: bool) -> str:
@@ -140,10 +155,10 @@ def rank_over_tables(
     """
     by_condition: dict[str, list[pd.Series]] = {}
     for study in studies:
-        for condition, wide in _scores_by_condition(study).items():
-            if not _is_chance(study, condition):
-                by_condition.setdefault(condition, []).append(_on_common_seeds(wide).mean())
-    metric = studies[0].metric
+        for condition, wide in study.scores.items():
+            if condition not in study.chance_names:
+                by_condition.setdefault(condition, []).append(wide.mean())
+    metric = studies[0].metric if studies else Metric()
     sentences, results, incomplete = [], {}, set()
     for condition, means in by_condition.items():
         everything = pd.DataFrame(means)
@@ -159,10 +174,12 @@ def rank_over_tables(
     order = numbers.groupby("method")["mean_rank"].mean().sort_values(kind="stable").index
     left_out = ""
     if incomplete:
-        left_out = f" Left out where they lack a table: {', '.join(sorted(incomplete))}."
+        left_out = f" Left out where they lack a table: {abridge(sorted(incomplete), 10)}."
     for condition in results:
         if len(by_condition[condition]) < len(studies):
             left_out += f" With {condition}, only {len(by_condition[condition])} tables count."
+    if any(wide.isna().any(axis=None) for study in studies for wide in study.scores.values()):
+        left_out += " On some tables, the methods' means are over unequal seeds."
 
     def table(column: str, form: str, title: str, note: str, sign: int = 0) -> Table:
         wide = numbers.pivot(index="method", columns="condition", values=column)
@@ -171,7 +188,7 @@ def rank_over_tables(
         cells = cells.rename(columns=lambda name: name.replace(" noise in", ""))
         cells = cells.rename_axis(index="Method", columns=None).reset_index()
         data = numbers[["condition", "method", column, "tables"]]
-        best = best_cells(wide.reset_index(drop=True), sign)
+        best = best_cells(wide.reset_index(drop=True), sign, form=form)
         name = f"{slug}-{column.replace('_', '-')}"
         return Table(name, title, note + left_out, cells, data, best=best)
 
