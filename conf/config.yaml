@@ -21,7 +21,7 @@ method:
   calibration: none # or temperature, which is fitted on held-out training rows
 
 data:
-  path: null # a file, a folder of files, sklearn:NAME or openml:ID
+  path: null # a file, a folder of tables or of images by class, sklearn:NAME or openml:ID
   target: null # a name, or a position from 1
   name: null # by default, the file's
   test_size: 0.2
@@ -45,7 +45,10 @@ data:
   categorical: []
   keep_case: false # true keeps labels and categories apart that differ in letter case
   text: [] # columns of free text that the reader takes for something else
-  embedder: null # a sentence-transformers model for the text, by name or folder
+  image: null # the column with the paths of images
+  image_folder: null # where those paths start; by default, beside the table
+  image_size: null # the side to which images are resized; by default 64, and smaller ones stay
+  embedder: null # a pretrained model for the images or else the text, by name or folder
   group: null # rows that share a value stay on one side of the split
   annotator: null # who gave each label; never a feature
   answer_columns: [] # one column an annotator; without a target, their majority is the label

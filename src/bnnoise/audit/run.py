@@ -30,7 +30,7 @@ from bnnoise.errors import InputError
 from bnnoise.validation import plain_validation_errors
 
 Sheets = SheetSource | Sequence[SheetSource]
-_READ_WITH_TABLE = "group", "text", "embedder", "annotator", "answer_columns"
+_READ_WITH_TABLE = "group", "text", "image", "embedder", "annotator", "answer_columns"
 
 
 def audit_labels(
@@ -126,9 +126,18 @@ def audit_labels(
         The columns to read as free text, where they would be taken for something else.
     keep_case : bool, default=False
         Whether labels and categories that differ only in letter case stay apart.
+    image : str or int, default=None
+        The column that holds the paths of images.
+    image_folder : str or Path, default=None
+        The folder at which relative paths start. With `None`, it is that of the table's file.
+    image_size : int, default=None
+        The side of the square to which images are resized where their pixels are the features.
+        With `None`, small images of one size keep it, and others are reduced to 32.
     embedder : str, default=None
-        The name or folder of a sentence-transformers model, whose embeddings of the text columns
-        are added to the features. It needs `pip install 'bnnoise[embedder]'`.
+        The name or folder of a pretrained model, which needs `pip install 'bnnoise[embedder]'`.
+        A sentence-transformers model adds embeddings of the text columns to the features. If the
+        table has images, name an image model, whose embeddings replace the pixels. With `None`,
+        that is `"facebook/dinov2-small"`, except for small grey images. `"pixels"` uses no model.
     device : str, default=None
         Where the embedder runs, such as `"cuda"`. With `None`, it runs on the CPU.
     header : bool, default=None

@@ -6,7 +6,10 @@ from typing import Any
 
 from bnnoise.cli.parsing import flag_adder
 
-SOURCES = "a CSV or other text, Excel, Parquet, ARFF or JSON file, sklearn:NAME or openml:ID"
+SOURCES = (
+    "a CSV or other text, Excel, Parquet, ARFF, JSON or .npz file, a folder of images, "
+    "sklearn:NAME or openml:ID"
+)
 
 
 class _OneOrSeveral(argparse.Action):
@@ -51,7 +54,12 @@ def add_labelled_table(parser: argparse.ArgumentParser) -> None:
     add_list("--categorical COLUMN", "the columns to read as categories, such as numeric codes")
     add_list("--text COLUMN", "the columns to read as free text, besides those that are detected")
     add("--keep-case", "tell labels and categories apart by case", "off", action="store_true")
-    add("--embedder NAME", "a sentence-transformers model that adds embeddings of the text")
+    add(
+        "--embedder NAME",
+        "a pretrained model that embeds the images or else the text; pixels uses none",
+        "facebook/dinov2-small for photos, and none for text",
+    )
+    add("--image-size N", "learn from the pixels, resized to N by N", type=int)
     add_file_options(parser)
 
 
@@ -66,6 +74,8 @@ def add_file_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup
     detected("--delimiter CHARACTER", r"what separates the columns; \t is a tab", type=_with_tabs)
     detected("--decimal", "the decimal mark, as in 1.5 or in 1,5", choices=["point", "comma"])
     detected("--day-first", "whether 01/02/2024 is 1 February", choices=["true", "false"])
+    add("--image COLUMN", "the column that holds the paths of images")
+    add("--image-folder DIR", "the folder at which those paths start", "that of the table's file")
     add("--device NAME", "where an embedder runs, such as cuda, cuda:1 or mps", "cpu")
     return group
 

@@ -51,7 +51,7 @@ def merge_lines_by_id(table: RawTable, options: ReadOptions) -> RawTable:
     """
     may_be_export = options.annotator is None or is_tools_annotator(str(options.annotator))
     if may_be_export and (export := recognise_export(table, _wanted(table, options))):
-        return _merge_export(export, options)
+        return replace(_merge_export(export, options), folder=table.folder)
     if doccano.is_export(table):
         table = doccano.as_plain_table(table)
     if options.annotator is None or options.id is None or options.target is None:

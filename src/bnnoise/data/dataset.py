@@ -11,8 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bnnoise.data.annotations import Annotations
+from bnnoise.data.array_columns import split_arrays
 from bnnoise.data.columns.outliers import find_outliers
-from bnnoise.data.kinds import Kind, is_categorical
+from bnnoise.data.images.collection import Images
+from bnnoise.data.kinds import Kind, is_categorical, is_element
 from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.origin import Origin
 from bnnoise.data.row_join import RowNames
@@ -32,10 +34,12 @@ class Dataset:
     name : str
         The table's name, usually that of its file.
     features : DataFrame
-        The features, as float64 or categorical columns. Dates are days since 1970.
+        The features, as float64 or categorical columns. Dates are days since 1970. Pixels have a
+        uint8 column each, such as `image[0,3,5]` for a channel, a row and a column.
     kinds : dict of str
         The kind of each feature column of the source, by name: `"numeric"`, `"categorical"`,
-        `"boolean"`, `"date"`, `"mixed"` (numbers and words), `"text"` or `"vector"`.
+        `"boolean"`, `"date"`, `"mixed"` (numbers and words), `"text"`, `"vector"`, `"array"` or
+        `"image"`.
     labels : ndarray of shape (rows,)
         Each row's label, as an index into `classes`.
     classes : tuple of str
@@ -69,6 +73,10 @@ class Dataset:
         A separate table of test rows, on which a sweep's runs are scored.
     ood : Dataset or None
         The rows that a sweep's runs score as out of distribution.
+    images : Images or None
+        Each row's image, if the table has images. `images.open(position)` returns one.
+    in_test_part : ndarray of bool or None
+        Which rows the source itself sets apart for testing, as x_test or a folder test does.
     """
 
     name: str
@@ -90,6 +98,8 @@ class Dataset:
     other_classes: tuple[str, ...] = field(default=(), repr=False)
     test: "Dataset | None" = field(default=None, repr=False)
     ood: "Dataset | None" = field(default=None, repr=False)
+    images: Images | None = field(default=None, repr=False)
+    in_test_part: np.ndarray | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -119,6 +129,8 @@ class Dataset:
             truth=None if self.truth is None else self.truth[index],
             test=None,
             ood=None,
+            images=None if self.images is None else self.images.take(index),
+            in_test_part=None if self.in_test_part is None else self.in_test_part[index],
         )
 
     def places(self, numbers: ArrayLike) -> np.ndarray:
@@ -157,7 +169,25 @@ class Dataset:
         """A hash of each row's features. Without features, every row's hash is different."""
         if not self.features.shape[1]:
             return np.arange(len(self), dtype=np.uint64)
-        return pd.util.hash_pandas_object(self.features, index=False).to_numpy()
+        others, arrays = self._apart_from_images()
+        digests = [_row_digests(array) for array in arrays.values()]
+        if self.images is not None:
+            digests.append(self.images.keys)
+        if digests:
+            others = pd.concat([others, pd.DataFrame(np.transpose(digests), others.index)], axis=1)
+        return pd.util.hash_pandas_object(others, index=False).to_numpy()
+
+    def _apart_from_images(self) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+        """Return the plain columns and the arrays, without what was made of the `images`.
+
+        The digests of the full pixels stand for those, and do not vary with rounding.
+        """
+        others, arrays = split_arrays(self.features)
+        if self.images is None or arrays.pop(self.images.column, None) is not None:
+            return others, arrays
+        start = f"{self.images.column}["
+        embedding = [name for name in others if name.startswith(start) and is_element(name)]
+        return others.drop(columns=embedding), arrays
 
     @cached_property
     def content_hash(self) -> str:
@@ -166,11 +196,13 @@ class Dataset:
         digest.update(self.row_hashes.tobytes())
         digest.update(self.labels.astype("<i8").tobytes())
         # The order of categories and the outliers change the encoded matrix, but no row's hash.
-        for name, column in self.features.items():
+        for name, column in self._apart_from_images()[0].items():
             if is_categorical(column) and column.cat.ordered:
                 digest.update(repr((name, list(column.cat.categories))).encode())
         for rows in self.wild_rows.values():
             digest.update(rows.astype("<i8").tobytes())
+        if self.images is not None and self.schema is not None:
+            digest.update(repr(self.schema.readings[self.images.column].revision).encode())
         if self.groups is not None:
             digest.update(b"groups" + self.groups.astype("<i8").tobytes())
         if self.truth is not None:
@@ -184,8 +216,9 @@ class Dataset:
     @cached_property
     def wild_rows(self) -> dict[str, np.ndarray]:
         """The positions of extreme outliers, such as −9999, for each column that has any."""
-        numeric = [name for name, column in self.features.items() if not is_categorical(column)]
-        masks = ((name, find_outliers(self.features[name].to_numpy(float))) for name in numeric)
+        features, _ = self._apart_from_images()
+        numeric = [name for name, column in features.items() if not is_categorical(column)]
+        masks = ((name, find_outliers(features[name].to_numpy(float))) for name in numeric)
         return {name: np.flatnonzero(mask) for name, mask in masks if mask.any()}
 
     @property
@@ -216,3 +249,8 @@ class Dataset:
             names = [name for name, its_kind in self.kinds.items() if its_kind == kind]
             lines.append(f"  {len(names)} {kind}: {abridge(names, 8)}")
         return "\n".join(lines + [f"  {note}" for note in self.notes])
+
+
+def _row_digests(array: np.ndarray) -> np.ndarray:
+    digests = (hashlib.sha256(row.tobytes()).digest()[:8] for row in array)
+    return np.frombuffer(b"".join(digests), "<u8")

@@ -14,9 +14,17 @@ from bnnoise.data.cells.lists import unbracketed
 from bnnoise.data.cells.numbers import NO_NUMBER
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.io.own_files import unguarded
-from bnnoise.data.io.sources import errors_naming_file, printable, read_source, source_file
+from bnnoise.data.io.parts import TEST
+from bnnoise.data.io.sources import (
+    errors_naming_file,
+    is_image_folder,
+    printable,
+    read_source,
+    source_file,
+)
 from bnnoise.data.loading import read_dataset
 from bnnoise.data.notes import Caution, quoted
+from bnnoise.data.other_rows import in_order_of_pixels, read_like
 from bnnoise.data.out_of_distribution import hold_out_classes, with_other_data
 from bnnoise.data.raw_table import caseless
 from bnnoise.data.read_options import DeviceOptions, ReadOptions
@@ -65,15 +73,38 @@ def read_with_ground_truth(
             if table.find(column) == data.target:
                 raise InputError("data.truth is the target, so training would see the true labels.")
             data = _with_truth(data, table.columns[table.find(column)].take(data.rows - 1), options)
+    if data.source and is_image_folder(data.source):
+        data = in_order_of_pixels(data)
     if scoring.test_path:
         with errors_naming_file(scoring.test_path):
             data = _with_test(data, scoring.test_path, column, options)
+    data = _with_own_test_part(data)
     if scoring.ood_classes:
         data = hold_out_classes(data, scoring.ood_classes, options.keep_case)
     if scoring.ood_path:
         with errors_naming_file(scoring.ood_path):
             data = with_other_data(data, scoring.ood_path, options)
     return data
+
+
+def _with_own_test_part(data: Dataset) -> Dataset:
+    """Set apart the rows that the source itself calls test rows, and test on those by default."""
+    if data.in_test_part is None or data.in_test_part.all() or not data.in_test_part.any():
+        return data
+    train = data.take(np.flatnonzero(~data.in_test_part))
+    if data.test is not None:
+        note = "Its own test part is left out."
+        return replace(train, test=data.test, notes=(*data.notes, note))
+    test = data.take(np.flatnonzero(data.in_test_part))
+    if test.truth is not None:
+        labels = np.where(test.truth >= 0, test.truth, test.labels)
+        test = replace(test, labels=labels, classes=test.classes + test.other_classes)
+    notes = [f"Runs are scored on its own test part, of {counted(len(test), 'row')}."]
+    shared = test.images and train.images and np.isin(test.images.copies, train.images.copies).sum()
+    if shared:
+        copies = counted(shared, "test image has", "test images have")
+        notes.append(Caution.of(f"{copies} a copy or a near-duplicate among the training images."))
+    return replace(train, test=test, notes=(*data.notes, *notes))
 
 
 def truth_file(truth: str | None, path: str | None) -> Path | None:
@@ -139,18 +170,16 @@ def _with_truth(data: Dataset, column: pd.Series, options: ReadOptions) -> Datas
 
 def _with_test(data: Dataset, path: str, truth: str | None, options: ReadOptions) -> Dataset:
     """Add a test table. Its labels are in the column `truth` if it has one, else in the target."""
-    schema = data.schema
-    assert schema and data.row_names
     table = read_source(path, options)
-    name = column_among(table, [truth]) or table.find(data.target)
-    id_column = column_among(table, [data.row_names.id_column])
+    if table.split and (table.columns[table.split] == TEST).any():
+        rows = np.flatnonzero(table.columns[table.split] == TEST)
+        table.columns = {n: c.take(rows).reset_index(drop=True) for n, c in table.columns.items()}
+    # A folder or an .npz has its own name for the labels.
+    usual = table.target if table.image or table.arrays else None
+    name = column_among(table, [truth, data.target, usual]) or table.find(data.target)
     data, labels = _class_codes(data, table.columns[name], options.keep_case)
-    features, odd = schema.read_table(table, options)
-    ids = texts_of(table.columns[id_column]) if id_column else None
-    classes = data.classes + data.other_classes
-    rows = 1 + np.arange(table.rows)
-    test = Dataset(data.name, features, data.kinds, labels, classes, rows, data.target, ids)
-    test = test.take(np.flatnonzero(labels >= 0))
+    test, odd = read_like(data, table, options, labels, data.classes + data.other_classes)
+    test = test.take(np.flatnonzero(test.labels >= 0))
     notes = [f"The test table has {counted(len(test), 'labelled row')}, under {name!r}."]
     notes += [Caution.of(f"in the test table: {each.message}") for each in odd]
     if shared := np.isin(test.row_hashes, data.row_hashes).sum():

@@ -10,7 +10,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-Kind = Literal["numeric", "categorical", "boolean", "date", "mixed", "text", "vector"]
+Kind = Literal[
+    "numeric", "categorical", "boolean", "date", "mixed", "text", "vector", "array", "image"
+]
+# A column of these kinds is no feature by itself, and gives one for each of its numbers.
+OF_MANY_NUMBERS = "vector", "array", "image"
 
 _TEXT_MARK = "free text"
 
@@ -36,8 +40,8 @@ def element_name(column: str, place: int) -> str:
 
 
 def is_element(name: str) -> bool:
-    """Return whether a feature's name is that of a vector's element."""
-    return bool(re.search(r"\[\d+\]$", name))
+    """Return whether a feature's name is that of an element of a vector or an array."""
+    return bool(re.search(r"\[\d+(,\d+)*\]$", name))
 
 
 def distinct_texts(cells: pd.Categorical) -> tuple[np.ndarray, pd.Index]:

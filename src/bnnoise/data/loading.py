@@ -13,7 +13,10 @@ from bnnoise.data.answer_sources import AnswerFile, AnswerSources, read_answer_f
 from bnnoise.data.cells.categories import Spellings, texts_of
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.gold_answers import gold_lines, mark_gold
+from bnnoise.data.images.near_duplicates import with_copies_joined
+from bnnoise.data.images.reading import scan_table, training_images
 from bnnoise.data.io import sources
+from bnnoise.data.io.parts import TEST
 from bnnoise.data.io.sources import Source, errors_naming_file, read_source, source_name
 from bnnoise.data.label_columns import other_label_columns
 from bnnoise.data.notes import Caution, abridge, quoted
@@ -49,8 +52,9 @@ def load_table(
     ----------
     source : str, Path, DataFrame or array, default=None
         The table: a file (CSV or other delimited text, Excel, OpenDocument, Parquet, ARFF, JSON or
-        a labelling tool's export), a DataFrame, a matrix, `"sklearn:NAME"` or `"openml:ID"`. With
-        `None` and no `answers`, the bundled Mushroom data set is read.
+        a labelling tool's export), a DataFrame, a matrix, `"sklearn:NAME"` or `"openml:ID"`. It may
+        also be a folder with a folder of images for each class, an .npz file or a dict of arrays.
+        With `None` and no `answers`, the bundled Mushroom data set is read.
     target : str or int, default=None
         The column of labels. It is needed unless annotations are given, or the source names
         one, as `sklearn:iris` does.
@@ -91,9 +95,17 @@ def load_table(
         The columns to read as free text, where they would be taken for something else.
     keep_case : bool, default=False
         Whether labels and categories that differ only in letter case stay apart.
+    image : str or int, default=None
+        The column that holds the paths of images.
+    image_folder : str or Path, default=None
+        The folder at which relative paths start. With `None`, it is that of the table's file.
+    image_size : int, default=None
+        The side of the square to which images are resized where their pixels are the features.
+        With `None`, small images of one size keep it, and others are reduced to 64.
     embedder : str, default=None
-        The name or folder of a sentence-transformers model, whose embeddings of the text columns
-        are added to the features. It needs `pip install 'bnnoise[embedder]'`.
+        The name or folder of a pretrained model, which needs `pip install 'bnnoise[embedder]'`.
+        A sentence-transformers model adds embeddings of the text columns to the features. If the
+        table has images, name an image model, whose embeddings replace the pixels.
     device : str, default=None
         Where the embedder runs, such as `"cuda"`. With `None`, it runs on the CPU.
     header : bool, default=None
@@ -184,6 +196,8 @@ def _dataset(
     """Take the labels, ids and groups from a raw table, and make features of the other columns."""
     if not table.rows:
         raise InputError("The table has no rows. Check that it was saved or exported whole.")
+    if table.image and not files and needs_features:
+        _check_class_folders(table)
     names = _row_names(table, options, will_join=bool(files) or not needs_features)
     answer_columns = list(map(table.find, options.answer_columns))
     has_answers = bool(table.answers is not None or answer_columns or files)
@@ -205,15 +219,26 @@ def _dataset(
     if annotated:
         answers, gold_columns = _with_gold(table, parts, target, excluded | kept)
         excluded |= gold_columns
+    # The paths of images may be the ids too.
+    dropped = set(map(table.find, options.drop))
+    scanned = scan_table(table, options, excluded - ({names.id_column} - dropped))
+    broken = list(scanned.faults) if scanned else []
+    if broken:
+        answers = _without_labels(table, target, answers, broken)
     found = combine_labels(table, target, answers, options)
-    labelled = _drop_unlabelled(table, found.labels)
+    labelled = _drop_unlabelled(table, found.labels, broken)
 
     groups = None if options.group is None else _groups(table, options.group, options.keep_case)
     classes = list(found.labels.categories)
     leaks = other_label_columns(table, target, classes, annotated, excluded | kept)
     table.notes += [f"Set aside column {column!r}: {reason}." for column, reason in leaks.items()]
     needed = needs_features and not has_answers
-    schema, features = Schema.fit(table, excluded | set(leaks), options, needed)
+    in_test_part = None if table.split is None else (table.columns[table.split] == TEST).to_numpy()
+    converted, images = {}, None
+    if scanned:
+        converted[scanned.column.name], images = training_images(scanned.only(labelled), options)
+        groups = with_copies_joined(groups, images.copies)
+    schema, features = Schema.fit(table, excluded | set(leaks), options, needed, converted)
     return Dataset(
         name=name,
         features=features,
@@ -228,7 +253,27 @@ def _dataset(
         answers=found.answers,
         groups=groups,
         row_names=names,
+        images=images,
+        in_test_part=in_test_part,
     )
+
+
+def _without_labels(
+    table: RawTable, target: str, answers: pd.DataFrame | None, rows: list[int]
+) -> pd.DataFrame | None:
+    """Empty the labels of some rows, so that they are set aside. Return the other annotations."""
+    if target in table.columns:
+        labels = table.columns[target]
+        table.columns[target] = labels.mask(np.isin(np.arange(len(labels)), rows))
+    return None if answers is None else answers[~answers["row"].isin(rows)]
+
+
+def _check_class_folders(table: RawTable) -> None:
+    if table.target is None or table.columns[table.target].nunique() < 2:
+        raise InputError(
+            "These images have no classes to tell apart. Put them in a folder for each class, or "
+            f"list their paths and labels in a table and use {option('image', 'COLUMN')}."
+        )
 
 
 def _with_gold(
@@ -292,13 +337,17 @@ def _target(
     raise InputError(f"Name the column of labels with {option('target', 'NAME')}: {columns}.")
 
 
-def _drop_unlabelled(table: RawTable, labels: pd.Categorical) -> np.ndarray:
-    """Take the rows without a label out of the table, and return the positions of the others."""
+def _drop_unlabelled(table: RawTable, labels: pd.Categorical, broken: list[int]) -> np.ndarray:
+    """Take the rows without a label out of the table, and return the positions of the others.
+
+    Those with `broken` images have lost their labels, and have a note already.
+    """
     labelled = np.flatnonzero(labels.notna())
-    unlabelled = np.flatnonzero(labels.isna()) + 1
+    unlabelled = np.setdiff1d(np.flatnonzero(labels.isna()), broken) + 1
     if len(unlabelled):
         count = counted(len(unlabelled), "unlabelled row")
         table.notes.append(Caution.of(f"set aside {count}: data row {abridge(unlabelled, 5)}."))
+    if len(labelled) < len(labels):
         for column in table.columns:
             table.columns[column] = table.columns[column].take(labelled).reset_index(drop=True)
     return labelled

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bnnoise.data.cells.categories import as_number, label_key, texts_of
+from bnnoise.data.cells.categories import as_number, label_key
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.io.sources import read_source
 from bnnoise.data.notes import Caution, quoted
+from bnnoise.data.other_rows import read_like
 from bnnoise.data.raw_table import RawTable
 from bnnoise.data.read_options import ReadOptions
-from bnnoise.data.row_join import column_among
 from bnnoise.errors import InputError, suggestion
 from bnnoise.plural import counted
 
@@ -106,7 +106,7 @@ def _rows_of_classes(data: Dataset, held: np.ndarray, names: tuple[str, ...]) ->
 def with_other_data(data: Dataset, path: str, options: ReadOptions) -> Dataset:
     """Read other data as the training rows were read, and put it in `ood`. It needs no labels."""
     schema = data.schema
-    assert schema and data.row_names
+    assert schema
     # The reader finds a header or a sheet by a name that it knows, and the target may be absent.
     options = replace(options, target=next(iter(schema.readings), None))
     table = read_source(path, options)
@@ -114,11 +114,7 @@ def with_other_data(data: Dataset, path: str, options: ReadOptions) -> Dataset:
         raise InputError("data.ood_path has no rows. Check that it was saved or exported whole.")
     if table.by_place:
         _check_positions(table, data)
-    features, odd = schema.read_table(table, options)
-    id_column = column_among(table, [data.row_names.id_column])
-    ids = texts_of(table.columns[id_column]) if id_column else None
-    labels, rows = np.zeros(len(features), np.int64), 1 + np.arange(len(features))
-    ood = Dataset(data.name, features, data.kinds, labels, (_OTHER_DATA,), rows, data.target, ids)
+    ood, odd = read_like(data, table, options, np.zeros(table.rows, np.int64), (_OTHER_DATA,))
     notes = [f"The other data has {counted(len(ood), 'row')} to score as out of distribution."]
     notes += [Caution.of(f"in the other data: {each.message}") for each in odd]
     if shared := np.isin(ood.row_hashes, data.row_hashes).sum():

@@ -3,10 +3,14 @@
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
+from bnnoise.data.array_columns import split_arrays
+from bnnoise.data.array_rows import ArrayRows
 from bnnoise.data.read_options import Column, check_size
 from bnnoise.errors import InputError, suggestion
 
@@ -52,6 +56,12 @@ class RawTable:
         A DataFrame's own index, unless that only counts the rows.
     by_place : bool
         Whether the columns came without any names, and so are matched by position.
+    arrays : dict of ArrayRows
+        Arrays with several axes for each row. The column of the same name has indices into each.
+    image, folder : str, Path
+        The column of a source that lists images, and the folder at which relative paths start.
+    split : str
+        The column that tells the source's own training and test rows apart. It is no feature.
     """
 
     columns: dict[str, pd.Series]
@@ -69,6 +79,10 @@ class RawTable:
     by_place: bool = False
     tool: str | None = None
     remarks: list[str] = field(default_factory=list)
+    arrays: dict[str, ArrayRows] = field(default_factory=dict)
+    image: str | None = None
+    folder: Path | None = None
+    split: str | None = None
 
     @classmethod
     def of(cls, names: list[str] | None, columns: list[pd.Series]) -> Self:
@@ -96,6 +110,16 @@ class RawTable:
         table = cls.of([str(name) for name in frame.columns], columns)
         if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
             table.index = frame.index
+        return table
+
+    @classmethod
+    def from_features(cls, frame: pd.DataFrame) -> Self:
+        """Make a table from a DataFrame that may hold arrays as `Dataset.features` does."""
+        others, arrays = split_arrays(frame)
+        table = cls.from_frame(others)
+        for name, array in arrays.items():
+            table.columns[name] = pd.Series(np.arange(len(array)))
+            table.arrays[name] = ArrayRows.of(array)
         return table
 
     @property

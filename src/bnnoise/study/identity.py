@@ -7,7 +7,7 @@ import re
 # Keys that cannot change a result. The data counts by its content, and not by its path.
 INCIDENTAL = (
     *("rerun", "tracking.experiment"),
-    *("data.path", "data.test_path", "data.ood_path", "data.truth"),
+    *("data.path", "data.test_path", "data.ood_path", "data.truth", "data.image_folder"),
 )
 # The user's metrics add to a run's result, and do not make it another run.
 METRIC_PREFIX = "metrics."
@@ -18,6 +18,9 @@ ADDED_LATER = {
     "data.keep_case": "False",
     "data.text": "[]",
     "data.embedder": "None",
+    "data.image": "None",
+    "data.image_size": "None",
+    "data.image_folder": "None",
     "data.group": "None",
     "data.annotator": "None",
     "data.answer_columns": "[]",

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from bnnoise.data.array_columns import split_arrays
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.ground_truth import GroundTruth, truth_file
-from bnnoise.data.io.sources import printable, source_file, tables_in
-from bnnoise.data.kinds import is_categorical
+from bnnoise.data.io.sources import is_image_folder, printable, source_file, tables_in
 from bnnoise.data.read_options import ReadOptions
 from bnnoise.errors import InputError
 from bnnoise.methods.neural.classifier import check_device
@@ -59,11 +59,12 @@ def compose_jobs(composer: Composer, runs: list[list[str]]) -> list[Job]:
 
 
 def _for_each_table(composer: Composer, run: list[str]) -> Iterator[Job]:
-    """Yield a run's job, or a job for each table if `data.path` is a folder."""
+    """Yield a run's job, or a job for each table if `data.path` is a folder of tables."""
     config = composer.config(run)
     settings = make_settings(config)
     source = str(config["data"]["path"]) if settings.data.path else settings.data.path
-    if not source or not os.path.isdir(folder := os.path.expanduser(source)):
+    folder = os.path.expanduser(source or "")
+    if not os.path.isdir(folder) or is_image_folder(Path(folder)):
         yield Job(run, settings, method_code(settings), source=source)
         return
     others = [override for override in run if not override.startswith("data.path=")]
@@ -109,7 +110,7 @@ def check_tables(
         device = its_jobs[0].settings.device if trains_here else "cpu"
         dataset, checked = read_table(*table, device), set()
         say(dataset.describe())
-        only_categories = all(is_categorical(column) for _, column in dataset.features.items())
+        only_categories = all(dataset.features.dtypes == "category")
         if only_categories and any(job.settings.noise.features == "gaussian" for job in its_jobs):
             say("  Warning: gaussian noise changes only numbers, and this table has none.")
         if dataset.source and dataset.truth is None and dataset.test is None:
@@ -117,7 +118,7 @@ def check_tables(
                 "  Scores are against this table's labels, which nobody has checked here. If some "
                 "are wrong, bnnoise fit estimates the accuracy on true ones."
             )
-        size = int(dataset.features.memory_usage().sum())
+        size = _bytes_of(dataset)
         for job in its_jobs:
             _state_overall_rate(job, dataset)
             settings = job.settings
@@ -134,6 +135,12 @@ def check_tables(
                 settings.metrics |= twin.settings.metrics
             distinct[job.key, settings.tracking.experiment] = job
     return list(distinct.values())
+
+
+def _bytes_of(dataset: Dataset) -> int:
+    """Return the features' size, counting a pixel as the four bytes that it takes once encoded."""
+    others, arrays = split_arrays(dataset.features)
+    return int(others.memory_usage().sum()) + sum(4 * array.size for array in arrays.values())
 
 
 def _state_overall_rate(job: Job, dataset: Dataset) -> None:

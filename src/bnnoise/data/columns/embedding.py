@@ -27,13 +27,13 @@ def embed(cells: pd.Categorical, embedder: str, device: str = "cpu") -> np.ndarr
     """Return embeddings of shape (rows, length). An empty cell gets that of an empty text."""
     _check_library()
     try:
-        revision = _revision(embedder)
+        revision = model_revision(embedder, ["modules.json", "config.json"])
     except OSError as error:
         raise _cannot_load(embedder, error) from None
     codes, distinct = distinct_texts(cells)
     texts = distinct.tolist()
     keys = [hashlib.sha256(text.encode(errors="replace")).digest()[:16] for text in texts]
-    with closing(_cache(revision)) as cache:
+    with closing(open_cache(revision)) as cache:
         query = "SELECT vector FROM vectors WHERE key = ?"
         cached = (cache.execute(query, [key]).fetchone() for key in keys)
         blobs = [row[0] if row else b"" for row in cached]
@@ -74,14 +74,14 @@ def _check_library() -> None:
         )
 
 
-def _revision(embedder: str) -> str:
-    """Return a model's version: its commit on the hub, or a digest of its folder."""
+def model_revision(embedder: str, files: list[str]) -> str:
+    """Return a model's version: the hub's commit of one of its `files`, or its folder's digest."""
     if not Path(embedder).is_dir():
-        return _hub_commit(embedder)
+        return _hub_commit(embedder, files)
     # Unlike Path.rglob, this follows links and leaves out hidden files, such as git's.
     names = sorted(glob("**", root_dir=embedder, recursive=True))
-    files = {name: Path(embedder, name).stat() for name in names if Path(embedder, name).is_file()}
-    stamps = tuple((name, stat.st_size, stat.st_ctime_ns) for name, stat in files.items())
+    stats = {name: Path(embedder, name).stat() for name in names if Path(embedder, name).is_file()}
+    stamps = tuple((name, stat.st_size, stat.st_ctime_ns) for name, stat in stats.items())
     return _folder_digest(embedder, stamps)
 
 
@@ -99,7 +99,7 @@ def _folder_digest(folder: str, stamps: tuple[tuple[str, int, int], ...]) -> str
     return digest.hexdigest()
 
 
-def _hub_commit(name: str) -> str:
+def _hub_commit(name: str, files: list[str]) -> str:
     """Return the commit that this machine has downloaded, or else the hub's latest."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import hf_hub_download
@@ -107,7 +107,7 @@ def _hub_commit(name: str) -> str:
 
     # sentence-transformers takes most names without an owner for its own.
     repositories = [name] if "/" in name else [f"sentence-transformers/{name}", name]
-    attempts = product([True, False], repositories, ["modules.json", "config.json"])
+    attempts = product([True, False], repositories, files)
     for offline, repository, file in attempts:
         try:
             # The hub's cache has a folder for each commit.
@@ -117,7 +117,7 @@ def _hub_commit(name: str) -> str:
     raise FileNotFoundError(fault)
 
 
-def _cache(revision: str) -> sqlite3.Connection:
+def open_cache(revision: str) -> sqlite3.Connection:
     """Open the cache of embeddings, which has one file for each revision of a model."""
     file = user_cache_path("bnnoise") / f"embeddings-{revision}.sqlite"
     table = "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
@@ -136,7 +136,7 @@ def _cache(revision: str) -> sqlite3.Connection:
 def _model(embedder: str, revision: str, device: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
-    _check_device(device)
+    check_device(device)
     commit = None if Path(embedder).is_dir() else revision
     try:
         return SentenceTransformer(
@@ -146,7 +146,8 @@ def _model(embedder: str, revision: str, device: str) -> Any:
         raise _cannot_load(embedder, error) from None
 
 
-def _check_device(device: str) -> None:
+def check_device(device: str) -> None:
+    """Refuse a device that this machine lacks."""
     from torch import accelerator
 
     present = ["cpu"]

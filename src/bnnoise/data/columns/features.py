@@ -9,13 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
+from bnnoise.data.array_columns import join_arrays
 from bnnoise.data.cells.categories import ABSENT, Spellings, category_key, merge_note
 from bnnoise.data.cells.dates import date_format, days_in_format, to_days
 from bnnoise.data.cells.numbers import NO_NUMBER, evident_decimal, parse_numbers
+from bnnoise.data.columns.arrays import arrays_in, has_channels_last, read_arrays, shape_text
 from bnnoise.data.columns.embedding import embed, locate_embedder
 from bnnoise.data.columns.text import is_free_text, read_text
-from bnnoise.data.columns.vectors import holds_vectors, read_vectors
-from bnnoise.data.kinds import Kind, element_name, is_categorical, is_text
+from bnnoise.data.columns.vectors import holds_flat_vectors, read_vectors
+from bnnoise.data.kinds import OF_MANY_NUMBERS, Kind, element_name, is_categorical, is_text
 from bnnoise.data.notes import OddCells, quoted
 from bnnoise.data.raw_table import RawTable, caseless
 from bnnoise.data.read_options import ReadOptions
@@ -32,7 +34,9 @@ class ColumnReading:
     """All that was decided about a column.
 
     For a mixed column, `categories` are its words. `length` is the length of the column's vectors,
-    or of those that `embedder` makes of its text.
+    or of those that `embedder` makes of its text or its images. `revision` is the version of the
+    images' embedder. `shape` is that of a row's array or pixels, and `value_range` has the numbers
+    that stand for black and white, where those are unusual.
     """
 
     kind: Kind
@@ -42,6 +46,9 @@ class ColumnReading:
     date_format: str | None = None
     length: int | None = None
     embedder: str | None = None
+    revision: str | None = None
+    shape: tuple[int, ...] | None = None
+    value_range: tuple[float, float] | None = None
 
 
 @dataclass
@@ -49,7 +56,8 @@ class Feature:
     """A converted column, with the decisions and the notes that went with it.
 
     A mixed column has its numbers in `values` and its text in `words`. `vectors` has the shape
-    (rows, length), and holds a column of vectors or the embeddings of a column of text.
+    (rows, length), and holds a column of vectors or embeddings. `array` has the shape
+    (rows, ...), and holds pixels or other arrays.
     """
 
     kind: Kind
@@ -61,6 +69,9 @@ class Feature:
     vectors: np.ndarray | None = None
     embedder: str | None = None
     odd_cells: list[OddCells] = field(default_factory=list)
+    revision: str | None = None
+    array: np.ndarray | None = None
+    value_range: tuple[float, float] | None = None
 
     def reading(self, keep_case: bool) -> ColumnReading:
         """Return the decisions without the data, for a `Schema` to keep."""
@@ -69,17 +80,43 @@ class Feature:
         length = None if self.vectors is None else self.vectors.shape[1]
         keep_case = keep_case and self.kind != "boolean"
         spelling = keep_case, self.decimal, self.date_format
-        return ColumnReading(self.kind, categories, *spelling, length, self.embedder)
+        shape = None if self.array is None else self.array.shape[1:]
+        embedding = length, self.embedder, self.revision
+        return ColumnReading(self.kind, categories, *spelling, *embedding, shape, self.value_range)
 
     def columns(self, name: str) -> dict[str, np.ndarray | pd.Categorical]:
-        """Return the columns of `Dataset.features` that the source's column `name` becomes."""
-        found = {} if self.kind == "vector" else {name: self.values}
+        """Return the columns of `Dataset.features` that the source's column `name` becomes.
+
+        Those of an `array` are left to `features_frame`.
+        """
+        found = {} if self.kind in OF_MANY_NUMBERS else {name: self.values}
         if self.words is not None:
             found[f"{name} (words)"] = self.words
         if self.vectors is not None:
             for index, values in enumerate(self.vectors.T):
                 found[element_name(name, index)] = values.astype(float, copy=False)
         return found
+
+
+def features_frame(features: dict[str, Feature], rows: int) -> pd.DataFrame:
+    """Put converted columns together, as `Dataset.features` holds them."""
+    values: dict[str, np.ndarray | pd.Categorical] = {}
+    for name, feature in features.items():
+        values |= feature.columns(name)
+    arrays = {name: each.array for name, each in features.items() if each.array is not None}
+    return join_arrays(pd.DataFrame(values, pd.RangeIndex(rows), copy=False), arrays)
+
+
+def array_feature(
+    table: RawTable, name: str, shape: tuple[int, ...] | None = None
+) -> Feature | None:
+    """Read a column of arrays, or return `None` for any other. New rows must have the `shape`."""
+    if (found := arrays_in(table, name)) is None:
+        return None
+    array = read_arrays(*found, name, shape)
+    order = ", with the channels moved first" if has_channels_last(found[0].shape) else ""
+    note = f"Column {name!r} holds arrays of {shape_text(array.shape[1:])}{order}."
+    return Feature("array", np.zeros(len(array)), array=array, notes=[note])
 
 
 def text_feature(column: pd.Series, embedder: str | None, device: str = "cpu") -> Feature:
@@ -119,7 +156,7 @@ def read_feature(
         return _categories(Spellings.of(column), name, options.keep_case)
     if typed := typed_feature(column, name, options.decimal or decimal):
         return typed
-    if holds_vectors(column):
+    if holds_flat_vectors(column):
         return vector_feature(column, name)
     spellings = Spellings.of(column)
     if is_free_text(spellings) and not _are_dates(spellings, name, options):

@@ -6,7 +6,8 @@ import pandas as pd
 
 from bnnoise.data.columns.features import Feature
 from bnnoise.data.io.export import imported_name
-from bnnoise.data.kinds import is_categorical
+from bnnoise.data.io.image_folders import is_image_name
+from bnnoise.data.kinds import OF_MANY_NUMBERS, is_categorical
 from bnnoise.data.raw_table import caseless
 from bnnoise.data.read_options import option
 
@@ -27,7 +28,7 @@ def why_no_feature(feature: Feature, name: str, first: bool, unnamed: bool) -> s
     present = pd.Series(feature.values, copy=False).dropna()
     if not len(present):
         return "it is empty"
-    if feature.kind in ("date", "boolean", "text", "vector"):
+    if feature.kind in ("date", "boolean", "text", *OF_MANY_NUMBERS):
         return None
     if _ONLY_ID_NAME.fullmatch(caseless(imported_name(name))):
         return "it is a row id"
@@ -47,6 +48,16 @@ def why_no_feature(feature: Feature, name: str, first: bool, unnamed: bool) -> s
     if dense or (first and present.is_monotonic_increasing and present.is_unique):
         return "it numbers the rows"
     return None
+
+
+def image_hint(feature: Feature, name: str) -> str | None:
+    """Return advice for a column that seems to hold the paths of images, or else `None`."""
+    if not isinstance(feature.values, pd.Categorical):
+        return None
+    texts = feature.values.categories[:100]
+    if 2 * sum(map(is_image_name, texts)) <= len(texts):
+        return None
+    return f"Column {name!r} seems to name images. To learn from them, use {option('image', name)}."
 
 
 def _has_words(cells: pd.Series) -> bool:

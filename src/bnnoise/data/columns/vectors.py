@@ -1,11 +1,14 @@
 """Columns whose cells are vectors of numbers, such as embeddings."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
+from PIL import Image
 
+from bnnoise.data.columns.arrays import nested_shape
 from bnnoise.data.kinds import is_categorical
 from bnnoise.data.read_options import check_size, option
 from bnnoise.errors import InputError
@@ -15,9 +18,30 @@ _SHORTEST_WRITTEN = 8
 _WRITTEN = re.compile(r"\s*\[\s*[-+.\d][-+.\deE,\s]*\]\s*")
 _NUMPY_NUMBER = re.compile(r"np\.(?:float|int)\d+\((.*?)\)")
 _SAMPLED_CELLS = 100
+_IMAGE_STARTS = b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*"
 
 
 def holds_vectors(column: pd.Series) -> bool:
+    """Return whether cells are vectors, arrays or images, none of which a person reads as text."""
+    return holds_flat_vectors(column) or nested_shape(column) is not None or holds_images(column)
+
+
+def holds_images(column: pd.Series) -> bool:
+    """Return whether cells are images themselves, and not their paths."""
+    if is_numeric_dtype(column) or is_categorical(column):
+        return False
+    return any(map(_is_image, column.head(_SAMPLED_CELLS).tolist()))
+
+
+def _is_image(cell: object) -> bool:
+    if isinstance(cell, Mapping):
+        return cell.keys() == {"bytes", "path"} and _is_image(cell["bytes"])
+    if isinstance(cell, bytes):
+        return cell.startswith(_IMAGE_STARTS) or cell[8:12] == b"WEBP"
+    return isinstance(cell, Image.Image)
+
+
+def holds_flat_vectors(column: pd.Series) -> bool:
     """Return whether cells are lists or arrays of numbers, or long lists written as text.
 
     Lists of whole numbers whose lengths vary are sets, not vectors.

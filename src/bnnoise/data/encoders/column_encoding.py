@@ -10,7 +10,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from bnnoise.data.array_columns import split_arrays
 from bnnoise.data.columns.outliers import find_outliers
+from bnnoise.data.encoders.array_encoding import ArrayEncoding
 from bnnoise.data.encoders.text_encoding import TextEncoding
 from bnnoise.data.kinds import is_categorical, is_text
 from bnnoise.errors import InputError
@@ -137,10 +139,14 @@ class _LabelShares:
             out[held] = self._shares(codes[~held], labels[~held])[codes[held]]
 
 
+_Part = _Number | _Code | _Indicators | _LabelShares | TextEncoding | ArrayEncoding
+
+
 class TableEncoding:
     """The fitted encoder of each feature column, which `parts` holds by the column's name."""
 
     def __init__(self, features: pd.DataFrame, labels: np.ndarray | None, encoding: Encoding):
+        features, arrays = split_arrays(features)
         levels = {
             name: _Levels(column)
             for name, column in features.items()
@@ -148,7 +154,7 @@ class TableEncoding:
         }
         affordable = _affordable_levels([each.count for each in levels.values()], len(features))
         classes = 0 if labels is None else labels.max() + 1
-        self.parts: dict[str, _Number | _Code | _Indicators | _LabelShares | TextEncoding] = {}
+        self.parts: dict[str, _Part] = {}
         for name, column in features.items():
             if is_text(column):
                 self.parts[name] = TextEncoding(column, labels)
@@ -165,6 +171,16 @@ class TableEncoding:
                 )
             else:
                 self.parts[name] = _LabelShares(levels[name], column, labels)
+        for name, array in arrays.items():
+            self.parts[name] = ArrayEncoding(array, encoding == "scaled")
+
+    @property
+    def input_shape_(self) -> tuple[int, ...]:
+        """The shape of one encoded row: that of its array if it has nothing else, or else flat."""
+        parts = list(self.parts.values())
+        if len(parts) == 1 and isinstance(parts[0], ArrayEncoding):
+            return parts[0].shape
+        return (sum(part.width for part in parts),)
 
     def names(self) -> list[str]:
         """Return the name of each column of the matrix."""
@@ -174,9 +190,13 @@ class TableEncoding:
         """Encode features as a matrix. With `training`, they must be the rows it was fitted on."""
         edges = np.cumsum([0, *(part.width for part in self.parts.values())])
         matrix = np.zeros((len(features), edges[-1]), np.float32)
+        has_arrays = any(isinstance(part, ArrayEncoding) for part in self.parts.values())
+        arrays = split_arrays(features)[1] if has_arrays else {}
         for (name, part), start in zip(self.parts.items(), edges, strict=False):
             out = matrix[:, start : start + part.width]
-            if training and isinstance(part, _LabelShares | TextEncoding):
+            if isinstance(part, ArrayEncoding):
+                part.write(arrays[name], out)
+            elif training and isinstance(part, _LabelShares | TextEncoding):
                 part.write_training(features[name], out)
             else:
                 part.write(features[name], out)
@@ -192,6 +212,7 @@ SAVED_KINDS: dict[str, type] = {
     "indicators": _Indicators,
     "label shares": _LabelShares,
     "words": TextEncoding,
+    "channels": ArrayEncoding,
 }
 
 

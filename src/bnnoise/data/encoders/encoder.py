@@ -13,7 +13,13 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from bnnoise.data.columns.features import Feature, read_feature, usual_decimal
+from bnnoise.data.columns.features import (
+    Feature,
+    array_feature,
+    features_frame,
+    read_feature,
+    usual_decimal,
+)
 from bnnoise.data.encoders.column_encoding import Encoding, TableEncoding
 from bnnoise.data.kinds import is_categorical, is_text
 from bnnoise.data.raw_table import RawTable
@@ -28,7 +34,8 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     It takes a `Dataset`'s features, a raw DataFrame or a matrix of numbers, and uses every column.
     Cells are read as `load_table` reads them. A missing number gets the mean, and a column that
-    marks it. Free text becomes 32 topics and, with labels, a score for each class.
+    marks it. Free text becomes 32 topics and, with labels, a score for each class. Pixels are
+    standardised by channel, and `input_shape_` gives their shape back.
 
     The methods take their arguments under scikit-learn's names, `X` and `y`, too.
 
@@ -181,15 +188,14 @@ class Encoder(TransformerMixin, BaseEstimator):
         """
         with plain_validation_errors():
             options = ReadOptions(keep_case=self.keep_case, **self._spelling())
-        raw = RawTable.from_frame(table)
+        raw = RawTable.from_features(table)
         decimal = usual_decimal(raw)
-        readings = {}
-        values: dict[str, Any] = {}
-        for name, column in raw.columns.items():
-            feature = _read(column, name, options, decimal)
-            readings[name] = feature.reading(options.keep_case)
-            values |= feature.columns(name)
-        return Schema(readings), pd.DataFrame(values, copy=False)
+        features = {
+            name: array_feature(raw, name) or _read(column, name, options, decimal)
+            for name, column in raw.columns.items()
+        }
+        readings = {name: each.reading(options.keep_case) for name, each in features.items()}
+        return Schema(readings), features_frame(features, raw.rows)
 
     def _fit(self, features: pd.DataFrame, labels: ArrayLike | None) -> pd.DataFrame:
         if self.encoding not in get_args(Encoding):
@@ -222,7 +228,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     @property
     def input_shape_(self) -> tuple[int, ...]:
         """The shape in which a network takes one encoded row."""
-        return (len(self.coding_.names()),)
+        return self.coding_.input_shape_
 
     @property
     def parts_(self) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def bundled_files(
                 files = _unpack(path, Path(scratch))
         except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"Cannot read it ({error}). Check that it is whole.") from None
-        shown = {name: file for name, file in files.items() if not _is_hidden(name)}
+        shown = {name: file for name, file in files.items() if not is_hidden(name)}
         tables = {
             name: file
             for name, file in shown.items()
@@ -49,7 +49,7 @@ def bundled_files(
         yield tables, [name for name in shown if name not in tables]
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     """Return whether a file is one that an operating system or a spreadsheet leaves behind."""
     return any(part.startswith((".", "~$", "__MACOSX")) for part in PurePosixPath(name).parts)
 

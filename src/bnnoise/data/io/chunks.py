@@ -13,6 +13,8 @@ from bnnoise.data.read_options import ReadOptions
 from bnnoise.errors import InputError
 
 CHUNK_CELLS, CHUNK_ROWS = 2_000_000, 50_000
+# A cell of an image or an array stands for thousands of numbers.
+_CHUNK_IMAGES = 2000
 
 
 def read_chunks(source: Source, options: ReadOptions) -> Iterator[RawTable]:
@@ -20,13 +22,16 @@ def read_chunks(source: Source, options: ReadOptions) -> Iterator[RawTable]:
 
     Delimited text and Parquet are read part by part. Other sources are read whole, and then cut.
     """
-    rows = 0
+    rows, path = 0, sources.source_file(source)
     for part in _parts(source, options):
         size = max(1, min(CHUNK_ROWS, CHUNK_CELLS // max(1, len(part.columns))))
+        if options.image is not None or part.arrays:
+            size = min(size, _CHUNK_IMAGES)
+        folder = part.folder or (path and path.parent)
         for start in range(0, part.rows, size):
             chunk = slice(start, start + size)
             cut = {name: each[chunk].reset_index(drop=True) for name, each in part.columns.items()}
-            yield replace(part, columns=cut)
+            yield replace(part, columns=cut, folder=folder)
         rows += part.rows
     if not rows:
         raise InputError("The table has no rows. Check that it was saved or exported whole.")

@@ -4,7 +4,7 @@ import lzma
 import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,8 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from PIL import Image
 
-from bnnoise.data.io import doccano
+from bnnoise.data.io import doccano, image_folders, numpy_files
 from bnnoise.data.io.arff import read_arff
 from bnnoise.data.io.bundles import bundled_files, is_bundle
 from bnnoise.data.io.delimited import OPENERS, read_delimited, text_lines
@@ -81,11 +82,27 @@ def source_file(source: Source) -> Path | None:
 
 def tables_in(folder: Path) -> list[Path]:
     """List a folder's tables, or else the file called table in each of its subfolders."""
+    if tables := _tables_in(folder):
+        return tables
+    raise InputError(f"{folder} holds no tables. Their names end in {', '.join(_TABLES)}.")
+
+
+def _tables_in(folder: Path) -> list[Path]:
     own = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
     for paths in (own, folder.glob("*/table.*")):
         if tables := sorted(path for path in paths if _unpacked(path).suffix.lower() in _TABLES):
             return tables
-    raise InputError(f"{folder} holds no tables. Their names end in {', '.join(_TABLES)}.")
+    return []
+
+
+def is_image_folder(path: Path) -> bool:
+    """Return whether a path is a folder of images. One that also has tables stands for those."""
+    with suppress(OSError):
+        if path.is_dir() and not _tables_in(path) and image_folders.has_images(path):
+            # An export may come with its images, and class folders with a description in JSON.
+            has_export = any(is_table_file(each) for each in path.glob("[!.]*"))
+            return not has_export or len(image_folders.subfolders_with_images(path)) > 1
+    return False
 
 
 def read_source(source: Source, options: ReadOptions) -> RawTable:
@@ -94,16 +111,21 @@ def read_source(source: Source, options: ReadOptions) -> RawTable:
         frame = pd.read_csv(MUSHROOM, names=_MUSHROOM_COLUMNS.split(), dtype=str)
         return replace(RawTable.from_frame(frame), target="class")
     if not isinstance(source, str | PathLike):
-        return without_guards(_read_object(source))
+        return without_guards(_read_object(source, options))
     scheme, _, name = str(source).partition(":")
     if scheme == "sklearn":
         return _read_bundled(name)
     if scheme == "openml":
         return _read_openml(name)
     path = Path(source).expanduser()
-    if is_bundle(path):
-        return _read_bundle(path, options)
-    return without_guards(_read_file(path, options))
+    if is_image_folder(path):
+        return image_folders.read_image_folder(path)
+    table = (
+        _read_bundle(path, options)
+        if is_bundle(path)
+        else without_guards(_read_file(path, options))
+    )
+    return replace(table, folder=(path if path.is_dir() else path.parent).absolute())
 
 
 def is_table_file(path: Path) -> bool:
@@ -137,12 +159,17 @@ def _read_bundle(path: Path, options: ReadOptions) -> RawTable:
                     "them. If they are annotators' files, give them with --answers."
                 )
     if len(tables) == 1:
+        if path.is_dir() and options.image is None and image_folders.subfolders_with_images(path):
+            tables[0].notes.append(
+                f"The folder stands for its table {printable(next(iter(files)))!r}. To take its "
+                "subfolders of images as the classes instead, move that file out."
+            )
         return tables[0]
     return doccano.join_files(dict(zip(owner_names(list(files)), tables, strict=True)))
 
 
-def _read_object(source: Any) -> RawTable:
-    """Read a DataFrame, a mapping of columns, a list of records, or a matrix.
+def _read_object(source: Any, options: ReadOptions) -> RawTable:
+    """Read a DataFrame, a mapping of columns or arrays, a list of records or images, or an array.
 
     The columns of a matrix are numbered from 1.
     """
@@ -150,6 +177,15 @@ def _read_object(source: Any) -> RawTable:
         return RawTable.from_frame(source)
     if isinstance(source, pd.Series):
         return RawTable.from_frame(source.to_frame("label" if source.name is None else source.name))
+    if isinstance(source, np.ndarray) and source.ndim > 2:
+        source = {"x": source}
+    if isinstance(source, Mapping) and any(getattr(v, "ndim", 0) > 1 for v in source.values()):
+        arrays = {str(name): np.asarray(values) for name, values in source.items()}
+        return numpy_files.table_of_arrays(arrays, options)
+    if isinstance(source, Image.Image):
+        source = [source]
+    if isinstance(source, list | tuple) and source and all(map(_is_image, source)):
+        return image_folders.table_of_images(list(source))
     kind = type(source).__name__
     try:
         if hasattr(source, "toarray"):
@@ -173,6 +209,10 @@ def _read_object(source: Any) -> RawTable:
     return replace(RawTable.from_frame(frame), by_place=by_place)
 
 
+def _is_image(cell: object) -> bool:
+    return isinstance(cell, Image.Image | bytes) or image_folders.is_image_name(cell)
+
+
 def _unpacked(path: Path) -> Path:
     """Return the path without a suffix of compression, such as .gz."""
     return path.with_suffix("") if path.suffix.lower() in OPENERS else path
@@ -185,7 +225,9 @@ def is_parquet(path: Path) -> bool:
 
 def is_delimited(path: Path) -> bool:
     """Return whether a file is read as delimited text, as any without a known suffix is."""
-    others = path.suffix.lower() in _WORKBOOKS + _PARQUET
+    others = (
+        path.suffix.lower() in _WORKBOOKS + _PARQUET + numpy_files.SUFFIXES + image_folders.SUFFIXES
+    )
     return not others and _unpacked(path).suffix.lower() not in (".arff", ".json", ".jsonl")
 
 
@@ -210,6 +252,10 @@ def _read_file(path: Path, options: ReadOptions) -> RawTable:
         if is_parquet(path):
             (table,) = parquet_parts(path)
             return table
+        if path.suffix.lower() in numpy_files.SUFFIXES:
+            return numpy_files.read_numpy_file(path, options)
+        if image_folders.is_image_name(path):
+            return image_folders.table_of_images([path.name])
         if path.suffix.lower() in _WORKBOOKS:
             return read_workbook(path, options)
         suffix = _unpacked(path).suffix.lower()

@@ -1,0 +1,61 @@
+"""Arrays that hold images: which axis has the channels, and which numbers are black and white."""
+
+import numpy as np
+
+from bnnoise.data.array_rows import ArrayRows
+from bnnoise.data.columns.arrays import MOST_CHANNELS, shape_text
+from bnnoise.data.images.decoding import WHITE, BrokenImage, to_bytes
+from bnnoise.data.read_options import MOST_IMAGE_PIXELS
+
+ValueRange = tuple[float, float]
+_SHORTEST_SIDE = 8
+
+
+def channel_axis(shape: tuple[int, ...]) -> int | None:
+    """Return which axis of one image's array has the channels, or `None` if it has only two."""
+    if len(shape) == 2:
+        return None
+    ends = [axis for axis in (0, 2) if len(shape) == 3 and shape[axis] in (1, 3, MOST_CHANNELS)]
+    if len(ends) == 1:
+        return ends[0]
+    if ends:
+        raise BrokenImage(f"has the shape {shape_text(shape)}, where either end could be channels")
+    raise BrokenImage(
+        f"has the shape {shape_text(shape)}, where an image has a height, a width, and perhaps 1, "
+        "3 or 4 channels before or after them"
+    )
+
+
+def usual_range(low: float, high: float) -> ValueRange | None:
+    """Return 0 to 1 or 0 to 255, whichever is the first to hold these numbers, or else `None`."""
+    # Resizing leaves numbers a little outside the range.
+    for white in (1, WHITE):
+        if -1e-3 * white <= low and high <= 1.001 * white:
+            return 0, white
+    return None
+
+
+def look_like_images(arrays: ArrayRows) -> bool:
+    """Tell images from other arrays, such as time series, by their shape and their numbers."""
+    shape = arrays.shape
+    sides = list(shape)
+    if len(shape) == 3 and min(shape[0], shape[2]) in (1, 3):
+        sides.remove(min(shape[0], shape[2]))
+    if len(sides) != 2 or min(sides) < _SHORTEST_SIDE or not usual_range(*arrays.value_range):
+        return False
+    first = next(arrays.read(), None)
+    is_bytes = first is not None and first.dtype == np.uint8 and arrays.value_range[1] > 1
+    return len(shape) == 3 or shape[0] == shape[1] or is_bytes
+
+
+def as_pixels(batch: np.ndarray, value_range: ValueRange) -> np.ndarray:
+    """Turn a batch of arrays into 8-bit images of shape (height, width, 1 or 3)."""
+    axis = channel_axis(batch.shape[1:])
+    batch = batch[..., None] if axis is None else np.moveaxis(batch, axis + 1, 3)
+    if batch.shape[1] * batch.shape[2] > MOST_IMAGE_PIXELS:
+        raise BrokenImage(f"is past the limit of {MOST_IMAGE_PIXELS // 10**6} million pixels")
+    pixels = to_bytes(batch, value_range)
+    if pixels.shape[3] < MOST_CHANNELS:
+        return pixels
+    opacity = pixels[..., 3:] / np.float32(WHITE)
+    return np.rint(pixels[..., :3] * opacity + WHITE * (1 - opacity)).astype(np.uint8)
