@@ -196,12 +196,14 @@ def _dataset(
     """Take the labels, ids and groups from a raw table, and make features of the other columns."""
     if not table.rows:
         raise InputError("The table has no rows. Check that it was saved or exported whole.")
-    if table.image and not files and needs_features:
-        _check_class_folders(table)
+    if not files and needs_features:
+        _check_has_labels(table)
     names = _row_names(table, options, will_join=bool(files) or not needs_features)
     answer_columns = list(map(table.find, options.answer_columns))
     has_answers = bool(table.answers is not None or answer_columns or files)
     target = _target(table, options, has_answers, needs_features, files)
+    if target in table.arrays:
+        raise InputError(f"{target!r} has an array for each row, and so cannot be the labels.")
     annotator = options.annotator if table.answers is None else None
     roles = [*options.drop, *answer_columns, options.group, annotator]
     excluded = {target, names.id_column, *(table.find(each) for each in roles if each is not None)}
@@ -268,8 +270,14 @@ def _without_labels(
     return None if answers is None else answers[~answers["row"].isin(rows)]
 
 
-def _check_class_folders(table: RawTable) -> None:
-    if table.target is None or table.columns[table.target].nunique() < 2:
+def _check_has_labels(table: RawTable) -> None:
+    """Refuse images or arrays that come without labels, as only rows to predict may."""
+    if table.columns.keys() <= table.arrays.keys():
+        raise InputError(
+            "An array without labels cannot be read as a table. Save both in one .npz, as in "
+            "np.savez(file, x=images, y=labels), or pass such a dict."
+        )
+    if table.image and (table.target is None or table.columns[table.target].nunique() < 2):
         raise InputError(
             "These images have no classes to tell apart. Put them in a folder for each class, or "
             f"list their paths and labels in a table and use {option('image', 'COLUMN')}."
