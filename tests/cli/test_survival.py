@@ -94,7 +94,9 @@ def test_a_real_sweep_into_a_report_with_any_number_of_workers(store, folder, co
         )
     header = (folder / "reports/runs.csv").read_text().splitlines()[0]
     assert header.startswith("run_id,data,protocol,method,noise_type,noise_rate,seed,")
-    assert len(list(folder.glob("reports/figures/*.pdf"))) == 8
+    figures = [path.stem for path in folder.glob("reports/figures/*.pdf")]
+    assert len([name for name in figures if "-uncertainty-" not in name]) == 8
+    assert "mushroom-fair-uncertainty-risk-coverage" in figures
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bnnoise.report import statistics
 from bnnoise.report.paper import SERIES, paper_cells
-from bnnoise.report.runs import NOISE_TYPES, RATE, Level, Study, sort_levels
+from bnnoise.report.runs import NOISE_TYPES, RATE, TEST_RATE, Level, Study, sort_levels
 from bnnoise.report.seeds import Seeds
 from bnnoise.report.table import MISSING, NOT_APPLICABLE, Table, best_cells, number
 
@@ -100,10 +100,12 @@ def by_level(study: Study, noise_type: str, spread: str) -> Table:
         rows.append([name, *texts])
         of_levels = pd.Series([each.mean() for each in row], levels)
         means.append(_mask_chance(study, noise_type, of_levels))
-    axis = study.axis.replace(RATE, "noise rate")
+    axis, noise = study.axis.replace(RATE, "noise rate"), f"noise in {NOISE_TYPES[noise_type]}"
+    if study.axis == TEST_RATE and rows:
+        axis, noise = "test noise rate", study.training_noise(noise_type)
     return Table(
         f"{study.slug}-table{_position(noise_type)}",
-        f"Accuracy (%) by {axis}, with noise in {NOISE_TYPES[noise_type]}",
+        f"Accuracy (%) by {axis}, with {noise}",
         seeds.note_with_deviation if rows else "",
         pd.DataFrame(rows, columns=["Method", *map(study.level_name, levels)]),
         _numbers_by_level(study, noise_type, spread) if rows else pd.DataFrame(),

@@ -15,7 +15,7 @@ from bnnoise.output import page
 from bnnoise.output.folders import write_files
 from bnnoise.output.text import markdown, to_csv
 from bnnoise.plural import counted
-from bnnoise.report import accuracy, standard, winners
+from bnnoise.report import accuracy, noisy_test_rows, standard, uncertainty, winners
 from bnnoise.report.claims import claims
 from bnnoise.report.drawing import RECORD, Picture, PlannedFigure, draw_all, render
 from bnnoise.report.glossary import glossary
@@ -27,6 +27,7 @@ from bnnoise.report.runs import RATE, Runs, Study, collect, studies
 from bnnoise.report.series import is_of_method
 from bnnoise.report.styles import Look, looks
 from bnnoise.report.table import Table
+from bnnoise.report.uncertainty_plots import UncertaintyPlots
 from bnnoise.study.result import StoredRun
 
 PARTS = ("tables", "figures")
@@ -152,7 +153,8 @@ def build(
     # A user who names several metrics wants to see them side by side.
     side_by_side = metric is not None and len(metrics) > 1
     found = studies(runs, axis, metrics[0], metrics[1:])
-    look = looks(pd.concat([study.frame[["method", "series"]] for study in found]))
+    shifted = noisy_test_rows.sweeps_of_test_noise(runs)
+    look = looks(pd.concat([study.frame[["method", "series"]] for study in found + shifted]))
     notes = [f"The report covers {counted(len(runs.frame), 'finished run')}.", *runs.notes]
     report = Report(notes=notes, terms=glossary(set(runs.frame["method"])), look=look)
     if others := [key for key in runs.swept() if key not in (axis, RATE)]:
@@ -166,7 +168,8 @@ def build(
     sections = parallel.map_in_workers(
         lambda index: _section(found[index], spread, metrics), range(len(found)), brief=True
     )
-    for study, section in zip(found, sections, strict=True):
+    on_uncertainty = _on_uncertainty(found, look, runs)
+    for study, section, follows in zip(found, sections, on_uncertainty, strict=True):
         if side_by_side:
             section.headline = section.tables[:1]
         elif study.slug in summarised and not study.replicates_paper:
@@ -174,6 +177,8 @@ def build(
         its_spread = spread or accuracy.default_spread(study)
         plots = Plots(study.about(metrics[0]), look, its_spread, runs.curves, cache(draws))
         planned.append((section.about(study), plots.recipes() if study.has_scores else []))
+        planned.append(follows)
+    planned += [_on_test_noise(study, look, runs) for study in shifted]
     by_stem = {section.stem(each.name): each for section, figures in planned for each in figures}
     pictures, report.files[RECORD] = draw_all(by_stem, earlier)
     for section, figures in planned:
@@ -237,6 +242,32 @@ def _section(study: Study, spread: str | None, metrics: Sequence[Metric] = ()) -
     elif not has_papers_layout and study.frame["x"].nunique() == 1:
         headline = [by_metric]
     return Section(study.title, study.slug, sentences, tables, headline)
+
+
+def _on_uncertainty(
+    found: list[Study], look: Look, runs: Runs
+) -> list[tuple[Section, list[PlannedFigure]]]:
+    """Make the section on each study's uncertainty, and plan its figures."""
+    slugs = [f"{study.slug}-uncertainty" for study in found]
+    findings = parallel.map_in_workers(
+        lambda index: uncertainty.findings(found[index], slugs[index]),
+        range(len(found)),
+        brief=True,
+    )
+    return [
+        (
+            Section(f"{uncertainty.TITLE} ({study.title})", slug, *its_findings).about(study),
+            UncertaintyPlots(uncertainty.with_counts(study), look, runs.curves).recipes(),
+        )
+        for study, slug, its_findings in zip(found, slugs, findings, strict=True)
+    ]
+
+
+def _on_test_noise(study: Study, look: Look, runs: Runs) -> tuple[Section, list[PlannedFigure]]:
+    """Make the section on a study along the test noise, and plan its figure."""
+    title, slug = f"{noisy_test_rows.TITLE} ({study.title})", f"{study.slug}-test-noise"
+    section = Section(title, slug, *noisy_test_rows.findings(study, slug)).about(study)
+    return section, [UncertaintyPlots(study, look, runs.curves).under_test_noise()]
 
 
 def _markdown(report: Report) -> str:

@@ -23,6 +23,9 @@ _TITLES = {
     **{"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "brier": "Brier score"},
     **{"nll": "NLL", "ece": "ECE", "aurc": "AURC", "error_auroc": "Error AUROC"},
     **{"ood_auroc": "OOD AUROC", "ood_fpr95": "OOD FPR95", "noise_auroc": "Noise AUROC"},
+    **{"noise_auroc_loss": "Noise AUROC, loss", "label_noise_auroc": "Label AUROC"},
+    **{"label_noise_auroc_loss": "Label AUROC, loss", "entropy": "Entropy", "ood_rows": "OOD rows"},
+    **{"test_errors": "Errors", "corrupted_rows": "Corrupted rows", "clean_rows": "Clean rows"},
     **{"fit_seconds": "Time to fit", "predict_seconds": "Time to predict"},
 }
 _TITLES |= {f"{name}_mi": f"{title}, MI" for name, title in _TITLES.items()}

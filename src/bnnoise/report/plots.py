@@ -11,30 +11,33 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from bnnoise.evaluation.metrics import REJECTED_SHARES
-from bnnoise.output.figures import GREY, short
+from bnnoise.output.figures import GREY
 from bnnoise.report import statistics
 from bnnoise.report.accuracy import NO_INTERVAL, SPREADS, spread_values
 from bnnoise.report.drawing import PlannedFigure
+from bnnoise.report.plotting import Curves, StudyPlots, logged_curve
 from bnnoise.report.ranks import CAPTION, diagram
-from bnnoise.report.runs import NOISE_TYPES, RATE, Level, Study, sort_levels
-from bnnoise.report.styles import Look, panels
+from bnnoise.report.styles import Look
 
 _MIN_ROWS_IN_BIN = 20
+_RELIABILITY = (
+    "Reliability, pooled over seeds. Above the diagonal, a method is underconfident. Below each "
+    "panel are the numbers of test rows in each bin of confidence, over all seeds. A bin with "
+    f"fewer than {_MIN_ROWS_IN_BIN} rows has no point, unless it is the fullest."
+)
 _COLUMNS = ["run_id", "series", "noise_type", "x", "seed", "ece", "aleatoric", "epistemic"]
 
 
 @dataclass
-class Plots:
+class Plots(StudyPlots):
     """The figures of one study, and the data that they share.
 
     `spread` is a key of `SPREADS`, and `curves` are by run id. `draws` returns the accuracies of a
     run's posterior samples, given the run's id.
     """
 
-    study: Study
-    look: Look
     spread: str
-    curves: dict[str, dict[str, list[float]]]
+    curves: Curves
     draws: Callable[[str], list[float]]
 
     def __iter__(self) -> Iterator[tuple[str, str, Figure]]:
@@ -68,19 +71,18 @@ class Plots:
             caption = f"The metric {metric.name}.{metric.direction} {bars}"
             plan(f"by-{metric.name}", caption, self._against_axis, runs, "chosen", metric.label)
         for name, column, label, caption in (
-            ("accuracy", "percent", "accuracy (%)", "Accuracy on the clean test rows."),
+            ("accuracy", "percent", "accuracy (%)", "Accuracy on the test rows."),
             ("calibration", "ece", "calibration error", "Calibration error. Lower is better."),
             ("spread", "spread", "spread", f"The spread is {SPREADS[self.spread]}."),
         ):
             scored = runs.dropna(subset=column)
             plan(name, f"{caption} {bars}", self._against_axis, scored, column, label)
         with_curves = runs[runs["run_id"].map(self.curves).map(bool)]
-        caption = "Reliability, pooled over seeds. Above the diagonal, a method is underconfident."
-        plan("reliability", caption, self._reliability, with_curves)
-        caption = "Accuracy on the rows that remain as the least certain rows are rejected."
-        plan("rejection", caption, self._rejection, with_curves)
+        plan("reliability", f"{_RELIABILITY} {self.band_note}", self._reliability, with_curves)
+        caption = "Accuracy on the rows that remain as the least confident rows are rejected."
+        plan("rejection", f"{caption} {self.band_note}", self._rejection, with_curves)
         bayesian = runs.dropna(subset="epistemic")
-        caption = f"Aleatoric and epistemic uncertainty. Markers grow with the {self._axis_label}."
+        caption = f"Aleatoric and epistemic uncertainty. Markers grow with the {self.axis_label}."
         plan("uncertainty", caption, self._uncertainty, bayesian)
         caption = "The range and quartiles of the posterior samples' accuracy, on the first seed."
         plan("draws", caption, self._draws, bayesian)
@@ -93,59 +95,12 @@ class Plots:
         for run_id in _first_seeds(runs)["run_id"]:
             self.draws(run_id)
 
-    @property
-    def _axis_label(self) -> str:
-        return "noise rate (%)" if self.study.axis == RATE else self.study.axis
-
-    def _names(self, runs: pd.DataFrame) -> list[str]:
-        """Return the series that have some of these runs, in the study's order."""
-        return [name for name in self.study.series if name in set(runs["series"])]
-
-    def _lines(
-        self, runs: pd.DataFrame, parts: dict[str, pd.DataFrame], x_label: str, y_label: str
-    ) -> tuple[Figure, list[tuple[Any, str, pd.DataFrame]]]:
-        """Make a figure with a panel for each part, and list each line's axes, series and runs."""
-        figure, grid = panels(list(parts), x_label, y_label, self._names(runs), self.look)
-        return figure, [
-            (axes, name, part[part["series"] == name])
-            for axes, part in zip(grid, parts.values(), strict=True)
-            for name in self._names(part)
-        ]
-
-    def _by_type(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        """Split the runs into a titled part for each noise type."""
-        return {f"noise in {NOISE_TYPES[kind]}": part for kind, part in runs.groupby("noise_type")}
-
-    def _by_condition(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        """Make titled parts for the lowest, a middle and the highest level of each noise type."""
-        parts: dict[str, pd.DataFrame] = {}
-        for kind, part in runs.groupby("noise_type"):
-            levels = sort_levels(part["x"])
-            for level in dict.fromkeys([levels[0], levels[(len(levels) - 1) // 2], levels[-1]]):
-                # Without noise, all noise types have the same runs, so the first type is enough.
-                parts.setdefault(self.study.condition(kind, level), part[part["x"] == level])
-        return parts
-
-    def _set_x_ticks(self, axes: Any, evenly: bool = False) -> dict[Level, float]:
-        """Mark the levels on the x axis, and return the position of each.
-
-        Numbers that span a factor of ten or more are spaced by their logarithms.
-        """
-        levels = sort_levels(self.study.frame["x"])
-        numbers = [level for level in levels if not isinstance(level, str)]
-        ticks = np.arange(len(levels), dtype=float)
-        if not evenly and len(numbers) == len(levels):
-            wide = numbers[0] > 0 and numbers[-1] >= 10 * numbers[0]
-            ticks = np.log(numbers) if wide else np.array(numbers)
-        axes.set_xticks(ticks, [short(self.study.level_name(x).rstrip("%")) for x in levels])
-        return dict(zip(levels, ticks, strict=True))
-
     def _against_axis(self, runs: pd.DataFrame, metric: str, label: str) -> Figure:
         """Plot the mean of a column at each level, with 95% confidence intervals over seeds."""
-        figure, lines = self._lines(runs, self._by_type(runs), self._axis_label, label)
-        names = self._names(runs)
+        figure, lines = self.lines(self.by_type(runs), self.axis_label, label)
+        names = self.names(runs)
         for axes, name, own in lines:
-            ticks = self._set_x_ticks(axes)
+            ticks = self.set_x_ticks(axes)
             cells = {x: statistics.mean(cell[metric]) for x, cell in own.groupby("x", sort=False)}
             # A missing cell leaves a gap in its line.
             values, margins, _ = np.array([cells.get(x, [np.nan] * 3) for x in ticks], float).T
@@ -157,37 +112,42 @@ class Plots:
             axes.errorbar(x + shift, values, bars, elinewidth=0.7, **self.look[name])
         return figure
 
-    def _curve(self, runs: pd.DataFrame, name: str) -> np.ndarray:
-        """Return one logged curve of each run, as an array of shape (runs, points)."""
-        return np.array([self.curves[run][name] for run in runs["run_id"]])
-
     def _reliability(self, runs: pd.DataFrame) -> Figure:
-        """Plot accuracy against confidence, for the bins that have enough rows."""
-        figure, lines = self._lines(runs, self._by_condition(runs), "confidence", "accuracy")
+        """Plot accuracy against confidence for the bins with enough rows, above all bins' rows."""
+        figure, lines = self.lines(self.by_condition(runs), "", "accuracy")
+        below = _add_count_axes(figure)
         for axes, name, own in lines:
             rows, confidence, correct = (
-                self._curve(own, part).sum(0) for part in ("rows", "confidence", "correct")
+                logged_curve(self.curves, own, part) for part in ("rows", "confidence", "correct")
             )
-            kept = rows >= min(_MIN_ROWS_IN_BIN, rows.max())
-            axes.plot(confidence[kept] / rows[kept], correct[kept] / rows[kept], **self.look[name])
-        lowest = min(axes.get_xlim()[0] for axes in figure.axes)
-        for axes in figure.axes:
+            counts = rows.sum(0)
+            kept = counts >= min(_MIN_ROWS_IN_BIN, counts.max())
+            x, y = (sums.sum(0)[kept] / counts[kept] for sums in (confidence, correct))
+            by_seed = correct / np.where(rows, rows, np.nan)
+            self.plot_with_band(axes, name, x, by_seed[:, kept], most=1, line=y)
+            first, edges = np.argmax(counts > 0), np.linspace(0, 1, len(counts) + 1)
+            style = {key: self.look[name][key] for key in ("color", "linestyle")}
+            below[axes].stairs(counts[first:], edges[first:], baseline=None, **style)
+        lowest = max(0, min(axes.get_xlim()[0] for axes in below))
+        most_rows = max(axes.dataLim.ymax for axes in below.values())
+        for axes, counts_axes in below.items():
             axes.plot([lowest, 1], [lowest, 1], ":", color=GREY, zorder=0)
+            axes.set_xlim(lowest - 0.02, 1.02)
+            counts_axes.set_ylim(0.7, max(12, 2 * most_rows))
         return figure
 
     def _rejection(self, runs: pd.DataFrame) -> Figure:
         """Plot accuracy against the share of uncertain rows that are rejected."""
-        parts = self._by_condition(runs)
-        figure, lines = self._lines(runs, parts, "rows rejected (%)", "accuracy (%)")
+        figure, lines = self.lines(self.by_condition(runs), "rows rejected (%)", "accuracy (%)")
         for axes, name, own in lines:
-            accuracy = 100 * self._curve(own, "rejection").mean(0)
-            axes.plot(100 * REJECTED_SHARES, accuracy, **self.look[name])
+            accuracy = 100 * logged_curve(self.curves, own, "rejection")
+            self.plot_with_band(axes, name, 100 * REJECTED_SHARES, accuracy, most=100)
         return figure
 
     def _uncertainty(self, runs: pd.DataFrame) -> Figure:
         """Plot epistemic against aleatoric uncertainty, with a marker for each level."""
-        parts = self._by_type(runs)
-        figure, lines = self._lines(runs, parts, "aleatoric (nats)", "epistemic (nats)")
+        parts = self.by_type(runs)
+        figure, lines = self.lines(parts, "aleatoric (nats)", "epistemic (nats)")
         for axes, name, own in lines:
             means = own.groupby("x", sort=False)[["aleatoric", "epistemic"]].mean()
             x, y = means.reindex(self.study.levels(own["noise_type"].iloc[0])).to_numpy().T
@@ -199,10 +159,10 @@ class Plots:
     def _draws(self, runs: pd.DataFrame) -> Figure:
         """Plot the accuracies of single posterior samples as narrow box plots."""
         label = "accuracy of a posterior sample (%)"
-        figure, lines = self._lines(runs, self._by_type(runs), self._axis_label, label)
-        names = self._names(runs)
+        figure, lines = self.lines(self.by_type(runs), self.axis_label, label)
+        names = self.names(runs)
         for axes, name, own in lines:
-            ticks = self._set_x_ticks(axes, evenly=True)
+            ticks = self.set_x_ticks(axes, evenly=True)
             look = self.look[name]
             shift = 0.75 * ((names.index(name) + 0.5) / len(names) - 0.5)
             for run in _first_seeds(own).itertuples():
@@ -216,7 +176,7 @@ class Plots:
     def _time(self, runs: pd.DataFrame) -> Figure:
         """Plot each series' mean accuracy against its median time."""
         label = "seconds to fit and predict"
-        figure, lines = self._lines(runs, self._by_type(runs), label, "mean accuracy (%)")
+        figure, lines = self.lines(self.by_type(runs), label, "mean accuracy (%)")
         for axes, name, own in lines:
             look = self.look[name] | {"markersize": 8}
             axes.semilogx(own["seconds"].median(), own["percent"].mean(), **look)
@@ -227,6 +187,24 @@ class Plots:
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
         return figure
+
+
+def _add_count_axes(figure: Figure) -> dict[Any, Any]:
+    """Give the lowest part of each panel to axes for counts of rows. Return those, by panel."""
+    below = {}
+    for axes in figure.axes:
+        upper, lower = axes.get_subplotspec().subgridspec(2, 1, height_ratios=(3, 1), hspace=0.1)
+        axes.set_subplotspec(upper)
+        axes.tick_params(labelbottom=False)
+        counts = below[axes] = figure.add_subplot(lower, sharex=axes, yscale="log")
+        is_leftmost = bool(axes.get_ylabel())
+        counts.set(xlabel="confidence", ylabel="rows" if is_leftmost else "")
+        counts.yaxis.set_major_locator(LogLocator(numticks=4))
+        counts.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        counts.minorticks_off()
+        counts.tick_params(labelleft=is_leftmost)
+        counts.grid(alpha=0.25)
+    return below
 
 
 def _first_seeds(runs: pd.DataFrame) -> pd.DataFrame:

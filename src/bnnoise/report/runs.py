@@ -21,7 +21,7 @@ from bnnoise.study.identity import is_incidental, settings_key
 from bnnoise.study.result import StoredRun
 
 NOISE_TYPES = {"both": "features and labels", "features": "features", "labels": "labels"}
-RATE = "noise_rate"
+RATE, TEST_RATE = "noise_rate", "noise.test_rate"
 _RENAMED = {"data.name": "data", "noise.type": "noise_type", "noise.rate": RATE}
 _LEADING = ["run_id", "data", "protocol", "method", "noise_type", RATE, "seed"]
 _SPLITTING = ("data.test_size", "data.train_size", "data.stratify", "data.validation_size")
@@ -30,7 +30,9 @@ _AS_IN_PAPER = {"protocol": "paper", "data.path": "None", "data.train_size": "No
 _AS_IN_PAPER |= {"noise.labels": "uniform", "noise.features": "cells"}
 _AS_IN_PAPER |= {"noise.label_rate": "None", "noise.feature_rate": "None"}
 _AS_IN_PAPER |= {"data.truth": "None", "data.test_path": "None", "data.validation_size": "0.0"}
-_AS_IN_PAPER |= {"data.ood_classes": "[]", "data.ood_path": "None", "noise.test_rate": "0.0"}
+# The settings that change which rows are scored, with their values where they are off.
+_SCORED_ROWS = {"data.ood_classes": "[]", "data.ood_path": "None", TEST_RATE: "0.0"}
+_AS_IN_PAPER |= _SCORED_ROWS
 
 # A level is a value of the setting that a report has on its x axis.
 Level = float | str
@@ -263,12 +265,14 @@ class Study:
         """Return a level as text, such as `20%` for a noise rate."""
         if isinstance(level, str):
             return level
-        return f"{100 * level:g}%" if self.axis == RATE else f"{level:.10g}"
+        return f"{100 * level:g}%" if self.axis in (RATE, TEST_RATE) else f"{level:.10g}"
 
     def condition(self, noise_type: str, level: Level) -> str:
         """Describe a noise type and a level in words, such as `20% noise in labels`."""
         amount = self.level_name(level)
         noise = f"noise in {NOISE_TYPES[noise_type]}"
+        if self.axis == TEST_RATE:
+            return f"{amount} test noise and {self.training_noise(noise_type)}"
         if self.axis != RATE:
             return f"{self.axis}={amount}, {noise}"
         if self.frame.iloc[0].get("data.truth", "None") != "None":
@@ -276,6 +280,14 @@ class Study:
         if not level and self.frame.get("labels_changed", pd.Series([0])).min() == 0:
             return "no noise"
         return f"{amount} {noise}"
+
+    def training_noise(self, noise_type: str) -> str:
+        """Describe the noise in the training rows, for a study whose axis is not its rate."""
+        first = self.of(noise_type).iloc[0]
+        if first[RATE]:
+            return f"{100 * first[RATE]:g}% training noise in {NOISE_TYPES[noise_type]}"
+        is_changed = first.get("labels_changed", 0) or first.get("cells_changed", 0)
+        return "training noise" if is_changed else "no training noise"
 
 
 def sort_levels(levels: Iterable[Level]) -> list[Level]:
@@ -310,19 +322,31 @@ def studies(
     frame = frame[frame["x"].notna()]
     by_table = frame.groupby(["data", "protocol"])
     varying = [key for key in shared if by_table[key].nunique().max() > 1]
-    shares_name = frame.groupby("data")["data_hash"].nunique() > 1
+    varying = [key for key in varying if key not in _SCORED_ROWS]
+    # The out-of-distribution rows are part of the data's hash, and are named by their settings.
+    namesakes = [
+        frame[key] for key in ("data", "data.ood_classes", "data.ood_path") if key in frame
+    ]
+    shares_name = frame.groupby(namesakes, dropna=False)["data_hash"].transform("nunique") > 1
     folders = _distinguishing_folders(frame)
     found, slugs = [], Counter[str]()
     for _, group in frame.groupby(["data", "protocol", "data_hash", *shared], dropna=False):
         first = group.iloc[0].dropna()
         name, protocol, data_hash = first[["data", "protocol", "data_hash"]]
         details = [f"{key}={first[key]}" for key in varying if key in first]
-        content = [f"content {data_hash[:8]}"] if shares_name[name] else []
+        scored = [
+            (key, first[key])
+            for key, off in _SCORED_ROWS.items()
+            if key != axis and first.get(key, off) != off
+        ]
+        details += [f"{key}={value}" for key, value in scored]
+        content = [f"content {data_hash[:8]}"] if shares_name[group.index].any() else []
         slug = slugify("-".join([name, protocol, *details, *content]), slugs)
         if folder := folders.get((name, data_hash)):
             name, content = f"{folder}/{name}", []
         title = ", ".join([name, f"protocol {protocol}", *details, *content])
         context = [(key, str(first[key])) for key in ["protocol", *not_of_tables] if key in first]
+        context += [pair for pair in scored if pair not in context]
         table = ", ".join([name, *content])
         found.append(Study(group, axis, title, slug, tuple(context), metric, table))
     return sorted(found, key=lambda study: not study.replicates_paper)

@@ -43,27 +43,33 @@ def looks(series: pd.DataFrame) -> Look:
 
 
 def panels(
-    titles: list[str], x_label: str, y_label: str, series: Iterable[str], look: Look
+    titles: list[str],
+    x_label: str,
+    y_label: str,
+    series: Iterable[str],
+    look: Look,
+    columns: int = 3,
+    share_y: bool = True,
 ) -> tuple[Figure, list[Any]]:
-    """Make a figure with up to three panels in a row, which share their y axis and a legend."""
-    columns, rows = min(3, len(titles)), ceil(len(titles) / 3)
+    """Make a figure with up to `columns` panels in a row, which share a legend."""
+    columns, rows = min(columns, len(titles)), ceil(len(titles) / columns)
     names = list(series)
     labels = distinct(names, 50)
     per_line = max(1, int(_LEGEND_WIDTH / (0.55 + 0.07 * max(map(len, labels), default=0))))
     legend = 0.1 + 0.19 * ceil(len(names) / per_line)
     width, height = max(6, 3.5 * columns), legend + rows * (_ABOVE + _PANEL + _BELOW)
     figure = Figure(figsize=(width, height))
-    margins = {"left": 0.8 / width, "right": 1 - 0.2 / width, "wspace": 0.08}
+    margins = {"left": 0.8 / width, "right": 1 - 0.2 / width, "wspace": 0.08 if share_y else 0.25}
     margins |= {"top": 1 - _ABOVE / height, "bottom": (legend + _BELOW) / height}
     grid = figure.add_gridspec(rows, columns, hspace=(_ABOVE + _BELOW) / _PANEL, **margins)
     for index, title in enumerate(titles):
-        axes = figure.add_subplot(grid[index], sharey=figure.axes[0] if index else None)
+        axes = figure.add_subplot(grid[index], sharey=figure.axes[0] if index and share_y else None)
         # Fixed positions of the title and the label save matplotlib a search for them.
         axes.set_title(short(title, 44 if columns > 1 else 70), y=1)
         is_leftmost = index % columns == 0
         axes.set(xlabel=x_label, ylabel=y_label if is_leftmost else "", axisbelow=True)
         axes.xaxis.set_label_coords(0.5, -_TICKS / _PANEL)
-        axes.tick_params(labelleft=is_leftmost)
+        axes.tick_params(labelleft=is_leftmost or not share_y)
         axes.grid(alpha=0.25)
     handles = [Line2D([], [], **look[name]) for name in names]
     figure.legend(handles, labels, loc="lower left", ncols=per_line)

@@ -134,9 +134,9 @@ def group_by_settings(studies: list[Study]) -> Iterator[tuple[str, str, list[Stu
     groups: dict[tuple, dict[str, Study]] = {}
     for study in studies:
         first = study.frame.iloc[0]
-        # A table counts once, however many test tables it was scored on.
-        has_test_table = first.get("data.test_path", "None") != "None"
-        table = first["data.path" if has_test_table else "data_hash"]
+        # A table counts once, however many other tables it was scored on.
+        others = {first.get(key, "None") for key in ("data.test_path", "data.ood_path")}
+        table = first["data_hash" if others == {"None"} else "data.path"]
         groups.setdefault(study.context, {})[table] = study
     groups = {context: group for context, group in groups.items() if len(group) > 1}
     slugs = Counter[str]()

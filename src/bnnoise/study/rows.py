@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bnnoise.data.dataset import Dataset
-from bnnoise.data.kinds import is_categorical
 from bnnoise.data.splitting import split, stratified_subsample
 from bnnoise.errors import InputError
 from bnnoise.noise.corruption import Corruption, Noise, OwnModel, class_flips, corrupt
@@ -73,7 +72,7 @@ def check_feasible(settings: Settings, dataset: Dataset) -> None:
     if settings.noise.labels == "class":
         class_flips(settings.noise, train)
     if dataset.ood is not None:
-        _ood_rows(dataset.ood, train, np.random.default_rng(0))
+        _ood_rows(dataset, train, np.random.default_rng(0))
 
 
 def prepare_rows(
@@ -93,7 +92,7 @@ def prepare_rows(
 
     ood = None
     if dataset.ood is not None:
-        ood = _ood_rows(dataset.ood, clean, ood_rng)
+        ood = _ood_rows(dataset, clean, ood_rng)
         facts["ood_rows"] = len(ood)
     if settings.noise.test_rate:
         noisy = _with_test_noise(test, clean, settings.noise, test_rng, own_noise)
@@ -117,10 +116,12 @@ def _noise_facts(corruption: Corruption, truth: np.ndarray | None) -> dict[str, 
     return facts
 
 
-def _ood_rows(ood: Dataset, train: Dataset, rng: np.random.Generator) -> Dataset:
-    """Choose the out-of-distribution rows to score. Like test rows, they are of unseen groups."""
+def _ood_rows(dataset: Dataset, train: Dataset, rng: np.random.Generator) -> Dataset:
+    """Choose the out-of-distribution rows to score. As in a split, groups stay on one side."""
+    ood = dataset.ood
+    assert ood is not None
     usable = np.arange(len(ood))
-    if ood.groups is not None and train.groups is not None:
+    if dataset.test is None and ood.groups is not None and train.groups is not None:
         usable = np.flatnonzero(~np.isin(ood.groups, train.groups))
     if not len(usable):
         raise InputError(
@@ -139,11 +140,10 @@ def _with_test_noise(
 ) -> Corruption:
     """Corrupt the features of scored rows, with the values and spreads of the clean `train`."""
     features = rows.features.copy(deep=False)
-    for name, column in train.features.items():
-        # Rows from another file have categories of their own, and must be able to take these.
-        if is_categorical(column):
-            known, own = column.cat.categories, features[name].cat.categories
-            shared = known.append(own.difference(known)).rename(known.name)
-            features[name] = features[name].cat.set_categories(shared)
+    # Rows from another file have categories of their own, and must be able to take these too.
+    for name, column in train.features.select_dtypes("category").items():
+        known, own = column.cat.categories, features[name].cat.categories
+        shared = known.append(own.difference(known)).rename(known.name)
+        features[name] = features[name].cat.set_categories(shared)
     test_noise = Noise(type="features", features=noise.features, rate=noise.test_rate)
     return corrupt(replace(rows, features=features), test_noise, rng, reference=train, **own_noise)
