@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import requests
 from alembic import command as alembic
 from alembic.script import ScriptDirectory
 from mlflow.store.db import utils as schema
@@ -17,7 +18,7 @@ from tests.helpers import BLOBS, BNNOISE, PLUGINS, free_port, serving, without_p
 
 from bnnoise import InputError
 from bnnoise.tracking import embedded, queries, server
-from bnnoise.tracking.store import FORMAT_TAG, KEY_TAG, Store
+from bnnoise.tracking.store import FORMAT_TAG, KEY_TAG, SWEEP_TAG, Store
 from bnnoise.tracking.views import COLOUR_TAG, first_page
 
 QUICK = ["train", *PLUGINS, *BLOBS, "method=centroids"]
@@ -148,9 +149,30 @@ def test_an_older_store_gets_the_view_and_colours_and_the_users_own_stay(store, 
 
 
 @pytest.mark.slow
-def test_the_printed_address_shows_the_runs_and_one_click_compares_them(store, command, browser):
+def test_the_view_has_the_last_sweeps_runs_whether_it_trained_or_skipped_them(store, command):
+    def shown_after(*overrides):
+        assert command(*QUICK, "-m", "hydra.launcher.n_jobs=1", *overrides)[0] == 0
+        key = first_page(store).rpartition("viewStateShareKey=")[2]
+        view = store.client.get_experiment("1").tags[f"mlflow.sharedViewState.{key}"]
+        search = json.loads(json.loads(view)["state"])["searchFilter"]
+        return sorted(run.data.params["seed"] for run in store.search("1", search)), search
+
+    assert shown_after("seed=0,1")[0] == ["0", "1"]
+    extended = shown_after("seed=1,2")
+    assert extended[0] == ["1", "2"]
+    assert shown_after("seed=2,1") == extended
+    assert shown_after("seed=0")[0] == ["0"]
+    assert shown_after("seed=0", "rerun=true")[0] == ["0"]
+
+
+@pytest.mark.slow
+def test_the_printed_address_shows_the_last_sweep_also_after_reload_and_back(
+    store, command, browser
+):
     command(*QUICK, "-m", "method=centroids,forest", "noise.rate=0,0.2", "hydra.launcher.n_jobs=1")
     runs, port = [run.run_id for run in store.runs("bnnoise")], free_port()
+    other = store.create_run("1", "of an earlier sweep", {SWEEP_TAG: "19990101"})
+    store.log(other, {"method": "mcd", "noise.rate": "0.1"}, {"accuracy": [0.5]})
     # MLflow's own page may ask other hosts for things, and this test is about ours.
     browser.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
     browser.set_default_timeout(90_000)
@@ -162,6 +184,14 @@ def test_the_printed_address_shows_the_runs_and_one_click_compares_them(store, c
             cells = browser.locator(f".ag-cell[col-id='{column}']")
             expect(cells).to_have_count(4, timeout=90_000)
             expect(cells.first).to_be_in_viewport()
+        browser.reload()
+        expect(cells).to_have_count(4, timeout=90_000)
+        browser.locator(".ag-cell a", has_text="forest").first.click()
+        # Only the machine-learning layout has this tab.
+        browser.get_by_role("tab", name="Model metrics").wait_for()
+        browser.go_back()
+        expect(cells).to_have_count(4, timeout=90_000)
+        assert requests.get(url, headers={"Host": "other.example"}, timeout=60).status_code == 403
         browser.locator("label:has(input[value=CHART])").click()
         points = browser.locator(".js-plotly-plot", has_text="accuracy").first.locator(".point")
         expect(points).to_have_count(4, timeout=90_000)

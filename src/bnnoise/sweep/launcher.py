@@ -32,7 +32,7 @@ def run_alone(composer: Composer, job: Job, store: Store, progress: Progress) ->
     returned = hydra_adapter.run_in_this_process(
         composer.hydra,
         composer.whole_config(job.overrides),
-        lambda _: for_hydra(perform(job.settings, store, job.source)),
+        lambda _: for_hydra(perform(job.settings, store, job.source, job.sweep)),
     )
     outcome = _outcome(returned)
     _announce(job, outcome, progress)
@@ -128,7 +128,8 @@ class Sweep:
         first = len(self._launched)
         self._launched += indices
         for number, index in enumerate(indices, first):
-            leave_order(self._notes, number, self.jobs[index].settings, self.jobs[index].source)
+            job = self.jobs[index]
+            leave_order(self._notes, number, job.settings, job.source, job.sweep)
         try:
             returns = launcher.launch([self.jobs[index].overrides for index in indices], first)
         except Exception as error:

@@ -33,7 +33,7 @@ class Job:
     """One planned run.
 
     `source` is the path that opens its table. The path in its settings is for people to read, and
-    may be spelled otherwise.
+    may be spelled otherwise. `sweep` is the name of its sweep.
     """
 
     overrides: list[str]
@@ -42,6 +42,7 @@ class Job:
     key: str = ""
     table_bytes: int = 0
     source: str | None = None
+    sweep: str = ""
 
     @property
     def table(self) -> tuple[str | None, ReadOptions, str | None, GroundTruth]:

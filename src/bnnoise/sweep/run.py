@@ -12,10 +12,11 @@ from bnnoise.data.io.sources import source_file
 from bnnoise.sweep import instantiation
 from bnnoise.sweep.composition import Composer, is_multirun, on_cluster
 from bnnoise.sweep.launcher import Sweep, outcome_line, run_alone
+from bnnoise.sweep.naming import name_sweep, tag_skipped_runs
 from bnnoise.sweep.plan import Job, check_devices, check_tables, compose_jobs
 from bnnoise.sweep.progress import Progress
 from bnnoise.sweep.resume import unfinished
-from bnnoise.sweep.worker import Outcome
+from bnnoise.sweep.worker import Outcome, failure
 from bnnoise.sweep.worker_processes import forked_workers
 from bnnoise.tracking.store import Store
 
@@ -25,11 +26,13 @@ class Summary:
     """How a sweep went.
 
     `jobs` are all that were asked for, and `outcomes` cover those that were not finished before.
+    `name` is the sweep's, which its runs have as a tag.
     """
 
     store: Store
     jobs: list[Job]
     outcomes: list[tuple[Job, Outcome]]
+    name: str = ""
 
     @property
     def failures(self) -> list[str]:
@@ -53,8 +56,12 @@ def execute(
     progress: Progress,
     describe: bool = True,
     fork: bool = False,
+    name: str = "",
 ) -> Summary:
-    """Check the runs, and do the unfinished ones. `describe` prints how each table was read."""
+    """Check the runs, and do the unfinished ones.
+
+    `describe` prints how each table was read. With a `name`, the runs continue that sweep.
+    """
     instantiation.forget()
     jobs, store = compose_jobs(composer, runs), Store()
     # A cluster's nodes have other devices than this machine, and check for themselves.
@@ -69,6 +76,9 @@ def execute(
     if store.database:
         store.open()
     waiting = unfinished(jobs, store, progress.say)
+    name = name or name_sweep(jobs, waiting, store)
+    for job in waiting:
+        job.sweep = name
     if config.hydra.job.chdir:
         for job in waiting:
             _make_paths_absolute(job)
@@ -85,8 +95,15 @@ def execute(
             sweep = Sweep(waiting, store, progress)
             outcomes = sweep.run(composer.hydra, config, composer.import_paths)
     instantiation.read_table.cache_clear()
-    summary = Summary(store, jobs, list(zip(waiting, outcomes, strict=True)))
+    summary = Summary(store, jobs, list(zip(waiting, outcomes, strict=True)), name)
     progress.say(str(summary))
+    tried = {id(job) for job, outcome in summary.outcomes if outcome.state != "skipped"}
+    if skipped := [job for job in jobs if id(job) not in tried]:
+        # This comes last, since forked workers must not inherit a connection to the store.
+        try:
+            tag_skipped_runs(skipped, store, name)
+        except Exception as error:
+            progress.warn(f"MLflow's view may lack the skipped runs. {failure(error).detail}")
     return summary
 
 

@@ -101,7 +101,15 @@ class _Trials:
     def launch(self, batch: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
         runs = [[*self.fixed, *trial] for trial in batch]
         is_first = initial_job_idx == 0
-        done = execute(self.composer, self.config, runs, self.progress, describe=is_first)
+        done = execute(
+            self.composer,
+            self.config,
+            runs,
+            self.progress,
+            describe=is_first,
+            name=self.summary.name,
+        )
+        self.summary.name = done.name
         self.summary.jobs += done.jobs
         self.summary.outcomes += done.outcomes
         return [self._returned(tuple(trial), done) for trial in batch]

@@ -27,7 +27,7 @@ from bnnoise.sweep.instantiation import make_method, method_code, read_table, ta
 from bnnoise.sweep.plan import check_devices
 from bnnoise.sweep.plugins import make_plugins
 from bnnoise.tracking.recording import record
-from bnnoise.tracking.store import COLOUR_TAG, DATA_TAG, KEY_TAG, Store, code_tags
+from bnnoise.tracking.store import COLOUR_TAG, DATA_TAG, KEY_TAG, SWEEP_TAG, Store, code_tags
 
 _store = cache(Store)
 
@@ -45,8 +45,10 @@ class RunFailed(Exception):
     """A job failed. It is raised to Hydra, so that callbacks see the failure."""
 
 
-def perform(settings: Settings, store: Store, source: str | None = None) -> Outcome:
-    """Do a run and record it, unless it is finished. `source` is the path to its table."""
+def perform(
+    settings: Settings, store: Store, source: str | None = None, sweep: str = ""
+) -> Outcome:
+    """Do a run and record it, unless it is finished. `source` and `sweep` are as in `Job`."""
     started = time.perf_counter()
     try:
         path, options, name, scoring = table_key(settings.data)
@@ -62,7 +64,7 @@ def perform(settings: Settings, store: Store, source: str | None = None) -> Outc
             if not settings.rerun and (key, str(code)) in store.finished(experiment, key):
                 return Outcome("skipped", "another command finished it")
             tags = {KEY_TAG: key, DATA_TAG: dataset.content_hash, **code_tags(code)}
-            tags[COLOUR_TAG] = colour(settings.method.name)
+            tags |= {COLOUR_TAG: colour(settings.method.name), SWEEP_TAG: sweep}
             work = partial(run, settings, dataset, method, make_plugins(settings))
             params = settings.params() | default_params(method, settings)
             with one_thread(), _our_warnings() as said:
@@ -109,12 +111,14 @@ def for_hydra(outcome: Outcome) -> Outcome:
     return outcome
 
 
-def leave_order(notes: Path, number: int, settings: Settings, source: str | None) -> None:
+def leave_order(
+    notes: Path, number: int, settings: Settings, source: str | None, sweep: str = ""
+) -> None:
     """Write a job's planned settings for its worker.
 
     Resolving the config again could give other values, as `${now:...}` does.
     """
-    order = {"settings": settings.model_dump(), "source": source}
+    order = {"settings": settings.model_dump(), "source": source, "sweep": sweep}
     (notes / f"{number}.order").write_text(yaml.safe_dump(order, sort_keys=False))
 
 
@@ -146,7 +150,8 @@ class Task:
             note.with_suffix(".started").touch()
         order = yaml.safe_load(note.with_suffix(".order").read_text())
         store = _store(self.store_uri, self.store_folder)
-        outcome = perform(Settings.model_validate(order["settings"]), store, order["source"])
+        settings = Settings.model_validate(order["settings"])
+        outcome = perform(settings, store, order["source"], order["sweep"])
         with suppress(OSError):
             note.write_text(json.dumps(asdict(outcome)))
             note.replace(note.with_suffix(".ended"))

@@ -19,11 +19,16 @@ def free_port(wanted: int | None) -> int:
 
 def serve(store: Store, port: int) -> NoReturn:
     """Replace this process with MLflow's server, so that Ctrl-C and signals reach it directly."""
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store.uri]
+    from mlflow.server.constants import ARTIFACT_ROOT_ENV_VAR, BACKEND_STORE_URI_ENV_VAR
+
+    command = [sys.executable, "-W", "ignore", "-m", "uvicorn", "bnnoise.tracking.ui_app:app"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     # At a first visit, a race among MLflow's imports can print a long and harmless traceback.
-    command += ["--no-serve-artifacts", "--uvicorn-opts", "--log-level critical"]
+    command += ["--log-level", "critical"]
+    # This is how `mlflow server` tells its application where the store is.
+    settings = {BACKEND_STORE_URI_ENV_VAR: store.uri}
     if store.database:
-        command += ["--default-artifact-root", embedded.artifact_uri(store.database)]
-    # MLflow's job runners, which cost a gigabyte, serve only features for language models.
-    os.execve(sys.executable, command, os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+        settings[ARTIFACT_ROOT_ENV_VAR] = embedded.artifact_uri(store.database)
+    # MLflow's job runners serve only features for language models, and are not started.
+    settings["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    os.execve(sys.executable, command, os.environ | settings)

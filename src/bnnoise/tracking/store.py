@@ -35,6 +35,7 @@ ADOPTED_TAG = "bnnoise.same_as_code"
 DATA_TAG = "bnnoise.data_hash"
 CURVES_TAG = "bnnoise.curves"
 REQUEST_TAG = "bnnoise.request_id"
+SWEEP_TAG = "bnnoise.sweep"
 AUDIT_TAG = "verdict"
 COLOUR_TAG = "mlflow.runColor"
 

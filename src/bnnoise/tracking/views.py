@@ -1,4 +1,4 @@
-"""What MLflow's UI shows first: a saved view of the runs, and a colour for each method."""
+"""What MLflow's UI shows first: a saved view of the last sweep, and a colour for each method."""
 
 import json
 import time
@@ -9,10 +9,12 @@ from typing import Any
 from mlflow.exceptions import MlflowException
 
 from bnnoise.methods.registry import colour
-from bnnoise.tracking.store import COLOUR_TAG, FORMAT_TAG, KEY_TAG, Store
+from bnnoise.tracking.store import COLOUR_TAG, FORMAT_TAG, KEY_TAG, SWEEP_TAG, Store
 
-# The UI reads a saved view from this tag of an experiment. No API writes one.
-_VIEW_TAG = "mlflow.sharedViewState.bnnoise"
+VIEW_FILE = Path(__file__).with_name("saved_view.json")
+# The UI reads a saved view from an experiment's tag with this prefix. No API writes one.
+_VIEW_PREFIX = "mlflow.sharedViewState."
+_ALL_RUNS, _LAST_SWEEP = "bnnoise", "bnnoise-last-sweep"
 # Without this, a fresh browser gets the pages for language models, whatever the experiment's kind.
 _TRAINING = "workflowType=machine_learning"
 _MOST_COLOURED = 1000
@@ -30,19 +32,35 @@ def first_page(store: Store, experiment: str | None = None) -> str:
         experiment_id = _newest_experiment(store) if store.database else None
     if not experiment_id:
         return f"/#/experiments?{_TRAINING}"
+    sweep = _last_sweep(store, experiment_id)
     # A server may let this user read, and not write.
     with suppress(MlflowException):
-        _add_view_and_colours(store, experiment_id)
+        _add_views_and_colours(store, experiment_id, sweep)
     page = f"/#/experiments/{experiment_id}/runs?{_TRAINING}"
-    has_view = _VIEW_TAG in store.client.get_experiment(experiment_id).tags
-    return f"{page}&viewStateShareKey=bnnoise" if has_view else page
+    tags = store.client.get_experiment(experiment_id).tags
+    if sweep and sweep in tags.get(_VIEW_PREFIX + _LAST_SWEEP, ""):
+        return f"{page}&viewStateShareKey={_LAST_SWEEP}"
+    return f"{page}&viewStateShareKey={_ALL_RUNS}" if _VIEW_PREFIX + _ALL_RUNS in tags else page
 
 
-def _add_view_and_colours(store: Store, experiment_id: str) -> None:
-    """Save the view and colour the runs, but keep any view or colour that is already there."""
+def _last_sweep(store: Store, experiment_id: str) -> str | None:
+    """Return the name of an experiment's last sweep. Runs of earlier releases have none."""
+    tag = f"tags.`{SWEEP_TAG}`"
+    runs = store.client.search_runs(
+        [experiment_id], f"{tag} != ''", max_results=1, order_by=[f"{tag} DESC"]
+    )
+    return runs[0].data.tags[SWEEP_TAG] if runs else None
+
+
+def _add_views_and_colours(store: Store, experiment_id: str, sweep: str | None) -> None:
+    """Save the views and colour the runs. Of what is there, only the last sweep's view changes."""
     runs = _latest(store, [experiment_id], KEY_TAG, _MOST_COLOURED)
-    if runs and _VIEW_TAG not in store.client.get_experiment(experiment_id).tags:
-        store.client.set_experiment_tag(experiment_id, _VIEW_TAG, _saved_view())
+    if runs and _VIEW_PREFIX + _ALL_RUNS not in store.client.get_experiment(experiment_id).tags:
+        view = _saved_view("All runs")
+        store.client.set_experiment_tag(experiment_id, _VIEW_PREFIX + _ALL_RUNS, view)
+    if sweep:
+        view = _saved_view("Last sweep", f"tags.`{SWEEP_TAG}` = '{sweep}'")
+        store.client.set_experiment_tag(experiment_id, _VIEW_PREFIX + _LAST_SWEEP, view)
     for run in runs:
         if COLOUR_TAG not in run.data.tags and "method" in run.data.params:
             store.client.set_tag(run.info.run_id, COLOUR_TAG, colour(run.data.params["method"]))
@@ -62,8 +80,8 @@ def _latest(store: Store, experiments: list[str], tag: str, most: int) -> list[A
     )
 
 
-def _saved_view() -> str:
+def _saved_view(name: str, search: str = "") -> str:
     """Return the JSON of a view with the main columns, and with charts against the noise rate."""
-    state = Path(__file__).with_name("saved_view.json").read_text()
-    view = {"name": "Method, noise, accuracy", "createdAt": int(time.time() * 1000)}
-    return json.dumps(view | {"state": state})
+    state = json.loads(VIEW_FILE.read_text(encoding="utf-8")) | {"searchFilter": search}
+    view = {"name": name, "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
+    return json.dumps(view)
