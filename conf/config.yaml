@@ -2,6 +2,7 @@ defaults:
   - _self_
   - data: mushroom
   - method: mcd
+  - network: mlp
   - experiment: null
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none

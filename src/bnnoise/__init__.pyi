@@ -12,6 +12,8 @@ from .errors import ReadingWarning as ReadingWarning
 from .errors import SamplerWarning as SamplerWarning
 from .evaluation.predictive import Predictive as Predictive
 from .inference.review.survey import Interval as Interval
+from .methods.architectures import CNN as CNN
+from .methods.architectures import ResNet as ResNet
 from .methods.base import BayesianClassifier as BayesianClassifier
 from .methods.bbb import BayesByBackprop as BayesByBackprop
 from .methods.boosting import Boosting as Boosting

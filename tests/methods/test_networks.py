@@ -88,7 +88,7 @@ def test_adam_matches_torch():
 
 def test_dropout_silences_the_stated_share():
     model = MCDropout(dropout=0.7, epochs=1, random_state=0).fit(X.numpy(), Y.numpy())
-    mask = model._masks(1000, np.random.default_rng(0))[0]
+    mask = model._dropout().masks(model.network_, 1000, np.random.default_rng(0))[0]
     assert (mask == 0).float().mean().item() == pytest.approx(0.7, abs=0.005)
     assert mask.mean().item() == pytest.approx(1, abs=0.02)
 

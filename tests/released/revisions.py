@@ -15,6 +15,8 @@ from tests.released import runs
 LATER = runs.HERE / "later_figures.json"
 RELEASED = json.loads((runs.PINS / "figures.json").read_text())
 CASES = [*RELEASED, *runs.GROUPED_FLIPS_SWEEPS, runs.quick("coteaching", "data.group=patient")]
+_MODULE_METHODS = ["mcd", "bbb", "laplace", "ensemble", "swag", "sgmcmc", "coteaching"]
+CASES += [runs.quick(method, "network=resnet", "network.width=8") for method in _MODULE_METHODS]
 
 
 def code_and_figures(case):

@@ -1,6 +1,6 @@
 """Bayes by Backprop: a network with an independent Gaussian for every weight."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -8,6 +8,11 @@ from bnnoise.inference.arrays import label_signal
 from bnnoise.methods.base import Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.network_classifier import NetworkClassifier
 from bnnoise.validation import Positive
+
+if TYPE_CHECKING:
+    from bnnoise.methods.neural.gaussian import GaussianWeights
+    from bnnoise.methods.neural.modules.learner import ModuleNetwork
+    from bnnoise.methods.neural.training import Trainer
 
 
 @method_dataclass
@@ -29,6 +34,11 @@ class BayesByBackprop(NetworkClassifier):
     kl_per : {"row", "weight"}, default="row"
         What the KL divergence is divided by: the number of training rows, as in the ELBO, or the
         number of weights, as in torchbnn's `mean` reduction.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`, such as
+        `CNN` or `ResNet`. The module turns a batch into logits, and `fit` then takes rows of any
+        shape. Its linear and convolutional layers get the posterior. None gives a dense network
+        with the layers `hidden`.
     hidden : sequence of int, default=(128, 128)
         The widths of the hidden ReLU layers, each at least 1. `()` gives a linear model.
     learning_rate : float, default=0.003
@@ -67,14 +77,18 @@ class BayesByBackprop(NetworkClassifier):
 
     Attributes
     ----------
-    model_ : torch.nn.Sequential
-        The trained network, made of torchbnn's `BayesLinear` layers.
+    model_ : torch.nn.Module
+        The trained network, with torchbnn's `BayesLinear` and `BayesConv2d` layers.
+    posterior_ : GaussianPosterior
+        `model_`, with the batch statistics of its posterior samples. Only with `network`.
     flips_ : ndarray of shape (n_classes, n_classes)
         The estimated transition matrix, by true class and label. Only with `loss="flips"`.
     noise_rate_ : float
         The estimated share of wrong training labels. Only with `loss="flips"`.
     classes_ : ndarray of shape (n_classes,)
         The sorted class labels, in the order of the probabilities' last axis.
+    input_shape_ : tuple of int
+        The shape of one row. Only with `network`.
     n_features_in_ : int
         The number of columns that `fit` was given.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -118,21 +132,37 @@ class BayesByBackprop(NetworkClassifier):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
         from bnnoise.methods.neural.gaussian import GaussianNetwork
+        from bnnoise.methods.neural.modules.gaussian import GaussianModule
         from bnnoise.methods.neural.training import Trainer
 
         trainer = Trainer(self, X, y, rng, weights)
-        network = GaussianNetwork(
-            self._sizes(X), rng, self.device, self.prior_sigma, self.initial_sigma
-        )
+        sigmas = self.prior_sigma, self.initial_sigma
+        if self.network is None:
+            dense = GaussianNetwork(self._sizes(X), rng, self.device, *sigmas)
+            self._train(dense, trainer)
+            self.model_ = dense.to_torchbnn()
+        else:
+            module = GaussianModule(self._new_modules(X, rng), rng, *sigmas)
+            self._train(module, trainer)
+            self.posterior_ = module.posterior(self.draws, rng)
+            self.model_ = self.posterior_.model
+
+    def _check_modules(self, modules: "ModuleNetwork", rows: np.ndarray) -> None:
+        from bnnoise.methods.neural.modules.gaussian import check_has_plain_layers
+
+        check_has_plain_layers(modules.modules[0])
+
+    def _train(self, network: "GaussianWeights", trainer: "Trainer") -> None:
         network.data_weight = self.data_weight
         count = trainer.counted_rows if self.kl_per == "row" else len(network.mean)
         network.kl_weight = self.kl_weight / count
         if self.loss == "flips":
             network.kl_weight *= label_signal(self.flips_) ** 2
         self.history_ = trainer.train(network, by_hand=True)
-        self.model_ = network.to_torchbnn()
 
     def _sample(self, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
         from bnnoise.methods.neural.gaussian import sample
 
+        if self.network is not None:
+            return self.posterior_.predict(X, draws)
         return sample(self.model_, X, draws, int(rng.integers(2**63)))

@@ -31,6 +31,10 @@ class CoTeaching(DeepEnsemble):
     ramp_steps : int, default=300
         The dropped share rises from 0 over this many steps. At least 1. Early stopping may keep
         weights from before then.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`, such as
+        `CNN` or `ResNet`. The module turns a batch into logits, and `fit` then takes rows of any
+        shape. None gives a dense network with the layers `hidden`.
     hidden : sequence of int, default=(128, 128)
         The widths of the hidden ReLU layers, each at least 1. `()` gives a linear model.
     learning_rate : float, default=0.003
@@ -64,12 +68,14 @@ class CoTeaching(DeepEnsemble):
 
     Attributes
     ----------
-    network_ : Network
+    network_ : Network or Modules
         The first network's trained weights.
     forget_rate_ : float
         The share that was used, as given or estimated.
     classes_ : ndarray of shape (n_classes,)
         The sorted class labels, in the order of the probabilities' last axis.
+    input_shape_ : tuple of int
+        The shape of one row. Only with `network`.
     n_features_in_ : int
         The number of columns that `fit` was given.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -120,10 +126,10 @@ class CoTeaching(DeepEnsemble):
     def _fit_all(self, X: Any, y: np.ndarray, rng: Rng, groups: Groups, **extras: Any) -> None:
         rate = self.forget_rate
         if rate is None:
-            rate = min(estimate_before_fit(X, y, rng, groups).rate, _MOST_FORGOTTEN)
+            rate = min(estimate_before_fit(X, y, rng, groups, self).rate, _MOST_FORGOTTEN)
         self.forget_rate_ = self.extra_metrics_["forget_rate"] = float(rate)
         self._fit(X, y, rng, **extras)
 
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
-        super()._fit(X, y, rng, weights)
-        self._keep(X, [self.network_.member(0)], rng)
+        network, _ = self._trained(X, y, rng, weights, self.members)
+        self.network_ = network.finished([network.member(0)])

@@ -9,8 +9,7 @@ from bnnoise.methods.network_classifier import NetworkClassifier
 from bnnoise.validation import Count
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
+    from bnnoise.methods.neural.modules.learner import ModuleNetwork
     from bnnoise.methods.neural.network import Network
     from bnnoise.methods.neural.training import Trainer
 
@@ -25,6 +24,10 @@ class DeepEnsemble(NetworkClassifier):
     ----------
     members : int, default=5
         The number of networks. At least 1. Posterior samples go through them in turn.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`, such as
+        `CNN` or `ResNet`. The module turns a batch into logits, and `fit` then takes rows of any
+        shape. None gives a dense network with the layers `hidden`.
     hidden : sequence of int, default=(128, 128)
         The widths of the hidden ReLU layers, each at least 1. `()` gives a linear model.
     learning_rate : float, default=0.003
@@ -63,7 +66,7 @@ class DeepEnsemble(NetworkClassifier):
 
     Attributes
     ----------
-    network_ : Network
+    network_ : Network or Modules
         The trained weights of all members.
     flips_ : ndarray of shape (n_classes, n_classes)
         The estimated transition matrix, by true class and label. Only with `loss="flips"`.
@@ -71,6 +74,8 @@ class DeepEnsemble(NetworkClassifier):
         The estimated share of wrong training labels. Only with `loss="flips"`.
     classes_ : ndarray of shape (n_classes,)
         The sorted class labels, in the order of the probabilities' last axis.
+    input_shape_ : tuple of int
+        The shape of one row. Only with `network`.
     n_features_in_ : int
         The number of columns that `fit` was given.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -104,26 +109,19 @@ class DeepEnsemble(NetworkClassifier):
     listing = Listing(7, "#E69F00")
 
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
-        self.network_ = self._trained(X, y, rng, weights, self.members)[0]
+        network, _ = self._trained(X, y, rng, weights, self.members)
+        self.network_ = network.finished()
 
     def _trained(
         self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights, members: int
-    ) -> "tuple[Network, Trainer]":
+    ) -> "tuple[Network | ModuleNetwork, Trainer]":
         """Train this many networks side by side, and return them with their trainer."""
-        from bnnoise.methods.neural.network import Network
         from bnnoise.methods.neural.training import Trainer
 
-        network = Network(self._sizes(X), rng, self.device, members)
+        network = self._new_network(X, rng, members)
         trainer = Trainer(self, X, y, rng, weights)
         self.history_ = trainer.train(network)
         return network, trainer
 
-    def _keep(self, X: np.ndarray, flats: "list[Tensor]", rng: Rng) -> None:
-        """Make these flat weights the members, for a subclass that finds them in another way."""
-        from bnnoise.methods.neural.network import Network
-
-        self.network_ = Network(self._sizes(X), rng, self.device, len(flats))
-        self.network_.set_members(flats)
-
     def _sample(self, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
-        return cycle(self.network_.probabilities(self.network_.tensor(X)).cpu().numpy(), draws)
+        return cycle(self.network_.predict(X), draws)

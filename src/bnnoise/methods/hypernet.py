@@ -4,6 +4,7 @@ from math import ceil
 
 import numpy as np
 
+from bnnoise.errors import InputError
 from bnnoise.methods.base import Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.ensemble import DeepEnsemble
 from bnnoise.validation import Count, Positive
@@ -27,6 +28,8 @@ class BayesByHypernet(DeepEnsemble):
     annealing_steps : int, default=5000
         The KL divergence gains its full weight over this many steps, or over half of the steps that
         `epochs` allows if those are fewer. At least 1. Early stopping keeps no earlier weights.
+    network : None, default=None
+        Only None is allowed, because the hypernetwork makes the weights of the dense network.
     hidden : sequence of int, default=(128, 128)
         The widths of the hidden ReLU layers, each at least 1. `()` gives a linear model.
     learning_rate : float, default=0.003
@@ -112,6 +115,21 @@ class BayesByHypernet(DeepEnsemble):
     revision = 2
     listing = Listing(13, "#661100")
 
+    def check_settings(self) -> None:
+        """Check the settings without fitting. `fit` calls this first.
+
+        Raises
+        ------
+        InputError
+            If a setting has the wrong type or is out of range, or if `network` is given.
+        """
+        super().check_settings()
+        if self.network is not None:
+            raise InputError(
+                "hypernet works only with the dense network, network=mlp. For another network, "
+                "choose mcd, bbb, laplace, ensemble, swag or sgmcmc."
+            )
+
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
         from bnnoise.methods.neural.implicit import ImplicitNetwork
         from bnnoise.methods.neural.training import Trainer
@@ -125,4 +143,4 @@ class BayesByHypernet(DeepEnsemble):
             sizes, rng, self.device, self.width, self.prior_sigma, kl_weight, annealing_steps
         )
         self.history_ = trainer.train(network, warm_up=annealing_steps - 1)
-        self._keep(X, list(network.draws(self.members)[2]), rng)
+        self.network_ = network.drawn.finished(list(network.draws(self.members)[2]))

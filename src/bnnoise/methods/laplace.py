@@ -15,6 +15,8 @@ from bnnoise.validation import Positive
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from bnnoise.methods.neural.modules.learner import ModuleNetwork
+
 _MOST_EXACT_WEIGHTS = 800
 _MOST_CURVATURE_ROWS = 20_000
 _TRIAL_DRAWS, _MOST_TRIAL_VALUES = 20, 2_000_000
@@ -34,6 +36,11 @@ class LastLayerLaplace(NetworkClassifier):
         The standard deviation of each weight's Gaussian prior. Above 0. A number acts during
         training too, as weight decay. With None, training has no prior, and the value that
         maximises the evidence is chosen afterwards.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`, such as
+        `CNN` or `ResNet`. The module turns a batch into logits, and `fit` then takes rows of any
+        shape. It must end in a `torch.nn.Linear`. None gives a dense network with the layers
+        `hidden`.
     hidden : sequence of int, default=(128, 128)
         The widths of the hidden ReLU layers, each at least 1. `()` gives a linear model.
     learning_rate : float, default=0.003
@@ -72,7 +79,7 @@ class LastLayerLaplace(NetworkClassifier):
 
     Attributes
     ----------
-    network_ : Network
+    network_ : Network or Modules
         The trained weights.
     mean_ : ndarray of shape (n_inputs + 1, n_classes)
         The last layer's trained weights, with the bias as the last input.
@@ -88,6 +95,8 @@ class LastLayerLaplace(NetworkClassifier):
         The estimated share of wrong training labels. Only with `loss="flips"`.
     classes_ : ndarray of shape (n_classes,)
         The sorted class labels, in the order of the probabilities' last axis.
+    input_shape_ : tuple of int
+        The shape of one row. Only with `network`.
     n_features_in_ : int
         The number of columns that `fit` was given.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -126,10 +135,9 @@ class LastLayerLaplace(NetworkClassifier):
     listing = Listing(6, "#CC79A7")
 
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
-        from bnnoise.methods.neural.network import Network
         from bnnoise.methods.neural.training import Trainer
 
-        network = self.network_ = Network(self._sizes(X), rng, self.device)
+        network = self._new_network(X, rng)
         trainer = Trainer(self, X, y, rng, weights)
 
         def backpropagate(x: "Tensor", targets: "Tensor") -> "Tensor":
@@ -140,7 +148,8 @@ class LastLayerLaplace(NetworkClassifier):
             return probabilities
 
         self.history_ = trainer.train(network, backpropagate)
-        self.mean_ = np.vstack([part[0].cpu().numpy() for part in network.layers[-1]]).astype(float)
+        self.network_ = network.finished()
+        self.mean_ = self.network_.last_layer().astype(float)
         rows = rng.permutation(trainer.rows)[:_MOST_CURVATURE_ROWS]
         row_weights = None if weights is None else weights[rows]
         likelihood = TableLikelihood.of(self._features(X[rows]), y[rows], rng, row_weights)
@@ -154,6 +163,10 @@ class LastLayerLaplace(NetworkClassifier):
         self.prior_sigma_ = self.prior_sigma or _most_evident_sigma(self.mean_, curvatures)
         self.deviations_ = (curvatures + self.prior_sigma_**-2) ** -0.5
         self.deviations_ *= self._narrowing(likelihood.X, flips, rng)
+
+    def _check_modules(self, modules: "ModuleNetwork", rows: np.ndarray) -> None:
+        """Raise `InputError` unless a linear layer gives the logits."""
+        modules.last_layer_inputs(rows)
 
     def _narrowing(self, inputs: np.ndarray, flips: np.ndarray, rng: Rng) -> float:
         """Return the factor, at most 1, by which to narrow the Gaussian.
@@ -193,7 +206,7 @@ class LastLayerLaplace(NetworkClassifier):
 
     def _features(self, X: np.ndarray) -> np.ndarray:
         """Return the inputs of the last layer."""
-        return self.network_.activations(self.network_.tensor(X))[-2][0].cpu().numpy()
+        return self.network_.last_layer_inputs(X)
 
     def _sample(self, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
         return predict(self._features(X), self.last_layers(draws, rng))

@@ -19,6 +19,11 @@ class MCDropout(DropoutClassifier, NetworkClassifier):
     shared_masks : bool, default=True
         If True, a posterior sample is one thinned network for all rows, as in the other methods. If
         False, each row gets its own mask, as with `torch.nn.Dropout`.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`, such as
+        `CNN` or `ResNet`. The module turns a batch into logits, and `fit` then takes rows of any
+        shape. It must have dropout, whose rates stand in for `dropout`. None gives a dense network
+        with the layers `hidden`.
     hidden : sequence of int, default=(128, 128)
         The widths of the hidden ReLU layers, each at least 1. `()` gives a linear model.
     learning_rate : float, default=0.003
@@ -57,7 +62,7 @@ class MCDropout(DropoutClassifier, NetworkClassifier):
 
     Attributes
     ----------
-    network_ : Network
+    network_ : Network or Modules
         The trained weights.
     flips_ : ndarray of shape (n_classes, n_classes)
         The estimated transition matrix, by true class and label. Only with `loss="flips"`.
@@ -65,6 +70,8 @@ class MCDropout(DropoutClassifier, NetworkClassifier):
         The estimated share of wrong training labels. Only with `loss="flips"`.
     classes_ : ndarray of shape (n_classes,)
         The sorted class labels, in the order of the probabilities' last axis.
+    input_shape_ : tuple of int
+        The shape of one row. Only with `network`.
     n_features_in_ : int
         The number of columns that `fit` was given.
     feature_names_in_ : ndarray of shape (n_features_in_,)

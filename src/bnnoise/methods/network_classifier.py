@@ -66,7 +66,7 @@ class NetworkClassifier(PlainNetworkClassifier):
         """
         if self.loss != "flips":
             return self._fit(X, y, rng, **extras)
-        noise = estimate_before_fit(X, y, rng, groups)
+        noise = estimate_before_fit(X, y, rng, groups, self)
         self.flips_, self.believed_classes_ = noise.flips, noise.true_class
         try:
             self._fit(X, y, rng, **extras)

@@ -6,17 +6,20 @@ settle it, from the same noisy labels.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bnnoise.data.splitting import matrix_hashes
 from bnnoise.inference.arrays import label_signal
-from bnnoise.inference.cross_fitting import cross_fit
+from bnnoise.inference.cross_fitting import Models, cross_fit
 from bnnoise.inference.flips.posterior import NoisePosterior
 from bnnoise.inference.flips.transition_model import Observations
 from bnnoise.methods.base import Groups, Rng
 from bnnoise.methods.base_models.collection import diverse_models
+from bnnoise.methods.base_models.own_network import array_models
+from bnnoise.methods.neural.classifier import PlainNetworkClassifier
 from bnnoise.parallel import one_thread
 
 _MOST_ROWS = 20_000
@@ -38,7 +41,9 @@ class EstimatedNoise(NamedTuple):
     true_class: np.ndarray | None = None
 
 
-def estimate_noise(X: np.ndarray, y: np.ndarray, rng: Rng, groups: Groups = None) -> EstimatedNoise:
+def estimate_noise(
+    X: np.ndarray, y: np.ndarray, rng: Rng, groups: Groups = None, models: Models = diverse_models
+) -> EstimatedNoise:
     """Run the audit's model on a bounded sample of the rows.
 
     Rows of one group share a fold. If all rows are of one group, the groups are ignored, since no
@@ -50,7 +55,7 @@ def estimate_noise(X: np.ndarray, y: np.ndarray, rng: Rng, groups: Groups = None
     groups = groups[rows] if groups is not None and np.ptp(groups[rows]) > 0 else None
     with one_thread():
         probabilities = cross_fit(
-            X, labels, matrix_hashes(X), rng, diverse_models, groups=groups, classes=classes
+            X, labels, matrix_hashes(X), rng, models, groups=groups, classes=classes
         )
         posterior = NoisePosterior.fit(probabilities, Observations(labels), rng, _DRAWS)
         rate = posterior.wrong_share(probabilities, labels)
@@ -67,9 +72,20 @@ def estimate_noise(X: np.ndarray, y: np.ndarray, rng: Rng, groups: Groups = None
     return EstimatedNoise(draws.mean(0), rate, sizes[:, None] * draws.mean(0), true_class)
 
 
-def estimate_before_fit(X: np.ndarray, y: np.ndarray, rng: Rng, groups: Groups) -> EstimatedNoise:
+def estimate_before_fit(
+    X: np.ndarray,
+    y: np.ndarray,
+    rng: Rng,
+    groups: Groups,
+    method: PlainNetworkClassifier | None = None,
+) -> EstimatedNoise:
     """Estimate the noise without advancing `rng`.
 
-    A method thus starts from the same weights and batches, whatever its loss.
+    A method thus starts from the same weights and batches, whatever its loss. Models of tables
+    see little in rows with several axes, such as images, so there the `method`'s network joins in.
     """
-    return estimate_noise(X, y, rng.spawn(1)[0], groups)
+    rng = rng.spawn(1)[0]
+    if method is None or X.ndim == 2:
+        return estimate_noise(X, y, rng, groups)
+    models = partial(array_models, method, X.shape[1:])
+    return estimate_noise(X.reshape(len(X), -1), y, rng, groups, models)

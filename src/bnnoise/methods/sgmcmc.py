@@ -42,6 +42,10 @@ class SGMCMC(DeepEnsemble):
         that are less alike.
     warm_up : int, default=2
         The number of first cycles that are discarded. At least 0.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`, such as
+        `CNN` or `ResNet`. The module turns a batch into logits, and `fit` then takes rows of any
+        shape. None gives a dense network with the layers `hidden`.
     hidden : sequence of int, default=(128, 128)
         The widths of the hidden ReLU layers, each at least 1. `()` gives a linear model.
     learning_rate : float, default=0.003
@@ -80,7 +84,7 @@ class SGMCMC(DeepEnsemble):
 
     Attributes
     ----------
-    network_ : Network
+    network_ : Network or Modules
         The weights of the kept networks.
     flips_ : ndarray of shape (n_classes, n_classes)
         The estimated transition matrix, by true class and label. Only with `loss="flips"`.
@@ -88,6 +92,8 @@ class SGMCMC(DeepEnsemble):
         The estimated share of wrong training labels. Only with `loss="flips"`.
     classes_ : ndarray of shape (n_classes,)
         The sorted class labels, in the order of the probabilities' last axis.
+    input_shape_ : tuple of int
+        The shape of one row. Only with `network`.
     n_features_in_ : int
         The number of columns that `fit` was given.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -148,4 +154,5 @@ class SGMCMC(DeepEnsemble):
         network, trainer = self._trained(X, y, rng, weights, 1)
         settings = self.prior_sigma, self.step_size, self.friction, self.cycle_steps
         with closing(hamiltonian(network, trainer, *settings)) as chain:
-            self._keep(X, list(islice(chain, self.warm_up, self.warm_up + self.members)), rng)
+            members = list(islice(chain, self.warm_up, self.warm_up + self.members))
+        self.network_ = network.finished(members)

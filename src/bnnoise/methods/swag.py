@@ -24,6 +24,10 @@ class SWAG(DeepEnsemble):
         How many sets of weights the Gaussian is fitted to. At least 1.
     apart : int, default=25
         The number of SGD steps from one snapshot to the next. At least 1.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`, such as
+        `CNN` or `ResNet`. The module turns a batch into logits, and `fit` then takes rows of any
+        shape. None gives a dense network with the layers `hidden`.
     hidden : sequence of int, default=(128, 128)
         The widths of the hidden ReLU layers, each at least 1. `()` gives a linear model.
     learning_rate : float, default=0.003
@@ -62,7 +66,7 @@ class SWAG(DeepEnsemble):
 
     Attributes
     ----------
-    network_ : Network
+    network_ : Network or Modules
         The weights of the sampled networks.
     flips_ : ndarray of shape (n_classes, n_classes)
         The estimated transition matrix, by true class and label. Only with `loss="flips"`.
@@ -70,6 +74,8 @@ class SWAG(DeepEnsemble):
         The estimated share of wrong training labels. Only with `loss="flips"`.
     classes_ : ndarray of shape (n_classes,)
         The sorted class labels, in the order of the probabilities' last axis.
+    input_shape_ : tuple of int
+        The shape of one row. Only with `network`.
     n_features_in_ : int
         The number of columns that `fit` was given.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -112,4 +118,4 @@ class SWAG(DeepEnsemble):
 
         network, trainer = self._trained(X, y, rng, weights, 1)
         snapshots = sgd(network, trainer, self.sgd_rate, self.snapshots, self.apart)
-        self._keep(X, gaussian_draws(snapshots, self.members, rng), rng)
+        self.network_ = network.finished(gaussian_draws(snapshots, self.members, rng))

@@ -37,6 +37,8 @@ def default_params(method: Any, settings: Settings) -> dict[str, str]:
     given = set(settings.method.model_dump())
     # The run decides these, and logs them under keys of its own.
     given |= {"random_state", "device"}
+    if settings.network:
+        given |= {"network", *getattr(method, "dense_settings", ())}
     if isinstance(method, BayesianClassifier):
         given.add("draws")
     defaults = {

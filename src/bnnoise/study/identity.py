@@ -30,6 +30,7 @@ ADDED_LATER = {
     "data.ood_classes": "[]",
     "data.ood_path": "None",
     "noise.test_rate": "0.0",
+    "network": "mlp",
     "method.loss": "ce",
     "method.calibration": "none",
 }

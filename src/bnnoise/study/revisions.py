@@ -18,6 +18,8 @@ from bnnoise.study.identity import digest
 PIPELINE_REVISION = 1
 # The estimate of the transition matrix, which every run with `method.loss=flips` shares.
 FLIPS_REVISION = 1
+# The training and sampling of modules, and the bundled ones: all that `network=` adds to a run.
+NETWORK_REVISION = 1
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ def code_of(method: Any, targets: Iterable[str] = ()) -> Code:
     revisions = revisions_named(names)
     if getattr(method, "loss", None) == "flips":
         revisions["flips"] = FLIPS_REVISION
+    if getattr(method, "takes_arrays", False):
+        revisions["network"] = NETWORK_REVISION
     own = {name: source.digest[:12] for name, source in own_modules.items()}
     for module in filter(user_code.is_library, defining):
         own |= _distributions(module.partition(".")[0])

@@ -71,6 +71,15 @@ class MethodSettings(BaseModel):
         return (self.model_extra or {}) | ({"calibration": self.calibration} if is_own else {})
 
 
+class Network(BaseModel):
+    """A network other than the dense one. `call` has its `_target_` and arguments."""
+
+    model_config = CLOSED
+
+    name: Name
+    call: dict[str, Any]
+
+
 class OwnNoise(BaseModel):
     """A user's noise model. `call` has its `_target_` and arguments; `code` is their digest."""
 
@@ -114,6 +123,7 @@ class Settings(BaseModel):
     device: Device
     rerun: bool
     tracking: TrackingSettings
+    network: Network | None = None
     own_noise: OwnNoise | None = None
     metrics: dict[str, OwnMetric] = {}
     objective: Literal["validation_nll", "validation_accuracy"] = "validation_nll"
@@ -123,15 +133,21 @@ class Settings(BaseModel):
         """The run's name in MLflow and in messages."""
         noise = self.noise
         parts = [self.method.name, self.data.name, self.protocol, noise.type, f"{noise.rate:g}"]
+        if self.network:
+            parts.insert(1, self.network.name)
         if noise.test_rate:
             parts.append(f"test{noise.test_rate:g}")
         return f"{'-'.join(map(str, parts))}-seed{self.seed}"
 
     def params(self) -> dict[str, str]:
         """Return every setting as text, under its dotted key."""
-        tree = self.model_dump(mode="json", exclude={"noise", "own_noise", "metrics", "objective"})
+        apart = {"noise", "network", "own_noise", "metrics", "objective"}
+        tree = self.model_dump(mode="json", exclude=apart)
         flat = dict(_flatten(tree)) | {f"noise.{k}": v for k, v in asdict(self.noise).items()}
         flat["method"] = flat.pop("method.name")
+        flat["network"] = self.network.name if self.network else "mlp"
+        if self.network:
+            flat |= dict(_flatten(self.network.call, "network."))
         if own := self.own_noise:
             flat |= dict(_flatten(own.call, "noise."))
             flat |= {f"noise.{own.corrupts}": own.name, "noise.code": own.code}

@@ -67,6 +67,8 @@ def run_sweep(
           `"noise_aware"`, `"stack"`, `"coteaching"`, `"mlp"` or `"boosting"`.
         - `"method.NAME"`: a parameter of the method's class, such as `"method.loss"`. If the
           method's config file does not list it, write `"+method.NAME"`.
+        - `"network"`: `"mlp"` (the default), `"resnet"`, `"cnn"`, or the name of a file
+          `network/NAME.yaml` in `config_dir`.
         - `"data"`: `"mushroom"` (the default), `"iris"`, `"wine"`, `"breast_cancer"` or
           `"digits"`. For your own table, give `"data.path"` and `"data.target"`.
         - `"noise.rate"`: the share to corrupt, from 0 (the default) to 1.

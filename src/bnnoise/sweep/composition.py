@@ -161,6 +161,10 @@ class Composer:
             named = _named(composed, choices.method)
             if "_target_" in named.noise and "name" not in named.noise:
                 OmegaConf.update(named, "noise.name", choices.get("noise") or "own", force_add=True)
+            if "_target_" in (named.get("network") or {}) and "name" not in named.network:
+                chosen = choices.get("network")
+                name = "own" if chosen in (None, "mlp") else chosen
+                OmegaConf.update(named, "network.name", name, force_add=True)
             self._composed[shaping] = named, HydraConfig.instance().cfg
         # Interpolations such as ${hydra:runtime.cwd} read Hydra's global config.
         config, HydraConfig.instance().cfg = self._composed[shaping]
@@ -178,6 +182,9 @@ class Composer:
                 owner = ""
                 if key.startswith("method."):
                     owner = f" of {config.method.name}, and every listed method must have it"
+                if key.startswith("network."):
+                    name = OmegaConf.select(config, "network.name", default="mlp")
+                    owner = f" of network={name}, and every listed network must have it"
                 raise InputError(f"{key} is not a setting{owner}. {hint}") from None
         if self._resolver_cache:
             OmegaConf.set_cache(config, self._resolver_cache)

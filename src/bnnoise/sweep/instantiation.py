@@ -18,7 +18,8 @@ from bnnoise.methods.neural.classifier import NoSuchDevice
 from bnnoise.study import user_code
 from bnnoise.study.revisions import Code, code_of
 from bnnoise.study.settings import DataSettings, Settings
-from bnnoise.sweep.plugins import make_plugins, with_plugins_apart
+from bnnoise.sweep.networks import drop_what_does_not_apply, with_named_network
+from bnnoise.sweep.plugins import make_network, make_plugins, with_plugins_apart
 from bnnoise.sweep.reloading import targets_in, unload_edited
 from bnnoise.validation import plain_validation_errors
 
@@ -38,7 +39,8 @@ def make_settings(config: dict[str, Any]) -> Settings:
     if isinstance(data, dict) and isinstance(data.get("path"), str):
         config = config | {"data": data | {"path": printable(data["path"])}}
     with plain_validation_errors():
-        settings = Settings.model_validate(with_plugins_apart(config))
+        settings = Settings.model_validate(with_plugins_apart(with_named_network(config)))
+    drop_what_does_not_apply(settings)
     name = settings.data.name or source_name(settings.data.path)
     settings.data = dataclasses.replace(settings.data, name=name)
     if hasattr(method := make_method(settings), "converted_settings"):
@@ -60,18 +62,19 @@ def method_code(settings: Settings) -> Code:
 
 
 def _prepared(settings: Settings) -> tuple[Any, Code]:
-    config = settings.method.arguments
-    if (key := repr(config)) not in _methods:
-        targets = list(targets_in(config))
+    config, network = settings.method.arguments, settings.network
+    if (key := repr([config, network])) not in _methods:
+        targets = list(targets_in([config, network and network.call]))
         unload_edited(targets)
-        method = _classifier(settings.method.name, config)
+        given = {"network": make_network(network)} if network else {}
+        method = _classifier(settings.method.name, config, given)
         _methods[key] = method, code_of(method, targets)
     return _methods[key]
 
 
-def _classifier(name: str, config: dict[str, Any]) -> Any:
+def _classifier(name: str, config: dict[str, Any], given: dict[str, Any]) -> Any:
     try:
-        method = instantiate(config, _convert_="all")
+        method = instantiate(config, **given, _convert_="all")
     except InstantiationException as error:
         cause = str(error.__cause__ or error).splitlines()[0]
         raise InputError(f"Cannot build the method {name}: {cause} Check its settings.") from None

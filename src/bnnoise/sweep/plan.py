@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bnnoise.data.array_columns import split_arrays
 from bnnoise.data.dataset import Dataset
@@ -25,6 +26,7 @@ from bnnoise.sweep.instantiation import (
     read_table,
     table_key,
 )
+from bnnoise.sweep.networks import check_network, notes_on_network
 from bnnoise.sweep.quoting import quoted
 
 
@@ -43,6 +45,7 @@ class Job:
     table_bytes: int = 0
     source: str | None = None
     sweep: str = ""
+    notes: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def table(self) -> tuple[str | None, ReadOptions, str | None, GroundTruth]:
@@ -66,7 +69,8 @@ def _for_each_table(composer: Composer, run: list[str]) -> Iterator[Job]:
     source = str(config["data"]["path"]) if settings.data.path else settings.data.path
     folder = os.path.expanduser(source or "")
     if not os.path.isdir(folder) or is_image_folder(Path(folder)):
-        yield Job(run, settings, method_code(settings), source=source)
+        notes = notes_on_network(config, settings, run)
+        yield Job(run, settings, method_code(settings), source=source, notes=notes)
         return
     others = [override for override in run if not override.startswith("data.path=")]
     for table in _tables_to_train_on(Path(folder), settings.data):
@@ -109,7 +113,8 @@ def check_tables(
     distinct: dict[tuple[str, str], Job] = {}
     for table, its_jobs in by_table.items():
         device = its_jobs[0].settings.device if trains_here else "cpu"
-        dataset, checked = read_table(*table, device), set()
+        dataset = read_table(*table, device)
+        checked: set[tuple[Any, ...]] = set()
         say(dataset.describe())
         only_categories = all(dataset.features.dtypes == "category")
         if only_categories and any(job.settings.noise.features == "gaussian" for job in its_jobs):
@@ -131,10 +136,15 @@ def check_tables(
             if (settings.data, class_noise) not in checked:
                 checked.add((settings.data, class_noise))
                 check_feasible(settings, dataset)
+            if settings.network and (choice := _network_choice(settings)) not in checked:
+                checked.add(choice)
+                check_network(settings, make_method(settings), dataset)
             job.key, job.table_bytes = settings.key(dataset.content_hash), size
             if twin := distinct.get((job.key, settings.tracking.experiment)):
                 settings.metrics |= twin.settings.metrics
             distinct[job.key, settings.tracking.experiment] = job
+    for note in dict.fromkeys(note for job in jobs for note in job.notes):
+        say(f"Note: {note}")
     return list(distinct.values())
 
 
@@ -142,6 +152,11 @@ def _bytes_of(dataset: Dataset) -> int:
     """Return the features' size, counting a pixel as the four bytes that it takes once encoded."""
     others, arrays = split_arrays(dataset.features)
     return int(others.memory_usage().sum()) + sum(4 * array.size for array in arrays.values())
+
+
+def _network_choice(settings: Settings) -> tuple[Any, ...]:
+    """Pick the settings that decide whether a network can be used."""
+    return settings.data, settings.method.name, settings.method.encoding, repr(settings.network)
 
 
 def _state_overall_rate(job: Job, dataset: Dataset) -> None:

@@ -1,4 +1,4 @@
-"""Builds a user's own noise model and metrics from their config files."""
+"""Builds a user's own noise model, metrics and network from their config files."""
 
 import inspect
 import re
@@ -14,7 +14,7 @@ from bnnoise.evaluation import directions
 from bnnoise.noise.corruption import Noise
 from bnnoise.study.revisions import own_code
 from bnnoise.study.run import Plugins
-from bnnoise.study.settings import Settings
+from bnnoise.study.settings import Network, Settings
 from bnnoise.sweep.reloading import targets_in, unload_edited
 
 # The columns of runs.csv, which a metric of the user's must not replace.
@@ -54,11 +54,18 @@ def make_plugins(settings: Settings) -> Plugins:
     )
 
 
-def _function(name: str, call: dict[str, Any], arguments: int) -> Callable[..., Any]:
+def make_network(network: Network) -> Callable[..., Any]:
+    """Build the function `network(input_shape, outputs)`. A module's class is such a function."""
+    return _function(f"the network {network.name}", network.call, 2, call_classes=False)
+
+
+def _function(
+    name: str, call: dict[str, Any], arguments: int, call_classes: bool = True
+) -> Callable[..., Any]:
     """Bind a function's settings, or make a class's instance. It must take `arguments` more."""
     try:
-        is_class = inspect.isclass(get_object(call.get("_target_", "")))
-        function = instantiate(call, _convert_="all", _partial_=not is_class)
+        call_now = call_classes and inspect.isclass(get_object(call.get("_target_", "")))
+        function = instantiate(call, _convert_="all", _partial_=not call_now)
         inspect.signature(function).bind(*range(arguments))
     except (ImportError, InstantiationException, TypeError, ValueError) as error:
         cause = str(error.__cause__ or error).splitlines()[0]

@@ -17,7 +17,7 @@ from bnnoise.sweep.composition import Composer
 from bnnoise.tracking.store import is_embedded, load_mlflow
 
 # Planning a run with one of these keys may start a GPU, or a library's threads.
-_UNSAFE_TO_FORK = ("device", "embedder", "_target_")
+_UNSAFE_TO_FORK = ("device", "embedder", "network", "_target_")
 
 
 def may_fork(composer: Composer, runs: list[list[str]]) -> bool:

@@ -1,4 +1,4 @@
-"""A network with an independent Gaussian for each weight, and its torchbnn form."""
+"""Bayes by Backprop's learner, with an independent Gaussian for each weight."""
 
 import math
 
@@ -9,12 +9,16 @@ from torch import Tensor, nn
 
 from bnnoise.methods.base import Rng
 from bnnoise.methods.neural.network import Network, RandomWeights, scalar, softmax
+from bnnoise.methods.neural.torchbnn_layers import posterior_samples
+from bnnoise.methods.neural.training import Learner
 
 
-class GaussianNetwork(RandomWeights):
-    """A learner whose flat parameters are the weights' means `μ`, and then their `log σ`.
+class GaussianWeights(RandomWeights):
+    """A learner with Gaussians over the first `count` weights of the network `drawn`.
 
-    It minimises `data_weight · loss + kl_weight · Σ KL(q(w) ‖ N(0, prior_sigma²))`.
+    Its flat parameters are their means `μ`, then the network's other weights, which have no
+    posterior, and last their `log σ`. It minimises
+    `data_weight · loss + kl_weight · Σ KL(q(w) ‖ N(0, prior_sigma²))`.
 
     With `w = μ + σ·ε` and `g` the loss's gradient in `w`, the gradient is
     `data_weight · g + kl_weight · μ / prior_sigma²` in `μ`, and
@@ -22,36 +26,61 @@ class GaussianNetwork(RandomWeights):
     """
 
     def __init__(
-        self, sizes: list[int], rng: Rng, device: str, prior_sigma: float, initial_sigma: float
+        self,
+        drawn: Learner,
+        count: int,
+        rng: Rng,
+        prior_sigma: float,
+        initial_sigma: float,
     ) -> None:
-        self.drawn = Network(sizes, rng, device)
-        self.prior_sigma = prior_sigma
+        self.drawn, self.prior_sigma = drawn, prior_sigma
         self.data_weight = self.kl_weight = 1.0
-        log_sigma = torch.full_like(self.drawn.parameters, math.log(initial_sigma))
-        self.parameters = torch.cat([self.drawn.parameters, log_sigma])
+        log_sigma = drawn.parameters.new_full((count,), math.log(initial_sigma))
+        self.parameters = torch.cat([drawn.parameters, log_sigma])
         self.gradient = torch.zeros_like(self.parameters)
-        self.mean, self.log_sigma = self.parameters.chunk(2)
-        self._mean_gradient, self._log_sigma_gradient = self.gradient.chunk(2)
+        sizes = [count, len(drawn.parameters) - count]
+        self.mean, self._others, self.log_sigma = self.parameters.split([*sizes, count])
+        gradients = self.gradient.split([*sizes, count])
+        self._mean_gradient, self._others_gradient, self._log_sigma_gradient = gradients
+        self._sampled, self._drawn_others = drawn.parameters.split(sizes)
+        self._sampled_gradient, self._drawn_others_gradient = drawn.gradient.split(sizes)
+        self._has_others = sizes[1] > 0
         self.noise = torch.zeros_like(self.mean)
-        self.generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
+        self.generator = torch.Generator(self.mean.device).manual_seed(int(rng.integers(2**63)))
 
     def probabilities(self, x: Tensor, parameters: Tensor | None = None) -> Tensor:
         """Return the class probabilities at the mean weights."""
-        both = self.parameters if parameters is None else parameters
-        return self.drawn.probabilities(x, both.chunk(2)[0])
+        flat = self.parameters if parameters is None else parameters
+        return self.drawn.probabilities(x, flat[: len(self.drawn.parameters)])
 
     def backpropagate(self, x: Tensor, targets: Tensor) -> Tensor:
         """Fill `gradient` from one sample of the weights, and return its probabilities."""
         sigma = self.log_sigma.exp()
         offset = self.noise.normal_(generator=self.generator) * sigma
-        torch.add(self.mean, offset, out=self.drawn.parameters)
+        torch.add(self.mean, offset, out=self._sampled)
+        if self._has_others:
+            self._drawn_others.copy_(self._others)
         probabilities = self.drawn.backpropagate(x, targets)
-        pull = self.kl_weight / self.prior_sigma**2
-        data = self.drawn.gradient.mul_(scalar(self.data_weight))
+        self.drawn.gradient.mul_(scalar(self.data_weight))
+        data, pull = self._sampled_gradient, self.kl_weight / self.prior_sigma**2
         torch.add(data, self.mean, alpha=pull, out=self._mean_gradient)
         self._log_sigma_gradient.fill_(-self.kl_weight)
         self._log_sigma_gradient.addcmul_(data, offset).addcmul_(sigma, sigma, value=pull)
+        if self._has_others:
+            self._others_gradient.copy_(self._drawn_others_gradient)
         return probabilities
+
+
+class GaussianNetwork(GaussianWeights):
+    """The dense network, with a Gaussian for every weight."""
+
+    drawn: Network
+
+    def __init__(
+        self, sizes: list[int], rng: Rng, device: str, prior_sigma: float, initial_sigma: float
+    ) -> None:
+        drawn = Network(sizes, rng, device)
+        super().__init__(drawn, len(drawn.parameters), rng, prior_sigma, initial_sigma)
 
     def to_torchbnn(self) -> nn.Sequential:
         """Return a copy of the network, made of torchbnn's `BayesLinear` layers."""
@@ -73,19 +102,7 @@ def _as_parameters(weight: Tensor, bias: Tensor) -> tuple[nn.Parameter, nn.Param
 
 @torch.no_grad()
 def sample(model: nn.Sequential, X: np.ndarray, draws: int, seed: int) -> np.ndarray:
-    """Return probabilities (draws, rows, classes) from a network of torchbnn layers.
-
-    The noise comes from a generator of its own, so torch's global seed is left alone.
-    """
-    device = model[0].weight_mu.device
-    generator = torch.Generator(device).manual_seed(seed)
-    x = torch.tensor(X, device=device)
-    result = []
-    for _ in range(draws):
-        for layer in model[::2]:
-            layer.weight_eps = torch.empty_like(layer.weight_mu).normal_(generator=generator)
-            layer.bias_eps = torch.empty_like(layer.bias_mu).normal_(generator=generator)
-        result.append(softmax(model(x)))
-    for layer in model[::2]:
-        layer.unfreeze()
+    """Return probabilities (draws, rows, classes) from the dense network's torchbnn layers."""
+    x = torch.tensor(X, device=model[0].weight_mu.device)
+    result = [softmax(each(x)) for each in posterior_samples(model, draws, seed)]
     return torch.stack(result).cpu().numpy()

@@ -20,6 +20,8 @@ class ImplicitNetwork(RandomWeights):
     neighbours, and the rest exactly.
     """
 
+    drawn: Network
+
     def __init__(
         self,
         sizes: list[int],

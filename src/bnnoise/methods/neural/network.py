@@ -7,6 +7,7 @@ every gradient here against autograd.
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -59,6 +60,27 @@ class Network:
     def member(self, at: int) -> Tensor:
         """Return the flat weights of one member."""
         return torch.cat([part[at].flatten() for layer in self.layers for part in layer])
+
+    def finished(self, flats: Sequence[Tensor] | None = None) -> "Network":
+        """Return this network, or else one that has a member for each of these flat weights."""
+        if flats is None:
+            return self
+        device = str(self.parameters.device)
+        network = Network(self.sizes, np.random.default_rng(0), device, len(flats))
+        network.set_members(flats)
+        return network
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Return class probabilities of shape (members, rows, classes)."""
+        return self.probabilities(self.tensor(X)).cpu().numpy()
+
+    def last_layer_inputs(self, X: np.ndarray) -> np.ndarray:
+        """Return what the first member's last layer gets for each row."""
+        return self.activations(self.tensor(X))[-2][0].cpu().numpy()
+
+    def last_layer(self) -> np.ndarray:
+        """Return that layer's weights, of shape (inputs + 1, classes), with the bias last."""
+        return np.vstack([part[0].cpu().numpy() for part in self.layers[-1]])
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """Return the array as a float32 tensor on the network's device."""
@@ -115,7 +137,7 @@ class Network:
 class RandomWeights:
     """A learner that samples weights into the network `drawn` for each step."""
 
-    drawn: Network
+    drawn: Any
 
     @property
     def loss(self) -> Loss:

@@ -1,7 +1,7 @@
 """The training loop, which runs for a fixed number of epochs or stops early on held-out rows."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from math import ceil
 from typing import Protocol
 
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from bnnoise.data.splitting import matrix_hashes, stratified_positions
 from bnnoise.methods.base import Rng, Weights
+from bnnoise.methods.global_seeds import global_seeds
 from bnnoise.methods.neural.classifier import PlainNetworkClassifier
 from bnnoise.methods.neural.losses import CrossEntropy, Loss, Weighted
 from bnnoise.methods.neural.optimisers import Adam
@@ -18,6 +19,8 @@ from bnnoise.methods.neural.optimisers import Adam
 # Under early stopping an epoch's length is bounded, so that one patience suits any table.
 _FEWEST_BATCHES, _MOST_BATCHES = 25, 400
 _MOST_HELD_OUT = 10_000
+# Rows go to the device in blocks of batches. A module's are small, since its rows may be images.
+_MOST_MODULE_BLOCK_VALUES = 2**22
 _LEAST_PROGRESS = 1e-3
 _AVERAGED_STEPS = 40
 
@@ -60,7 +63,7 @@ class Trainer:
         held = np.zeros(len(y), bool)
         if settings.validation:
             share = min(settings.validation, _MOST_HELD_OUT / len(y))
-            held = stratified_positions(y, rng, matrix_hashes(X)) >= 1 - share
+            held = stratified_positions(y, rng, matrix_hashes(X.reshape(len(X), -1))) >= 1 - share
             if held.all():
                 held[:] = False
         self.rows, self.held_out = np.flatnonzero(~held), np.flatnonzero(held)
@@ -77,6 +80,12 @@ class Trainer:
             batches = int(np.clip(len(self.rows) // size, _FEWEST_BATCHES, _MOST_BATCHES))
             self.rows_per_epoch = size * batches
         self.steps_per_epoch = ceil(self.rows_per_epoch / settings.batch_size)
+        self._is_dense = settings.network is None
+        batches_a_block = _MOST_BATCHES
+        if not self._is_dense:
+            fitting = _MOST_MODULE_BLOCK_VALUES // (X[0].size * settings.batch_size)
+            batches_a_block = int(np.clip(fitting, 1, _MOST_BATCHES))
+        self._block_rows = settings.batch_size * batches_a_block
 
     def train(
         self,
@@ -87,15 +96,17 @@ class Trainer:
     ) -> dict[str, list[float]]:
         """Train the learner, leave the result in its `parameters`, and return the loss curves.
 
-        `by_hand` says that `backpropagate` needs no autograd, whose bookkeeping can then be
-        switched off. The first `warm_up` steps are not yet on the final objective, so their weights
-        are never kept.
+        `by_hand` says that `backpropagate` needs no autograd for the dense network, so that its
+        bookkeeping can be switched off. The first `warm_up` steps are not yet on the final
+        objective, so their weights are never kept.
         """
         learner.loss = self.loss
-        with _small_batch_cpu(), torch.no_grad():
+        with self._torch_for_training(learner):
             average = learner.parameters.clone() if len(self.held_out) else None
             backpropagate = backpropagate or learner.backpropagate
-            epochs = self._epochs(learner, backpropagate, average, by_hand, warm_up)
+            epochs = self._epochs(
+                learner, backpropagate, average, by_hand and self._is_dense, warm_up
+            )
             if average is None:
                 return {"training loss": list(epochs)}
             held_out_loss = self._held_out_loss(learner)
@@ -138,13 +149,34 @@ class Trainer:
         Unless they are `independent`, an epoch's batches share no row, so their noise cancels.
         """
         size = self.settings.batch_size
-        with _small_batch_cpu(), torch.no_grad():
+        with self._torch_for_training(learner):
             while True:
                 rows = self._epoch_order()[: size * _MOST_BATCHES]
                 if independent:
                     rows = self.rng.choice(self.rows, len(rows))
-                x, targets = self._tensors(learner, rows)
-                yield from zip(x.split(size), targets.split(size), strict=True)
+                for block in self._blocks(rows):
+                    x, targets = self._tensors(learner, block)
+                    yield from zip(x.split(size), targets.split(size), strict=True)
+
+    @contextmanager
+    def _torch_for_training(self, learner: Learner) -> Iterator[None]:
+        """Set torch up for the steps, and put it back afterwards.
+
+        The dense network's small batches lose more to threads than they gain. A module keeps the
+        caller's threads, and needs the global generators seeded, since its layers draw from them.
+        """
+        with ExitStack() as stack:
+            if self._is_dense:
+                stack.callback(torch.set_num_threads, torch.get_num_threads())
+                torch.set_num_threads(1)
+            else:
+                seed = int(self.rng.integers(2**31))
+                stack.enter_context(global_seeds(seed))
+            # Adam's moments of silent units decay into denormal numbers, which CPUs handle slowly.
+            stack.callback(torch.set_flush_denormal, False)
+            torch.set_flush_denormal(True)
+            stack.enter_context(torch.no_grad())
+            yield
 
     def _epochs(
         self,
@@ -163,7 +195,7 @@ class Trainer:
         for _ in range(self.settings.epochs):
             order = self._epoch_order()
             loss = 0.0
-            for block in np.split(order, range(0, len(order), size * _MOST_BATCHES)[1:]):
+            for block in self._blocks(order):
                 with torch.inference_mode() if no_autograd else nullcontext():
                     x, targets = self._tensors(learner, block)
                     outputs = []
@@ -178,6 +210,9 @@ class Trainer:
             if not np.isfinite(loss):
                 raise FloatingPointError("Training diverged. Lower method.learning_rate.")
             yield loss
+
+    def _blocks(self, rows: np.ndarray) -> list[np.ndarray]:
+        return np.split(rows, range(self._block_rows, len(rows), self._block_rows))
 
     def _epoch_order(self) -> np.ndarray:
         passes = ceil(self.rows_per_epoch / len(self.rows))
@@ -194,20 +229,3 @@ class Trainer:
     def _score(self, probabilities: Tensor, targets: Tensor) -> float:
         """Return the loss of the members' mean prediction."""
         return self.loss.by_row(probabilities.mean(0), targets).mean().item()
-
-
-@contextmanager
-def _small_batch_cpu() -> Iterator[None]:
-    """Run torch on one thread, with denormal numbers flushed to 0.
-
-    Small batches lose more to threads than they gain. Adam's moments of silent units decay into
-    denormal numbers, which CPUs handle slowly.
-    """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)

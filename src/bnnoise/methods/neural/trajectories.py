@@ -10,13 +10,12 @@ import torch
 from torch import Tensor
 
 from bnnoise.methods.base import Rng
-from bnnoise.methods.neural.network import Network
-from bnnoise.methods.neural.training import Batch, Trainer
+from bnnoise.methods.neural.training import Batch, Learner, Trainer
 
 _LONGEST_GRADIENT = 20
 
 
-def sgd(network: Network, trainer: Trainer, rate: float, count: int, apart: int) -> Tensor:
+def sgd(network: Learner, trainer: Trainer, rate: float, count: int, apart: int) -> Tensor:
     """Run plain SGD at a constant rate, and return `count` snapshots, one every `apart` steps."""
     snapshots = []
     with closing(trainer.batches(network, independent=True)) as batches:
@@ -43,7 +42,7 @@ def gaussian_draws(snapshots: Tensor, count: int, rng: Rng) -> list[Tensor]:
 
 
 def hamiltonian(
-    network: Network,
+    network: Learner,
     trainer: Trainer,
     prior_sigma: float,
     step_size: float,
@@ -73,7 +72,7 @@ def hamiltonian(
             yield _finite_copy(network.parameters, "step_size")
 
 
-def _backpropagate(network: Network, batch: Batch) -> None:
+def _backpropagate(network: Learner, batch: Batch) -> None:
     """Fill the network's gradient, and clip its norm.
 
     Unlike Adam's steps, these grow with the gradient, which unscaled inputs make enormous.

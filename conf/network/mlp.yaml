@@ -1,0 +1,1 @@
+# The dense ReLU network. Its settings are the method's own, such as method.hidden.

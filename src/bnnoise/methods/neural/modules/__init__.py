@@ -1,0 +1,1 @@
+"""Any `torch.nn.Module` as the network of a method, behind the interface of the dense network."""
