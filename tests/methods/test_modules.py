@@ -239,7 +239,7 @@ def test_each_posterior_sample_has_the_batch_statistics_of_its_own_weights(name)
 
     X, y = table(64)
     X += 3
-    model = METHODS[name](network=network, batch_size=32, epochs=2, random_state=0).fit(X, y)
+    model = METHODS[name](network=network, batch_size=64, epochs=2, random_state=0).fit(X, y)
     if name == "bbb":
         states = model.posterior_.states(10)
     else:
@@ -247,7 +247,7 @@ def test_each_posterior_sample_has_the_batch_statistics_of_its_own_weights(name)
     for state in states:
         inputs = torch.tensor(X) @ state["0.weight"].T + state["0.bias"]
         torch.testing.assert_close(state["1.running_mean"], inputs.mean(0))
-        torch.testing.assert_close(state["1.running_var"], inputs.var(0), rtol=0.15, atol=0)
+        torch.testing.assert_close(state["1.running_var"], inputs.var(0))
     assert not torch.allclose(states[0]["1.running_mean"], states[1]["1.running_mean"], atol=1e-4)
 
 
