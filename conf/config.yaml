@@ -58,7 +58,7 @@ noise:
   type: both # both, features or labels
   rate: 0.0
   labels: uniform # uniform, pair, class, instance or hard
-  features: cells # cells, rows, gaussian or missing
+  features: cells # cells, rows, gaussian or missing; for images also blur or occlusion
   label_rate: null # these two override type and rate
   feature_rate: null
   class_rates: null # for labels=class: a rate for each class, or

@@ -1,5 +1,6 @@
 """Noise settings, and their application to a dataset."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pydantic
 
+from bnnoise.data.array_columns import join_arrays, split_arrays
 from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError, suggestion
 from bnnoise.noise import features as feature_noise
 from bnnoise.noise import labels as label_noise
+from bnnoise.noise.pixels import ONLY_FOR_PIXELS, corrupt_pixels
 from bnnoise.plural import counted
 from bnnoise.validation import CLOSED, Share
 
@@ -51,7 +54,7 @@ class Noise:
           the rates rise evenly, and the last class has twice the rate of the first.
         - "instance" lets random directions in feature space decide which labels move, and where.
         - "hard" mostly moves the labels of rows near a class boundary, to the class beyond it.
-    features : {"cells", "rows", "gaussian", "missing"}, default="cells"
+    features : {"cells", "rows", "gaussian", "missing", "blur", "occlusion"}, default="cells"
         The model of feature noise.
 
         - "cells" gives a share of each column's cells another of that column's values.
@@ -59,6 +62,12 @@ class Noise:
         - "gaussian" adds normal noise to every number, whose standard deviation is the rate times
           that of its column.
         - "missing" empties a share of each column's cells.
+        - "blur" blurs images, with a standard deviation of the rate times an eighth of the side.
+        - "occlusion" covers a share of each image with a rectangle of the mean colour.
+
+        In images, "cells" and "rows" give pixels a random colour, "missing" gives them the mean
+        colour, and "gaussian" goes by each channel's deviation. Of embedded images, these four
+        change the embeddings' numbers.
     label_rate : float or None, default=None
         The rate for the labels. It overrides `type` and `rate`.
     feature_rate : float or None, default=None
@@ -99,7 +108,7 @@ class Noise:
     type: Literal["both", "features", "labels"] = "both"
     rate: Annotated[Share, pydantic.WrapValidator(_keep_no_rate)] = _NoRate()
     labels: Literal["uniform", "pair", "class", "instance", "hard"] = "uniform"
-    features: Literal["cells", "rows", "gaussian", "missing"] = "cells"
+    features: Literal["cells", "rows", "gaussian", "missing", "blur", "occlusion"] = "cells"
     label_rate: Share | None = None
     feature_rate: Share | None = None
     class_rates: list[Share] | dict[str, Share] | None = None
@@ -236,15 +245,26 @@ def corrupt(
     # With separate streams, the same labels flip whether or not the features are corrupted too.
     label_rng, feature_rng = rng.spawn(2)
     labels = _noisy_labels(clean, noise, label_rng, own_labels)
-    features = clean.features
+    features, images = clean.features, clean.images
     cells_changed = np.zeros(features.shape, bool, order="F")
     if noise.rate_for_features:
         features = _noisy_features(clean, noise, feature_rng, own_features, reference or clean)
-        for index, name in enumerate(features):
-            before, after = clean.features[name], features[name]
-            cells_changed[:, index] = (before != after) & (before.notna() | after.notna())
-    noisy = replace(clean, features=features, labels=labels)
+        cells_changed = _changed_cells(clean.features, features)
+        # Its pictures, and their digests, are those of the clean rows.
+        images = None
+    noisy = replace(clean, features=features, labels=labels, images=images)
     return Corruption(noisy, labels != clean.labels, cells_changed)
+
+
+def _changed_cells(clean: pd.DataFrame, noisy: pd.DataFrame) -> np.ndarray:
+    """Return a mask of the cells that differ. Pixels are compared at once, as they are many."""
+    changed = np.zeros(clean.shape, bool, order="F")
+    is_pixel = (clean.dtypes == np.uint8).to_numpy()
+    changed[:, is_pixel] = clean.loc[:, is_pixel].to_numpy() != noisy.loc[:, is_pixel].to_numpy()
+    for index in np.flatnonzero(~is_pixel):
+        before, after = clean.iloc[:, index], noisy.iloc[:, index]
+        changed[:, index] = (before != after) & (before.notna() | after.notna())
+    return changed
 
 
 def _copy(data: Dataset) -> Dataset:
@@ -276,14 +296,50 @@ def _noisy_features(
 ) -> pd.DataFrame:
     """Apply the model of feature noise, and check the result if the model is the user's."""
     if own is None:
-        model = getattr(feature_noise, noise.features)
-        columns = model(clean.features, noise.rate_for_features, rng, reference.features)
-        return pd.DataFrame({column.name: column for column in columns}, copy=False)
+        return _bundled_feature_noise(clean, noise, rng, reference)
     features = own(_copy(clean), noise.rate_for_features, rng)
     same_rows = isinstance(features, pd.DataFrame) and len(features) == len(clean)
     if not same_rows or not features.dtypes.equals(clean.features.dtypes):
         raise InputError("A noise model must return the features' rows, columns and types.")
     return features.reset_index(drop=True)
+
+
+def _bundled_feature_noise(
+    clean: Dataset, noise: Noise, rng: np.random.Generator, reference: Dataset
+) -> pd.DataFrame:
+    """Corrupt pixels as images, and all other features column by column."""
+    check_feature_noise(noise, clean)
+    rate = noise.rate_for_features
+    others, pixels = _apart_from_pixels(clean)
+    usual_others, usual_pixels = _apart_from_pixels(reference)
+    # With one seed, the same rows are chosen for the pixels as for the other columns.
+    pixel_rng = copy.deepcopy(rng) if noise.features == "rows" else rng
+    for name, images in pixels.items():
+        pixels[name] = corrupt_pixels(noise.features, images, rate, pixel_rng, usual_pixels[name])
+    if noise.features not in ONLY_FOR_PIXELS:
+        columns = getattr(feature_noise, noise.features)(others, rate, rng, usual_others)
+        others = pd.DataFrame({column.name: column for column in columns}, others.index, copy=False)
+    noisy = join_arrays(others, pixels)
+    return noisy if noisy.columns.equals(clean.features.columns) else noisy[clean.features.columns]
+
+
+def _apart_from_pixels(data: Dataset) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    others, arrays = split_arrays(data.features)
+    pixels = {name: arrays.pop(name) for name in list(arrays) if data.kinds.get(name) == "image"}
+    # Bytes could hold neither a missing value nor a fraction.
+    floats = {name: array.astype(np.float32, copy=False) for name, array in arrays.items()}
+    return join_arrays(others, floats), pixels
+
+
+def check_feature_noise(noise: Noise, data: Dataset) -> None:
+    """Refuse a model of noise that changes only pixels, if the features have none."""
+    if noise.features not in ONLY_FOR_PIXELS or _apart_from_pixels(data)[1]:
+        return
+    remedy = ", or leave data.embedder out" if "image" in data.kinds.values() else ""
+    raise InputError(
+        f"noise.features={noise.features} changes pixels, and the features of {data.name} are not "
+        f"pixels. Use cells, rows, gaussian or missing{remedy}."
+    )
 
 
 def class_flips(noise: Noise, data: Dataset) -> np.ndarray:

@@ -14,7 +14,7 @@ from bnnoise.data.io.sources import is_image_folder, printable, source_file, tab
 from bnnoise.data.read_options import ReadOptions
 from bnnoise.errors import InputError
 from bnnoise.methods.neural.classifier import check_device
-from bnnoise.noise.corruption import class_flips
+from bnnoise.noise.corruption import check_feature_noise, class_flips
 from bnnoise.study.revisions import Code
 from bnnoise.study.run import check_feasible
 from bnnoise.study.settings import DataSettings, Settings
@@ -116,9 +116,8 @@ def check_tables(
         dataset = read_table(*table, device)
         checked: set[tuple[Any, ...]] = set()
         say(dataset.describe())
-        only_categories = all(dataset.features.dtypes == "category")
-        if only_categories and any(job.settings.noise.features == "gaussian" for job in its_jobs):
-            say("  Warning: gaussian noise changes only numbers, and this table has none.")
+        for warning in _feature_noise_warnings(dataset, [job.settings for job in its_jobs]):
+            say(f"  Warning: {warning}")
         if dataset.source and dataset.truth is None and dataset.test is None:
             say(
                 "  Scores are against this table's labels, which nobody has checked here. If some "
@@ -146,6 +145,23 @@ def check_tables(
     for note in dict.fromkeys(note for job in jobs for note in job.notes):
         say(f"Note: {note}")
     return list(distinct.values())
+
+
+def _feature_noise_warnings(dataset: Dataset, runs: list[Settings]) -> Iterator[str]:
+    """Warn of feature noise that does not do what it seems to, and refuse any that cannot apply."""
+    noises = [settings.noise for settings in runs]
+    only_categories = all(dataset.features.dtypes == "category")
+    if only_categories and any(noise.features == "gaussian" for noise in noises):
+        yield "gaussian noise changes only numbers, and this table has none."
+    applied = {n.features: n for n in noises if n.rate_for_features or n.test_rate}
+    for noise in applied.values():
+        check_feature_noise(noise, dataset)
+    schema = dataset.schema
+    if applied and schema and schema.image_column and schema.readings[schema.image_column].embedder:
+        yield (
+            "feature noise changes the numbers of the embeddings, and not the images. To corrupt "
+            "the pixels, leave data.embedder out. For label noise alone, set noise.type=labels."
+        )
 
 
 def _bytes_of(dataset: Dataset) -> int:
