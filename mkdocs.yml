@@ -50,6 +50,7 @@ nav:
       - how-to/review-a-changing-table.md
       - how-to/use-annotators.md
       - how-to/import-from-labelling-tools.md
+      - how-to/work-with-images.md
       - how-to/fit-and-predict.md
       - how-to/serve-a-model.md
   - Comparing methods:
@@ -63,6 +64,7 @@ nav:
       - reference/commands.md
       - reference/api.md
       - reference/tables.md
+      - reference/images.md
       - reference/audit-files.md
       - reference/model-files.md
       - reference/settings.md

@@ -40,6 +40,10 @@ def other_label_columns(
             reasons[name] = "it is another of the set's targets"
         elif name == table.split:
             reasons[name] = "it tells the training rows from the test rows"
+        elif name in table.side_arrays:
+            reasons[name] = (
+                f"it is not the main array. To learn from it, use {option('keep', name)}"
+            )
         elif name in table.remarks:
             reasons[name] = "it holds the annotators' remarks"
         elif (by_content or (by_name and _is_named_like_labels(name, target, annotated))) and _has(

@@ -233,6 +233,7 @@ def _dataset(
     groups = None if options.group is None else _groups(table, options.group, options.keep_case)
     classes = list(found.labels.categories)
     leaks = other_label_columns(table, target, classes, annotated, excluded | kept)
+    leaks.pop(scanned.column.name if scanned else "", None)
     table.notes += [f"Set aside column {column!r}: {reason}." for column, reason in leaks.items()]
     needed = needs_features and not has_answers
     in_test_part = None if table.split is None else (table.columns[table.split] == TEST).to_numpy()

@@ -62,6 +62,8 @@ class RawTable:
         The column of a source that lists images, and the folder at which relative paths start.
     split : str
         The column that tells the source's own training and test rows apart. It is no feature.
+    side_arrays : list of str
+        The columns that stand beside the main array of an .npz, and are features only on request.
     """
 
     columns: dict[str, pd.Series]
@@ -83,6 +85,7 @@ class RawTable:
     image: str | None = None
     folder: Path | None = None
     split: str | None = None
+    side_arrays: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, names: list[str] | None, columns: list[pd.Series]) -> Self:

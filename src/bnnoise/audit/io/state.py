@@ -20,7 +20,7 @@ from bnnoise.audit.review.ledger import Ledger
 from bnnoise.audit.review.sheets import sample_sheet
 from bnnoise.audit.shared import AuditLike, Shared
 from bnnoise.data.annotations import Annotations
-from bnnoise.data.columns.vectors import read_vectors
+from bnnoise.data.columns.vectors import storable_cells
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.kinds import as_text, is_categorical
 from bnnoise.data.notes import Caution
@@ -122,8 +122,7 @@ def _storable(original: Original) -> pd.DataFrame:
     mixed = {name for name, cells in frame.items() if _may_mix_objects(cells)}
     frame = frame.astype(dict.fromkeys(mixed - set(original.vectors), str))
     for name in mixed & set(original.vectors):
-        vectors = read_vectors(frame[name], name)
-        frame[name] = [None if np.isnan(row).all() else row for row in vectors]
+        frame[name] = storable_cells(frame[name], name)
     return frame
 
 

@@ -48,6 +48,10 @@ def nested_shape(column: pd.Series) -> tuple[int, ...] | None:
     """Return the shape that a column's first cells share, if they are arrays."""
     if is_numeric_dtype(column) or is_categorical(column):
         return None
+    # Most columns are text, which their first cell shows without a pass over the others.
+    first = column.iat[0] if len(column) else None
+    if isinstance(first, str) and not _is_blank(first) and not first.lstrip().startswith("[["):
+        return None
     shapes = set()
     for cell in column.dropna().head(_SAMPLED_CELLS).tolist():
         if _is_blank(cell):

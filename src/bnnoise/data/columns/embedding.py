@@ -33,7 +33,7 @@ def embed(cells: pd.Categorical, embedder: str, device: str = "cpu") -> np.ndarr
     codes, distinct = distinct_texts(cells)
     texts = distinct.tolist()
     keys = [hashlib.sha256(text.encode(errors="replace")).digest()[:16] for text in texts]
-    with closing(open_cache(revision)) as cache:
+    with closing(open_cache(f"embeddings-{revision}")) as cache:
         query = "SELECT vector FROM vectors WHERE key = ?"
         cached = (cache.execute(query, [key]).fetchone() for key in keys)
         blobs = [row[0] if row else b"" for row in cached]
@@ -117,9 +117,9 @@ def _hub_commit(name: str, files: list[str]) -> str:
     raise FileNotFoundError(fault)
 
 
-def open_cache(revision: str) -> sqlite3.Connection:
-    """Open the cache of embeddings, which has one file for each revision of a model."""
-    file = user_cache_path("bnnoise") / f"embeddings-{revision}.sqlite"
+def open_cache(name: str) -> sqlite3.Connection:
+    """Open one of the caches on disk. Embeddings have one for each revision of a model."""
+    file = user_cache_path("bnnoise") / f"{name}.sqlite"
     table = "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
     try:
         file.parent.mkdir(parents=True, exist_ok=True)

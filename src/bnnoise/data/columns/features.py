@@ -20,7 +20,7 @@ from bnnoise.data.columns.vectors import holds_flat_vectors, read_vectors
 from bnnoise.data.kinds import OF_MANY_NUMBERS, Kind, element_name, is_categorical, is_text
 from bnnoise.data.notes import OddCells, quoted
 from bnnoise.data.raw_table import RawTable, caseless
-from bnnoise.data.read_options import ReadOptions
+from bnnoise.data.read_options import ReadOptions, option
 from bnnoise.plural import counted
 
 _BOOLEANS = ({"true", "false"}, {"yes", "no"})
@@ -116,6 +116,8 @@ def array_feature(
     array = read_arrays(*found, name, shape)
     order = ", with the channels moved first" if has_channels_last(found[0].shape) else ""
     note = f"Column {name!r} holds arrays of {shape_text(array.shape[1:])}{order}."
+    if len(array.shape) in (3, 4):
+        note += f" If they are images, use {option('image', name)}."
     return Feature("array", np.zeros(len(array)), array=array, notes=[note])
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from PIL import Image
 
-from bnnoise.data.columns.arrays import nested_shape
+from bnnoise.data.columns.arrays import nested_array, nested_shape
 from bnnoise.data.kinds import is_categorical
 from bnnoise.data.read_options import check_size, option
 from bnnoise.errors import InputError
@@ -28,7 +28,7 @@ def holds_vectors(column: pd.Series) -> bool:
 
 def holds_images(column: pd.Series) -> bool:
     """Return whether cells are images themselves, and not their paths."""
-    if is_numeric_dtype(column) or is_categorical(column):
+    if column.dtype != object and not isinstance(column.dtype, pd.ArrowDtype):
         return False
     return any(map(_is_image, column.head(_SAMPLED_CELLS).tolist()))
 
@@ -83,6 +83,24 @@ def read_vectors(column: pd.Series, name: str, length: int | None = None) -> np.
     assert matrix is not None
     matrix[np.isinf(matrix)] = np.nan
     return matrix
+
+
+def storable_cells(column: pd.Series, name: str) -> list[object]:
+    """Return the cells of a column that `holds_vectors`, as values that Parquet can hold."""
+    if holds_flat_vectors(column):
+        return [None if np.isnan(row).all() else row for row in read_vectors(column, name)]
+    if holds_images(column):
+        return [_image_content(cell) for cell in column]
+    arrays = map(nested_array, column)
+    return [None if array is None else array.tolist() for array in arrays]
+
+
+def _image_content(cell: object) -> object:
+    """Return an image as Hugging Face's data sets hold one. A Pillow image keeps only its path."""
+    if isinstance(cell, Mapping):
+        return {"bytes": cell.get("bytes"), "path": cell.get("path")}
+    path = cell if isinstance(cell, str) else getattr(cell, "filename", None)
+    return {"bytes": cell if isinstance(cell, bytes) else None, "path": str(path or "")}
 
 
 def _is_blank(cell: object) -> bool:

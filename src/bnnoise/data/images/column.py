@@ -18,6 +18,7 @@ from bnnoise.data.array_rows import ArrayRows
 from bnnoise.data.columns.arrays import arrays_in, nested_array
 from bnnoise.data.images.decoding import BrokenImage, decode
 from bnnoise.data.images.pixel_arrays import ValueRange, as_pixels, channel_axis, usual_range
+from bnnoise.data.io.image_folders import is_image_name
 from bnnoise.data.raw_table import RawTable
 from bnnoise.data.read_options import ReadOptions
 from bnnoise.errors import InputError
@@ -26,7 +27,7 @@ _DATA_URI = re.compile(r"data:[\w/+.-]*;base64,")
 _ADDRESS = re.compile(r"[a-z][a-z\d+.-]+://", re.IGNORECASE)
 # The base64 text of every format that is read starts with one of these.
 _BASE64_START = re.compile(r"/9j/|iVBORw0KGg|R0lGOD|Qk|SUkq|TU0A|UklGR|AAAA|UD")
-_BASE64 = re.compile(r"[A-Za-z\d+/\s]{40,}={0,2}\s*")
+_BASE64 = re.compile(r"[A-Za-z\d+/\s]{48,}={0,2}\s*")
 _LONGEST_NAME = 200
 
 
@@ -131,11 +132,13 @@ class ImageColumn:
         paths = (self.folder / os.path.expanduser(each) for each in _spellings(written))
         return next(filter(os.path.lexists, paths), self.folder / written)
 
+    def path(self, row: int) -> Path | None:
+        """Return a row's file, or `None` if its image is no file."""
+        return None if self.arrays is not None else self._path(self.cells[row])
+
     def paths(self, rows: np.ndarray) -> np.ndarray | None:
         """Return the absolute paths of these rows' files, or `None` unless all are files."""
-        if self.arrays is not None:
-            return None
-        found = [self._path(self.cells[row]) for row in rows]
+        found = [self.path(row) for row in rows]
         return None if None in found else np.array([os.path.abspath(str(p)) for p in found], object)
 
     def label(self, row: int) -> str | None:
@@ -148,7 +151,7 @@ def _written_path(cell: object) -> str | None:
     # Hugging Face's data sets keep an image as its content, or else as its path.
     if isinstance(cell, Mapping) and not cell.get("bytes"):
         cell = cell.get("path")
-    if isinstance(cell, os.PathLike):
+    if isinstance(cell, os.PathLike | int):
         return str(cell)
     is_text = isinstance(cell, str) and cell.strip() and not cell.lstrip().startswith("[[")
     return str(cell) if is_text and not _is_base64(str(cell)) else None
@@ -166,3 +169,6 @@ def _spellings(path: str) -> Iterator[str]:
     yield re.sub(r"\\x([89a-f][\da-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), path)
     plain = path.strip().replace("\\", "/")
     yield from (plain, unicodedata.normalize("NFC", plain), unicodedata.normalize("NFD", plain))
+    # Tables often name an image by its id, without the ending.
+    if not is_image_name(plain):
+        yield from (plain + ending for ending in (".jpg", ".jpeg", ".png", ".tif", ".JPG", ".JPEG"))

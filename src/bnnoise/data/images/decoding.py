@@ -122,5 +122,5 @@ def resized(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     """Resize the whole picture. Nothing is cropped, since what is labelled may be at the edge."""
     if pixels.shape[:2] == (height, width):
         return pixels
-    image = as_image(pixels).resize((width, height), Image.Resampling.BICUBIC)
+    image = as_image(pixels).resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3)
     return np.atleast_3d(np.asarray(image))

@@ -32,7 +32,7 @@ def embed_images(
     """
     revision = _revision(embedder, revision)
     keys = [key.tobytes() for key in scanned.keys.astype("<u8")]
-    with closing(open_cache(f"images-{revision}")) as cache:
+    with closing(open_cache(f"embeddings-images-{revision}")) as cache:
         query = "SELECT vector FROM vectors WHERE key = ?"
         rows = {key: cache.execute(query, [key]).fetchone() for key in keys}
         blobs = {key: row[0] for key, row in rows.items() if row}

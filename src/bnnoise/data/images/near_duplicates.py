@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-_FREQUENCIES = 12
+_FREQUENCIES = 10
 _COLOURS = 3
 SIGNATURE_LENGTH = _FREQUENCIES**2 + _COLOURS
 # Signatures have length 1, so unrelated pictures are about 1.4 apart.
@@ -42,8 +42,8 @@ def signatures(batch: np.ndarray) -> np.ndarray:
     values = batch.astype(np.float32)
     grey = values[..., 0] if channels == 1 else values @ np.float32([0.299, 0.587, 0.114])
     spectrum = _cosines(height) @ grey @ _cosines(width).T
-    # Pictures have less energy at higher frequencies, where they differ the most.
-    spectrum *= np.hypot(*np.indices(spectrum.shape[1:], np.float32))
+    # Higher frequencies get more weight, since they are weak and yet tell pictures apart.
+    spectrum *= np.sqrt(np.hypot(*np.indices(spectrum.shape[1:], np.float32)))
     flat = spectrum.reshape(count, -1)
     lengths = np.linalg.norm(flat, axis=1, keepdims=True)
     result = np.zeros((count, SIGNATURE_LENGTH), np.float32)

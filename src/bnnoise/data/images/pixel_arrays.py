@@ -39,13 +39,14 @@ def look_like_images(arrays: ArrayRows) -> bool:
     """Tell images from other arrays, such as time series, by their shape and their numbers."""
     shape = arrays.shape
     sides = list(shape)
-    if len(shape) == 3 and min(shape[0], shape[2]) in (1, 3):
-        sides.remove(min(shape[0], shape[2]))
+    channels = min(shape[0], shape[2]) if len(shape) == 3 else None
+    if channels in (1, 3, MOST_CHANNELS):
+        sides.remove(channels)
     if len(sides) != 2 or min(sides) < _SHORTEST_SIDE or not usual_range(*arrays.value_range):
         return False
     first = next(arrays.read(), None)
     is_bytes = first is not None and first.dtype == np.uint8 and arrays.value_range[1] > 1
-    return len(shape) == 3 or shape[0] == shape[1] or is_bytes
+    return is_bytes or channels in (1, 3) or (channels is None and shape[0] == shape[1])
 
 
 def as_pixels(batch: np.ndarray, value_range: ValueRange) -> np.ndarray:

@@ -20,7 +20,7 @@ from bnnoise.data.read_options import ReadOptions, option
 from bnnoise.errors import InputError
 from bnnoise.plural import counted
 
-_MOST_NAMED = 20
+_MOST_NAMED = 50
 _LARGEST_TINY_SIDE = 32
 
 
@@ -51,7 +51,7 @@ def _image_column(table: RawTable, options: ReadOptions, taken: set[str | None])
         if name in taken or name not in table.columns:
             raise InputError(f"Column {name!r} cannot hold the images, since it has another role.")
         return name
-    for name in [name for name in table.columns if name not in taken]:
+    for name in [name for name in table.columns if name not in {*taken, *table.side_arrays}]:
         if name == table.image or holds_images(table.columns[name]):
             return name
         if (found := arrays_in(table, name)) and look_like_images(found[0]):
@@ -91,6 +91,8 @@ def training_images(scanned: Scan, options: ReadOptions) -> tuple[Feature, Image
     else:
         feature = _embedded(scanned, locate_embedder(embedder), options.embedder_device())
         feature.notes.append(f"The images are embedded by {embedder}.")
+        if options.image_size:
+            feature.notes.append("The embedder takes its own size, so image_size has no effect.")
     feature.value_range = scanned.column.value_range
     images = _images(scanned, pixels, find_copies(scanned.keys, scanned.signatures))
     if shared := int((np.bincount(images.copies)[images.copies] > 1).sum()):

@@ -44,6 +44,8 @@ def bundled_files(
             for name, file in shown.items()
             if file.is_file() and is_table(file) and file.stat().st_size > _LONGEST_EMPTY
         }
+        if not tables and any(name.lower().endswith((".jpg", ".jpeg", ".png")) for name in shown):
+            raise InputError("It holds images and no table. Unpack it, and give the folder.")
         if not tables:
             raise InputError("It holds no table, such as a .csv, .json, .jsonl or .xlsx file.")
         yield tables, [name for name in shown if name not in tables]

@@ -1,6 +1,8 @@
 """Image files as a table: a folder with a folder for each class, or images without labels."""
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +23,8 @@ SUFFIXES = (
     *(".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif", ".svg", ".dcm"),
 )
 _LEFT_BY_SYSTEMS = "thumbs.db", "desktop.ini", "@eadir", "icon\r"
+# bnnoise's store, and the file that marks its other folders. They hold figures, and are no classes.
+_OWN_STORE, _OWN_MARK = "mlruns", ".files.json"
 
 
 def is_image_name(name: object) -> bool:
@@ -35,12 +39,16 @@ def has_images(folder: Path) -> bool:
 
 def subfolders_with_images(folder: Path) -> list[str]:
     """Return the names of those of a folder's own folders that hold images."""
-    own = sorted(each for each in folder.iterdir() if each.is_dir() and not _is_junk(each.name))
+    own = sorted(each for each in folder.iterdir() if each.is_dir() and not _is_foreign(each))
     return [each.name for each in own if has_images(each)]
 
 
 def _is_junk(name: str) -> bool:
     return is_hidden(name) or name.lower() in _LEFT_BY_SYSTEMS
+
+
+def _is_foreign(folder: Path) -> bool:
+    return _is_junk(folder.name) or folder.name == _OWN_STORE or os.path.exists(folder / _OWN_MARK)
 
 
 def _files_under(folder: Path, errors: list[OSError]) -> Iterator[str]:
@@ -50,7 +58,8 @@ def _files_under(folder: Path, errors: list[OSError]) -> Iterator[str]:
         folders[:] = [
             name
             for name in folders
-            if not _is_junk(name) and os.path.realpath(os.path.join(parent, name)) not in above
+            if not _is_foreign(Path(parent, name))
+            and os.path.realpath(os.path.join(parent, name)) not in above
         ]
         start = Path(parent).relative_to(folder).as_posix()
         for name in files:
@@ -70,12 +79,18 @@ def read_image_folder(folder: Path) -> RawTable:
     check_size(rows=len(paths))
     folders = _without_common_start([path.split("/")[:-1] for path in paths])
     table = table_of_images(paths)
-    if {steps[0].lower() for steps in folders if steps} <= PARTS.keys() and any(
-        len(steps) > 1 for steps in folders
-    ):
-        parts = [PARTS[steps[0].lower()] if steps else None for steps in folders]
-        table.columns[SPLIT_COLUMN], table.split = pd.Series(parts, dtype=str), SPLIT_COLUMN
-        folders = [steps[1:] for steps in folders]
+    if parts := _parts(folders):
+        splits = [parts[steps[0]] if steps else None for steps in folders]
+        table.columns[SPLIT_COLUMN], table.split = pd.Series(splits, dtype=str), SPLIT_COLUMN
+        folders = _within_parts(folders)
+    elif repeated := _repeated_subfolders(folders):
+        table.notes.append(
+            Caution.of(
+                f"the classes are the outer folders, although each has the subfolders "
+                f"{quoted(map(_readable, repeated), 4)}. If those are the classes, give one of the "
+                "outer folders, or call these train and test."
+            )
+        )
     labels = [_readable(steps[0]) if steps else None for steps in folders]
     table.columns[LABEL_COLUMN] = pd.Series(labels, dtype=str)
     if others := [_readable(name) for name in files if not is_image_name(name)]:
@@ -85,6 +100,32 @@ def read_image_folder(folder: Path) -> RawTable:
         names = quoted((_readable(str(error.filename)) for error in errors), 3)
         table.notes.append(Caution.of(f"cannot look into {names}."))
     return replace(table, titles=list(table.columns), target=LABEL_COLUMN, folder=folder.absolute())
+
+
+def _parts(folders: list[list[str]]) -> dict[str, str]:
+    """Return the part that each outer folder is, if all have names such as train or test_set."""
+    parts = {}
+    for name in {steps[0] for steps in folders if steps}:
+        words = PARTS.keys() & set(re.split(r"[\W_\d]+", name.lower()))
+        if len(words) != 1:
+            return {}
+        parts[name] = PARTS[words.pop()]
+    # Without folders inside them, they are classes that happen to have such names.
+    return parts if any(len(steps) > 1 for steps in folders) else {}
+
+
+def _within_parts(folders: list[list[str]]) -> list[list[str]]:
+    """Drop the parts' folders, also where one is repeated, as in train/train/cat."""
+    return [steps[2:] if steps[1:2] == steps[:1] and steps[2:] else steps[1:] for steps in folders]
+
+
+def _repeated_subfolders(folders: list[list[str]]) -> list[str]:
+    """Return the names that all outer folders have for their own folders, if there are several."""
+    inner = defaultdict[str, set[str]](set)
+    for steps in filter(None, folders):
+        inner[steps[0]].update(steps[1:2])
+    shared = set.intersection(*inner.values()) if len(inner) > 1 else set()
+    return sorted(shared) if len(shared) > 1 else []
 
 
 def _without_common_start(folders: list[list[str]]) -> list[list[str]]:

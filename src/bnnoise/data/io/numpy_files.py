@@ -24,7 +24,7 @@ from bnnoise.errors import InputError
 
 SUFFIXES = ".npz", ".npy"
 _LABEL_NAMES = "y", "labels", "label", "targets", "target", "classes", "class"
-_FEATURE_NAMES = "x", "images", "image", "imgs", "data", "features", "inputs", "arr_0"
+_FEATURE_NAMES = "x", "images", "image", "imgs", "data", "features", "inputs"
 _CLASS_NAMES = "classes", "class_names", "label_names", "target_names"
 # An array of up to this size is read once and kept, and a larger one is streamed each time.
 _MOST_KEPT_BYTES = 2**28
@@ -113,88 +113,90 @@ def table_of_arrays(given: Mapping[str, _Array], options: ReadOptions) -> RawTab
     goes into the table's `arrays`. Arrays such as x_train and x_test are joined, and the column
     `split` then tells their rows apart.
     """
-    notes: list[str] = []
     arrays = {tidy(name): array for name, array in given.items()}
-    parts, rest = _by_part(arrays)
-    if not any(parts.values()):
-        raise InputError("It holds no array with a row for each example.")
-    main = _main_name(next(iter(parts.values())))
+    parts = _by_part(arrays)
+    first = next(iter(parts.values()))
+    if not first:
+        raise InputError("It holds no array with an entry for each row.")
+    main = _main_name(first)
     counts = {part: its[main].shape[0] for part, its in parts.items() if main in its}
     check_size(rows=sum(counts.values()))
-    names = [
-        name
-        for name in next(iter(parts.values()))
-        if all(name in parts[p] and parts[p][name].shape[0] == counts[p] for p in counts)
-        or _is_label_name(name, options)
-    ]
-    target = _target(names, main, parts, options)
-    class_names = _class_names(arrays, names)
-    columns: dict[str, pd.Series] = {}
-    stacks = {}
+    pieces = {name: [parts[part].get(name) for part in counts] for name in [main, *first]}
+    per_row = [name for name in pieces if _has_rows(pieces[name], list(counts.values()))]
+    target = _target(first, main, per_row, options)
+    names = [main, *(n for n in per_row if n not in (main, target) and not _is_pickled(first[n]))]
+
+    table = RawTable({}, target=target)
     for name in names:
-        pieces = [parts[part].get(name) for part in counts]
-        if name == target:
-            columns[name] = _labels(name, pieces, list(counts.values()), class_names, notes)
-        elif _has_rows(pieces, list(counts.values())):
-            found = _as_columns(name, [each for each in pieces if each is not None], name == main)
-            if isinstance(found, ArrayRows):
-                stacks[name], columns[name] = found, pd.Series(np.arange(sum(counts.values())))
-            else:
-                columns |= found
-    used = {id(parts[part].get(name)) for part in counts for name in names} | {id(class_names)}
-    if unused := [name for name, array in (arrays | rest).items() if id(array) not in used]:
-        notes.append(f"Set aside {quoted(unused, 5)}, for want of an entry for each row.")
-    table = RawTable.of(list(columns), list(columns.values()))
+        found = _as_columns(name, [each for each in pieces[name] if each is not None], name == main)
+        if isinstance(found, ArrayRows):
+            table.arrays[name], found = found, {name: pd.Series(np.arange(sum(counts.values())))}
+        table.columns |= found
+        # Beside a matrix or images, other arrays are mostly indices, weights or other labels.
+        if name != main and len(first[main].shape) > 1:
+            table.side_arrays += found
     if len(counts) > 1:
         table.columns[SPLIT_COLUMN] = pd.Series(np.repeat(list(counts), list(counts.values())))
-        table = replace(table, titles=list(table.columns), split=SPLIT_COLUMN)
-    return replace(table, arrays=stacks, target=target, notes=notes)
+        table.split = SPLIT_COLUMN
+    class_names = _class_names(arrays, per_row)
+    if target:
+        labels = _labels(target, pieces[target], list(counts.values()))
+        table.columns[target] = _named(labels, class_names, table.notes)
+    used = [class_names, *(each for name in [*names, target] if name for each in pieces[name])]
+    if unused := [name for name, array in arrays.items() if all(array is not u for u in used)]:
+        table.notes.append(f"Passed over {quoted(unused, 5)}: no plain entry for each row.")
+    return replace(table, titles=list(table.columns))
 
 
-def _by_part(arrays: dict[str, _Array]) -> tuple[dict[str, dict[str, _Array]], dict[str, _Array]]:
-    """Sort arrays into parts by names such as x_train, and return those that belong to none."""
+def _by_part(arrays: dict[str, _Array]) -> dict[str, dict[str, _Array]]:
+    """Sort arrays into parts by names such as x_train. Without such names, all are one part."""
     parts: dict[str, dict[str, _Array]] = {part: {} for part in IN_ORDER}
-    rest = {}
+    rest = []
     words = "|".join(sorted(PARTS, key=len, reverse=True))
     for name, array in arrays.items():
-        before = re.fullmatch(rf"(?P<part>{words})[_ -]?(?P<name>.+)", name, re.IGNORECASE)
-        after = re.fullmatch(rf"(?P<name>.+?)[_ -]?(?P<part>{words})", name, re.IGNORECASE)
+        before = re.fullmatch(
+            rf"(?P<part>{words})(?:[_ -]|(?=[xy]$))(?P<name>.+)", name, re.IGNORECASE
+        )
+        after = re.fullmatch(
+            rf"(?P<name>[xy]|.+(?=[_ -]))[_ -]?(?P<part>{words})", name, re.IGNORECASE
+        )
         if (found := after or before) and array.shape:
             parts[PARTS[found["part"].lower()]][found["name"]] = array
         else:
-            rest[name] = array
+            rest.append(name)
     parts = {part: its for part, its in parts.items() if its}
-    # Words such as "values" and "interval" also begin or end like the name of a part.
-    if any(len(each.shape) > 1 for its in parts.values() for each in its.values()) and (
-        len(parts) > 1 or all(len(each.shape) < 2 for each in rest.values())
-    ):
-        return parts, rest
-    return {TRAIN: {name: array for name, array in arrays.items() if array.shape}}, {}
+    # An array such as test_indices beside x is no part of its own.
+    has_matrix = any(len(each.shape) > 1 for its in parts.values() for each in its.values())
+    if has_matrix and all(caseless(name) not in _FEATURE_NAMES for name in rest):
+        return parts
+    return {TRAIN: {name: array for name, array in arrays.items() if array.shape}}
 
 
 def _main_name(arrays: dict[str, _Array]) -> str:
     """Return the name of the array that sets the number of rows: a usual one, or the largest."""
     usual = [name for name in arrays if caseless(name) in _FEATURE_NAMES]
-    return max(usual or arrays, key=lambda name: math.prod(arrays[name].shape))
-
-
-def _is_label_name(name: str, options: ReadOptions) -> bool:
-    """Tell whether an array is meant as the labels, even if it does not fit the rows."""
-    wanted = _LABEL_NAMES[:-2] if options.target is None else [caseless(str(options.target))]
-    return caseless(name) in wanted
+    return max(usual or arrays, key=lambda name: (len(arrays[name].shape), arrays[name].nbytes))
 
 
 def _target(
-    names: list[str], main: str, parts: dict[str, dict[str, _Array]], options: ReadOptions
+    arrays: dict[str, _Array], main: str, per_row: list[str], options: ReadOptions
 ) -> str | None:
-    """Return the array of labels: the one named, or a usual one, or the only one that could be."""
-    arrays = next(iter(parts.values()))
-    others = [name for name in names if name != main and len(arrays[name].shape) <= 2]
+    """Return the array of labels: the one that is named, or else the only one with a usual name.
+
+    It need not fit the rows, so that the error can say what is wrong with it.
+    """
+    others = [name for name in arrays if name != main and len(arrays[name].shape) <= 2]
     named = [name for name in others if caseless(name) == caseless(str(options.target))]
     usual = [name for name in others if caseless(name) in _LABEL_NAMES]
-    unnamed = [name for name in others if re.fullmatch(r"arr_\d+", name)]
-    candidates = named or usual or unnamed
+    fitting = [name for name in usual if name in per_row]
+    unnamed = [name for name in others if name in per_row and re.fullmatch(r"arr_\d+", name)]
+    misfits = [name for name in usual if caseless(name) not in _CLASS_NAMES]
+    candidates = named or fitting or unnamed or misfits
     return candidates[0] if len(candidates) == 1 else None
+
+
+def _is_pickled(array: _Array) -> bool:
+    return isinstance(array, _Stored) and array.dtype.hasobject
 
 
 def _class_names(arrays: dict[str, _Array], per_row: list[str]) -> _Array | None:
@@ -211,7 +213,7 @@ def _has_rows(pieces: list[_Array | None], counts: list[int]) -> bool:
 
 
 def _loaded(name: str, array: _Array) -> np.ndarray:
-    if isinstance(array, _Stored) and array.dtype.hasobject:
+    if _is_pickled(array):
         raise InputError(
             f"The array {name!r} holds Python objects, which only pickle could load. Save it as "
             "numbers, or as text with .astype(str)."
@@ -225,13 +227,7 @@ def _loaded(name: str, array: _Array) -> np.ndarray:
     return values.astype(np.float32) if values.dtype == np.float16 else values
 
 
-def _labels(
-    name: str,
-    pieces: list[_Array | None],
-    counts: list[int],
-    class_names: _Array | None,
-    notes: list[str],
-) -> pd.Series:
+def _labels(name: str, pieces: list[_Array | None], counts: list[int]) -> pd.Series:
     """Join the labels of all parts. A part that has none gets empty cells."""
     columns = []
     for piece, count in zip(pieces, counts, strict=True):
@@ -244,11 +240,15 @@ def _labels(
                 "be the first axis of each array."
             )
         columns.append(pd.Series(_one_label_a_row(name, values)))
-    labels = pd.concat(columns, ignore_index=True)
-    if class_names is not None and labels.dropna().isin(range(class_names.shape[0])).all():
-        notes.append(f"The numbers in {name!r} stand for the names of the classes in the file.")
-        return labels.map(dict(enumerate(_loaded(name, class_names).tolist())))
-    return labels
+    return pd.concat(columns, ignore_index=True)
+
+
+def _named(labels: pd.Series, class_names: _Array | None, notes: list[str]) -> pd.Series:
+    """Replace the classes' numbers with their names, if the file has one for each."""
+    if class_names is None or not labels.dropna().isin(range(class_names.shape[0])).all():
+        return labels
+    notes.append("The labels are numbers from 0 into the file's list of class names.")
+    return labels.map(dict(enumerate(_loaded("classes", class_names).tolist())))
 
 
 def _one_label_a_row(name: str, values: np.ndarray) -> np.ndarray:
@@ -272,7 +272,10 @@ def _as_columns(name: str, pieces: list[_Array], is_main: bool) -> dict[str, pd.
     (shape,) = shapes
     if len(shape) > 1:
         if any(piece.dtype.kind not in "biuf" for piece in pieces) or not math.prod(shape):
-            raise InputError(f"The array {name!r} must hold real numbers, and holds none.")
+            raise InputError(
+                f"The array {name!r} must hold real numbers, of one shape for each row. "
+                "Objects are never unpickled."
+            )
         return ArrayRows(shape, partial(_all_batches, pieces))
     check_size(sum(piece.shape[0] for piece in pieces), math.prod(shape))
     values = np.concatenate([_loaded(name, piece) for piece in pieces])
