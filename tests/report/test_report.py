@@ -1,7 +1,5 @@
 import io
 import shutil
-import subprocess
-import uuid
 from dataclasses import replace
 from itertools import product
 
@@ -10,8 +8,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import stats
-from tests.helpers import HOSTILE, need
+from tests.helpers import HOSTILE
+from tests.report.cases import MUSHROOM, misfits, run, study
 
 from bnnoise import InputError, parallel
 from bnnoise.methods.config_files import method_targets
@@ -27,26 +27,6 @@ from bnnoise.report.ranks import find_cliques
 from bnnoise.report.runs import RATE, collect, studies
 from bnnoise.report.styles import looks
 from bnnoise.report.table import number
-from bnnoise.study.result import StoredRun
-
-MUSHROOM = {"data.name": "mushroom", "protocol": "paper", "data.path": "None"}
-MUSHROOM |= {"data.train_size": "None", "noise.labels": "uniform", "noise.features": "cells"}
-MUSHROOM |= {"noise.label_rate": "None", "noise.feature_rate": "None"}
-CURVES = {"rows": [30, 30], "confidence": [18, 27], "correct": [20, 28], "rejection": [0.9] * 10}
-
-
-def run(method, rate, score, seed=0, kind="labels", spread=0.1, status="FINISHED", at=0, **more):
-    params = {"method": method, "noise.type": kind, "noise.rate": str(float(rate))}
-    params = {"data.name": "t", "protocol": "fair", "seed": str(seed)} | params | more
-    metrics = {"accuracy": score, "label_sd": spread, "ece": 0.1, "fit_seconds": 1.0}
-    if method != "mlp":
-        metrics |= {"probability_sd": spread, "aleatoric": 0.2, "epistemic": 0.1}
-    return StoredRun(uuid.uuid4().hex, status, at, params["data.name"], params, metrics, CURVES)
-
-
-def study(runs):
-    (only,) = studies(collect(runs), RATE)
-    return only
 
 
 def cells(runs):
@@ -222,6 +202,10 @@ def test_the_page_works_offline_on_a_phone(hostile_report, browser):
     assert browser.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 17
     assert browser.evaluate("document.documentElement.scrollWidth") <= 375
     assert (browser.errors, len(browser.requests_made)) == ([], 1)
+    is_cut = "box.scrollWidth > box.clientWidth + 1"
+    has_cue = "box.querySelector('.cue').offsetHeight > 10"
+    boxes = browser.locator(".scroll").evaluate_all(f"all => all.map(box => [{is_cut}, {has_cue}])")
+    assert {tuple(box) for box in boxes} == {(True, True), (False, False)}
     browser.evaluate("document.querySelectorAll('.scroll').forEach(each => each.scrollLeft = 999)")
     places = "cells => cells.map(cell => cell.getBoundingClientRect().left)"
     assert min(browser.locator("th:text-is('Method')").evaluate_all(places)) >= 0
@@ -235,6 +219,11 @@ def test_many_tables_open_on_their_summary_and_all_files_are_linked(hostile_repo
     files = set(report.files) - {"report.html", ".drawn.json"}
     assert set(links) == {(folder / name).as_uri() for name in files}
     assert "Monte Carlo dropout" in browser.text_content("#terms")
+    anchors = browser.locator("a[href^='#']").evaluate_all("all => all.map(a => a.hash.slice(1))")
+    assert set(anchors) <= set(browser.locator("[id]").evaluate_all("all => all.map(e => e.id)"))
+    assert {section.slug for section in report.sections} <= set(anchors)
+    browser.locator(".lead a", has_text="表").click()
+    assert "表, protocol fair" in browser.locator("details[open] summary").all_inner_texts()
 
 
 def test_the_glossary_knows_every_bundled_method():
@@ -315,7 +304,7 @@ def test_a_condition_has_one_panel():
     plots = Plots(one, looks(one.frame), "label_sd", collect(runs).curves, lambda run_id: [])
     figure = next(each for each in plots.recipes() if each.name == "rejection").make()
     titles = ["no noise", "20% noise in features and labels", "20% noise in labels"]
-    assert [axes.get_title() for axes in figure.axes] == titles
+    assert [axes.get_title().replace("\n", " ") for axes in figure.axes] == titles
 
 
 def test_a_part_of_the_papers_study_shows_what_ran_and_how_to_run_the_rest():
@@ -353,15 +342,12 @@ def test_a_caption_spells_out_the_names_that_a_figure_changed():
     assert figures.matrix_key(names).startswith(" #1 is 猫. custom…int_a is customer_complaint_a.")
 
 
-def test_the_latex_compiles(hostile_report, tmp_path):
-    pdflatex = need("pdflatex", shutil.which("pdflatex"))
-    tables = [path.read_text() + r"\clearpage" for path in hostile_report[0].glob("tables/*.tex")]
-    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    (tmp_path / "all.tex").write_text("\n".join([start, *tables, r"\end{document}"]))
-    command = [pdflatex, "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout[-1500:]
-    assert f"({len(tables)} pages" in result.stdout
+def test_the_latex_fits_a_page_and_the_figures_have_print_resolution(hostile_report, tmp_path):
+    tables = [path.read_text() for path in hostile_report[0].glob("tables/*.tex")]
+    assert misfits(tables, tmp_path) == []
+    assert all("Data: " in table and r"\midrule" in table for table in tables)
+    with Image.open(next(hostile_report[0].glob("figures/*-accuracy.png"))) as image:
+        assert (image.width, round(image.info["dpi"][0])) == (1800, 300)
 
 
 def test_spreadsheets_and_markdown_keep_text_as_text(hostile_report):

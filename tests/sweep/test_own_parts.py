@@ -14,6 +14,7 @@ from bnnoise.study.run import run
 from bnnoise.sweep.composition import composing
 from bnnoise.sweep.instantiation import forget, make_method, make_settings, read_table, table_key
 from bnnoise.sweep.plugins import make_plugins
+from bnnoise.tracking.store import SWEEP_TAG
 
 HERE = ["train", "-m", "hydra.launcher.n_jobs=1", *PLUGINS]
 
@@ -179,6 +180,7 @@ def test_a_search_tunes_on_validation_rows_and_resumes(store, command):
     status, said = command(*search, "hydra.sweeper.n_trials=4")
     again = dict(each.split("=") for each in search if "=" in each) | {"hydra.sweeper.n_trials": 4}
     assert set(run_sweep(again)["run_id"]) == set(load_runs()["run_id"])
+    assert len({run.tags[SWEEP_TAG] for run in store.logged("1")}) == 1
     runs = load_runs()
     assert status == 0 and "Skipping 2 of 2" in said and len(runs) == 4
     best = runs.loc[runs["validation_nll"].idxmin(), "method.learning_rate"]

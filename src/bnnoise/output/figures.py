@@ -13,6 +13,8 @@ from matplotlib.font_manager import findfont, get_font
 # Okabe and Ito's colours, which stay distinct to colour-blind readers.
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
 _MOST_NAMED, _MOST_COUNTED, _LONGEST_NAME = 30, 10, 12
+# This is a two-column page's width in inches. A wider figure's type would shrink too far in print.
+WIDEST = 7
 STYLE_FILE = Path(__file__).with_suffix(".mplstyle")
 
 

@@ -11,19 +11,17 @@ from PIL import Image
 
 from bnnoise.output.text import percent
 
-_DOTS_AN_INCH = 130
 
-
-def png(figure: Figure) -> bytes:
+def png(figure: Figure, dpi: int = 130) -> bytes:
     """Render a figure as a PNG with a palette, which suits a plot and keeps pages small."""
-    figure.set_dpi(_DOTS_AN_INCH)
+    figure.set_dpi(dpi)
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()
     image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
     image = image.quantize(128, Image.Quantize.FASTOCTREE)
     # A palette's colours are means, which would leave the background not quite white.
     image.putpalette([255 if level > 251 else level for level in image.getpalette() or []])
     buffer = io.BytesIO()
-    image.save(buffer, "png", dpi=(_DOTS_AN_INCH,) * 2)
+    image.save(buffer, "png", dpi=(dpi, dpi))
     return buffer.getvalue()
 
 

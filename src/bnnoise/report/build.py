@@ -40,8 +40,9 @@ class Section:
     """The part of a report about one study, or about a summary of several.
 
     The `headline` tables are those that the command prints. `pictures` has each figure's caption,
-    PNG and width in inches, and `stems` has the paths of their files without a suffix. `subject`
-    names the data in captions, and `full_names` are the series' names in CSV files.
+    PNG and width in inches, and `stems` has the paths of their files without a suffix. `about`
+    fills in the rest: the `subject` that captions name, the names of the `studies` by their slugs,
+    and the series' `full_names` in CSV files.
     """
 
     title: str
@@ -52,11 +53,13 @@ class Section:
     pictures: list[tuple[str, bytes, float]] = field(default_factory=list)
     stems: list[str] = field(default_factory=list)
     subject: str = ""
+    studies: dict[str, str] = field(default_factory=dict)
     full_names: dict[str, str] = field(default_factory=dict)
 
     def about(self, *studies: Study) -> "Section":
         """Note which studies the section is about, for its captions and CSV files. Return it."""
-        names = [study.name for study in studies]
+        self.studies = {study.slug: study.name for study in studies}
+        names = self.studies.values()
         self.subject = studies[0].title if len(studies) == 1 else abridge(names, 6)
         self.full_names = {key: name for each in studies for key, name in each.full_names.items()}
         return self
@@ -90,6 +93,12 @@ class Report:
         """The sections that the page opens with and the command prints."""
         summaries = self.sections[: self.leading]
         return summaries + [s for s in self.sections[self.leading :] if s.headline]
+
+    @property
+    def opened(self) -> list[Section]:
+        """The sections that are unfolded at first: the overview, and all about its studies."""
+        slugs = {section.slug for section in self.overview}
+        return [each for each in self.sections if each.slug in slugs or set(each.studies) <= slugs]
 
     def add(self, section: Section, drawn: Iterable[tuple[str, str, Figure]] = ()) -> None:
         """Add a section with its tables, and render any figures, each with its name and caption."""

@@ -19,6 +19,8 @@ from bnnoise.output import figures, page
 
 # This file in a report's folder has each figure's digest and width, for the next report to check.
 RECORD = ".drawn.json"
+# Journals ask for this resolution.
+_DOTS_AN_INCH = 300
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Picture(NamedTuple):
 
 def render(figure: Figure) -> Picture:
     """Render a figure as a PNG and as a PDF."""
-    png = page.png(figure)
+    png = page.png(figure, _DOTS_AN_INCH)
     # The layout is settled by now, and working it out is most of the cost.
     figure.set_layout_engine("none")
     pdf = io.BytesIO()

@@ -6,7 +6,7 @@ Nothing is scaled, so the type stays legible.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -24,6 +24,9 @@ _MOST_IN_CAPTION, _MOST_IN_NOTE, _MOST_IN_HEADING, _MOST_IN_CELL = 4, 10, 8, 12
 _NAME_WIDTH, _ALL_NAMES_WIDTH, _HEADING_WIDTH = 11, 24, 8
 # LaTeX stops with an error when too many floats wait for a page.
 _MOST_WAITING = 12
+# Where a cell may start a new line, from the mildest to the narrowest: before a count of seeds, and
+# before the ± too.
+_STACKINGS = (r" (?=\(n=)", r" (?=±|\(n=)")
 
 
 @dataclass(frozen=True)
@@ -41,16 +44,16 @@ class Cell:
 
 @dataclass(frozen=True)
 class _Column:
-    """A column of names, or one of values. `stacked` sets each ± on a line of its own."""
+    """A column of names, or one of values. `stacking` matches where its cells start a line."""
 
     heading: str
     cells: list[Cell]
     has_names: bool
-    stacked: bool = False
+    stacking: str = ""
 
     def parts(self, cell: Cell) -> list[str]:
         """Return the parts of a cell that each start a line."""
-        return re.split(r" (?=±|\(n=)", cell.text) if self.stacked else [cell.text]
+        return re.split(self.stacking, cell.text) if self.stacking else [cell.text]
 
     @property
     def cell_width(self) -> float:
@@ -146,8 +149,8 @@ def _split_columns(
     pairs = list(zip(header, cells, strict=True))
     names = [_Column(*pair, has_names=True) for pair in pairs[:name_columns]]
     values = [_Column(*pair, has_names=False) for pair in pairs[name_columns:]]
-    stacked = [_Column(*pair, has_names=False, stacked=True) for pair in pairs[name_columns:]]
-    for whole in (names + values, names + stacked):
+    for stacking in ("", *_STACKINGS):
+        whole = names + [replace(column, stacking=stacking) for column in values]
         if _spare_width(_least_widths(whole)) >= 0:
             return [whole]
     least = _least_widths(names + values)
@@ -166,7 +169,7 @@ def _widths(columns: list[_Column]) -> np.ndarray:
     return next((widths for widths in trials if _spare_width(widths) >= 0), least)
 
 
-def _row(cells: list[tuple[str, int]]) -> tuple[str, int]:
+def _row(cells: list[tuple[str, int]]) -> tuple[str, float]:
     """Join typeset cells to a row, and return it with its number of lines."""
     return " & ".join(text for text, _ in cells) + r" \\", max(lines for _, lines in cells)
 
@@ -177,7 +180,7 @@ def _group_heading(text: str, columns: int) -> str:
     return rf"\multicolumn{{{columns}}}{{@{{}}l@{{}}}}{{\emph{{{shown}}}}} \\"
 
 
-def _tabulars(columns: list[_Column], groups: list[str], room: int) -> list[list[str]]:
+def _tabulars(columns: list[_Column], groups: list[str], room: float) -> list[list[str]]:
     """Typeset columns that fit the page's width, as tabulars of at most `room` lines each."""
     sized = list(zip(columns, _widths(columns), strict=True))
     header, header_lines = _row([c.typeset(Cell(c.heading), w, is_heading=True) for c, w in sized])
@@ -186,6 +189,9 @@ def _tabulars(columns: list[_Column], groups: list[str], room: int) -> list[list
     left = 0.0
     for group, indices in groupby(range(len(groups)), key=groups.__getitem__):
         rows = [_row([c.typeset(c.cells[index], w) for c, w in sized]) for index in indices]
+        if any(lines > 1 for _, lines in rows):
+            # A gap shows where a row of several lines ends.
+            rows = [(rf"{row} \addlinespace[2pt]", lines + 0.25) for row, lines in rows]
         start = [r"\midrule", _group_heading(group, len(columns))] if group else [r"\midrule"]
         start_lines = 1.6 if group else 0.6
         # A group that fits on one page is not split.

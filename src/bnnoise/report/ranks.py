@@ -1,5 +1,6 @@
 """Mean ranks over tables as critical-difference diagrams (Demšar, 2006), turned upright."""
 
+import textwrap
 from math import ceil
 from typing import Any
 
@@ -7,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bnnoise.output.figures import distinct
+from bnnoise.output.figures import WIDEST, distinct
 from bnnoise.report.styles import Look
 
 CAPTION = (
@@ -31,8 +32,8 @@ def diagram(ranks: pd.DataFrame, look: Look) -> Figure:
     names = list(ranks["method"].unique())
     shown = dict(zip(names, distinct(names, 32), strict=True))
     most = max(len(part) for _, part in parts)
-    columns, rows = min(3, len(parts)), ceil(len(parts) / 3)
-    size = max(5, 3.6 * columns), rows * (1 + 0.19 * most)
+    columns, rows = min(2, len(parts)), ceil(len(parts) / 2)
+    size = 5 if columns == 1 else WIDEST, rows * (1.1 + 0.19 * most)
     figure = Figure(figsize=size, layout="constrained")
     for panel, (condition, part) in enumerate(parts, 1):
         axes: Any = figure.add_subplot(rows, columns, panel)
@@ -47,6 +48,6 @@ def diagram(ranks: pd.DataFrame, look: Look) -> Figure:
         ticks = MaxNLocator(5, integer=True).tick_values(1, most)
         axes.set_xticks(sorted({1, *(tick for tick in ticks if 1 < tick <= most)}))
         axes.set(xlim=(0.7, most + 0.3 + step * max(1, len(bars))), ylim=(len(part) - 0.4, -0.6))
-        axes.set(title=condition, xlabel="mean rank (1 is best)")
+        axes.set(title=textwrap.fill(condition, 28), xlabel="mean rank (1 is best)")
         axes.grid(axis="y", alpha=0.25)
     return figure

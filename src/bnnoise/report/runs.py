@@ -216,42 +216,56 @@ class Study:
         return same_settings and is_same_question and bool(self.is_dense.any())
 
     @cached_property
-    def _by_type(self) -> dict[str, pd.DataFrame]:
-        """The runs of each noise type. A run without noise is the same under every type."""
-        clean = self.frame[(self.frame["x"] == 0) & (self.axis == RATE)]
-        clean = clean.drop_duplicates(["series", "seed"])
-        found = {}
-        for kind in NOISE_TYPES:
-            own = self.frame[self.frame["noise_type"] == kind]
-            shared = clean[clean["series"].isin(own.loc[own["x"] == 0, "series"])]
-            runs = pd.concat([own, shared.assign(noise_type=kind)])
-            found[kind] = runs.drop_duplicates(["series", "x", "seed"])
+    def _positions(self) -> dict[tuple[str, Level], dict[tuple[str, int], int]]:
+        """Each run's position in `frame`, by its noise type and level, and its series and seed.
+
+        A run without noise is the same under every noise type, so a series' types share its seeds.
+        """
+        found: dict[tuple[str, Level], dict[tuple[str, int], int]] = {}
+        keys = (self.frame[name].tolist() for name in ("noise_type", "x", "series", "seed"))
+        for position, (kind, level, series, seed) in enumerate(zip(*keys, strict=True)):
+            found.setdefault((kind, level), {})[series, seed] = position
+        clean = [cell for (_, level), cell in found.items() if level == 0 and self.axis == RATE]
+        shared = {key: position for cell in clean for key, position in cell.items()}
+        for cell in clean:
+            ran = {series for series, _ in cell}
+            cell |= {key: at for key, at in shared.items() if key[0] in ran and key not in cell}
         return found
 
     def of(self, noise_type: str) -> pd.DataFrame:
         """Return the runs with one type of noise."""
-        return self._by_type[noise_type]
+        cells = [cell for (kind, _), cell in self._positions.items() if kind == noise_type]
+        positions = [position for cell in cells for position in cell.values()]
+        return self.frame.iloc[positions].assign(noise_type=noise_type)
 
     def cell(self, noise_type: str, level: Level) -> pd.DataFrame:
         """Return the runs with one type of noise at one level."""
-        runs = self.of(noise_type)
-        return runs[runs["x"] == level]
+        positions = self._positions.get((noise_type, level), {}).values()
+        return self.frame.iloc[list(positions)].assign(noise_type=noise_type)
 
     def levels(self, noise_type: str) -> list[Level]:
         """Return the levels that were run with one type of noise, in order."""
-        return sort_levels(self.of(noise_type)["x"])
+        return sort_levels(level for kind, level in self._positions if kind == noise_type)
 
     def by_seed(self, noise_type: str, level: Level, metric: str) -> pd.DataFrame:
         """Return a metric with a row for each seed, and a column for each series that has runs."""
-        wide = self.cell(noise_type, level).pivot(index="seed", columns="series", values=metric)
-        return wide[[series for series in self.series if series in wide]]
+        cell, values = self._positions.get((noise_type, level), {}), self.frame[metric].to_numpy()
+        ran = {series for series, _ in cell}
+        seeds = pd.Index(sorted({seed for _, seed in cell}), name="seed")
+        names = pd.Index([name for name in self.series if name in ran], name="series")
+        wide = np.full((len(seeds), len(names)), np.nan)
+        for (series, seed), position in cell.items():
+            wide[seeds.get_loc(seed), names.get_loc(series)] = values[position]
+        return pd.DataFrame(wide, seeds, names)
 
     def is_chance(self, noise_type: str, level: Level) -> bool:
         """Tell whether the metric is an accuracy and the noisy labels carry no information.
 
         That is so when uniform noise flips a share of 1 − 1 / classes.
         """
-        run = self.cell(noise_type, level).iloc[0]
+        if not self.metric.in_percent:
+            return False
+        run = self.frame.iloc[min(self._positions[noise_type, level].values())]
         # Older runs did not log their classes. A table without a path is Mushroom.
         logged = self.frame.get("classes", pd.Series([np.nan])).max()
         classes = 2 if run.get("data.path") == "None" else logged
@@ -259,7 +273,7 @@ class Study:
         uniform_kinds = ["uniform", "pair"] if classes == 2 else ["uniform"]
         is_uniform = run.get("noise.labels") in uniform_kinds
         flipped = run.get("labels_changed", 0 if noise_type == "features" else run[RATE])
-        return self.metric.in_percent and is_uniform and abs(flipped - 1 + 1 / classes) < 0.005
+        return is_uniform and abs(flipped - 1 + 1 / classes) < 0.005
 
     def level_name(self, level: Level) -> str:
         """Return a level as text, such as `20%` for a noise rate."""
@@ -275,7 +289,7 @@ class Study:
             return f"{amount} test noise and {self.training_noise(noise_type)}"
         if self.axis != RATE:
             return f"{self.axis}={amount}, {noise}"
-        if self.frame.iloc[0].get("data.truth", "None") != "None":
+        if "data.truth" in self.frame and self.frame["data.truth"].iloc[0] != "None":
             return f"real mistakes and {amount} {noise}" if level else "real mistakes"
         if not level and self.frame.get("labels_changed", pd.Series([0])).min() == 0:
             return "no noise"

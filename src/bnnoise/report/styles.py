@@ -1,5 +1,6 @@
 """Each method's colour and marker, and the frame that all the report's figures share."""
 
+import textwrap
 from collections.abc import Iterable
 from itertools import cycle
 from math import ceil
@@ -10,13 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bnnoise.methods.registry import listings
-from bnnoise.output.figures import distinct, short
+from bnnoise.output.figures import WIDEST, distinct
 
 # The colours are from Tol's palette. Markers tell the series apart in black and white too.
 _SPARE_COLOURS = ["#117733", "#CC6677", "#44AA99", "#AA4499", "#DDCC77"]
 _MARKERS = "os^vD<>P*Xd"
 # These are in inches. Fixed margins are quicker than a layout engine, and the legend fits a phone.
-_ABOVE, _PANEL, _TICKS, _BELOW, _LEGEND_WIDTH = 0.35, 2.3, 0.28, 0.5, 4.7
+_ABOVE, _TITLE_LINE, _TICKS, _BELOW, _LEGEND_WIDTH = 0.2, 0.15, 0.28, 0.5, 4.7
+_LETTERS_AN_INCH = 14
 
 Look = dict[str, dict[str, Any]]
 
@@ -57,18 +59,22 @@ def panels(
     labels = distinct(names, 50)
     per_line = max(1, int(_LEGEND_WIDTH / (0.55 + 0.07 * max(map(len, labels), default=0))))
     legend = 0.1 + 0.19 * ceil(len(names) / per_line)
-    width, height = max(6, 3.5 * columns), legend + rows * (_ABOVE + _PANEL + _BELOW)
+    width, panel = (6, 2.3) if columns == 1 else (WIDEST, 1.9)
+    letters = int(_LETTERS_AN_INCH * (width - 1) / columns)
+    wrapped = [textwrap.wrap(title, letters, max_lines=3, placeholder="…") for title in titles]
+    above = _ABOVE + _TITLE_LINE * max(map(len, wrapped))
+    height = legend + rows * (above + panel + _BELOW)
     figure = Figure(figsize=(width, height))
-    margins = {"left": 0.8 / width, "right": 1 - 0.2 / width, "wspace": 0.08 if share_y else 0.25}
-    margins |= {"top": 1 - _ABOVE / height, "bottom": (legend + _BELOW) / height}
-    grid = figure.add_gridspec(rows, columns, hspace=(_ABOVE + _BELOW) / _PANEL, **margins)
-    for index, title in enumerate(titles):
+    margins = {"left": 0.8 / width, "right": 1 - 0.2 / width, "wspace": 0.08 if share_y else 0.3}
+    margins |= {"top": 1 - above / height, "bottom": (legend + _BELOW) / height}
+    grid = figure.add_gridspec(rows, columns, hspace=(above + _BELOW) / panel, **margins)
+    for index, lines in enumerate(wrapped):
         axes = figure.add_subplot(grid[index], sharey=figure.axes[0] if index and share_y else None)
         # Fixed positions of the title and the label save matplotlib a search for them.
-        axes.set_title(short(title, 44 if columns > 1 else 70), y=1)
+        axes.set_title("\n".join(lines), y=1, size=9)
         is_leftmost = index % columns == 0
         axes.set(xlabel=x_label, ylabel=y_label if is_leftmost else "", axisbelow=True)
-        axes.xaxis.set_label_coords(0.5, -_TICKS / _PANEL)
+        axes.xaxis.set_label_coords(0.5, -_TICKS / panel)
         axes.tick_params(labelleft=is_leftmost or not share_y)
         axes.grid(alpha=0.25)
     handles = [Line2D([], [], **look[name]) for name in names]

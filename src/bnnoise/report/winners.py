@@ -109,7 +109,7 @@ def _comparison(
     side = "behind" if lead.value < 0 else "ahead of"
     gap = f"{lead._replace(value=abs(lead.value)).text(metric.form)}{metric.unit} {side} {second}"
     if lead.size < FEWEST_SEEDS:
-        verdict = "." if lead.size == 1 else f". {lead.size} seeds cannot tell that from chance."
+        verdict = "." if lead.size == 1 else ". Two seeds cannot tell that from chance."
     elif np.isnan(lead.margin):
         verdict = f". The difference is the same on all {lead.size} seeds, so it cannot be tested."
     else:
