@@ -13,12 +13,26 @@ from bnnoise.inference.review.row_features import RowFeatures
 from bnnoise.inference.review.row_posterior import WRONG, RowPosterior
 from bnnoise.inference.review.survey import Interval
 from bnnoise.inference.true_accuracy import Z
+from bnnoise.methods.base_models.dense import is_dense
 
 _SURELY_WRONG = 0.9
 # A row is worth checking if its label is at least this likely to be wrong.
 WORTH_CHECKING = 0.25
+# The models firmly contradict a label if another class's probability is higher by this much.
+_FIRM_LEAD, _FIRM_LEAD_IF_FLATTENED = 0.5, 0.25
 # No list of rows to check is longer by default, so all of them begin with the same rows.
 _MOST_DOUBTFUL = 50
+
+
+def contradicted(audit: AuditLike) -> np.ndarray:
+    """Return a mask of the labels that the models firmly contradict.
+
+    The models for dense vectors are too stiff to learn wrong labels, and answer them by being less
+    sure of every row. So once noise is shown, a smaller lead is as firm.
+    """
+    is_flattened = audit.model_rate.low > 0 and is_dense(audit.dataset.features)
+    lead = audit.clues.rival[1] - audit.clues.given
+    return lead >= (_FIRM_LEAD_IF_FLATTENED if is_flattened else _FIRM_LEAD)
 
 
 def best_labels(audit: AuditLike) -> tuple[np.ndarray, np.ndarray]:

@@ -26,6 +26,7 @@ from bnnoise.methods.base_models.collection import (
     diverse_models,
     smoothing_models,
 )
+from bnnoise.methods.base_models.dense import suited_to
 from bnnoise.parallel import one_thread
 
 FEWEST_ROWS = 10
@@ -102,7 +103,8 @@ class ModelFitter:
 
     def _by_single_labels(self, data: Dataset) -> ModelResults:
         self._expect(1)
-        probabilities = self._predict(data, diverse_models, data.labels)
+        models = suited_to(data.features, data.labels, diverse_models)
+        probabilities = self._predict(data, models, data.labels)
         seen, rng = Observations(data.labels), self.posterior_rng
         found, posterior = estimate_and_posterior(probabilities, seen, rng, data.groups)
         if not data.answers:

@@ -47,8 +47,6 @@ from bnnoise.inference.review.survey import Interval, SampledRows
 
 # A table can be called clean if the interval of its noise rate ends at or below this share.
 NARROW = 0.05
-# The models firmly contradict a label if another class's probability is higher by this much.
-_FIRM_LEAD = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -255,8 +253,7 @@ class Audit:
         """
         worth = self._best[1] >= WORTH_CHECKING
         if not self._trusts_corrections:
-            worth = self.estimate.p_wrong >= WORTH_CHECKING
-            worth |= self.clues.rival[1] - self.clues.given >= _FIRM_LEAD
+            worth = (self.estimate.p_wrong >= WORTH_CHECKING) | corrections.contradicted(self)
         return int(worth[self.suspects].sum())
 
     def expected_wrong(self, top: int) -> float:

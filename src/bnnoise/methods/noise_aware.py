@@ -17,6 +17,7 @@ from bnnoise.inference.flips.ranking import Ranking
 from bnnoise.inference.flips.transition_model import Observations
 from bnnoise.methods.base import Listing, Rng, method_dataclass
 from bnnoise.methods.base_models.collection import diverse_models, regularised_models
+from bnnoise.methods.base_models.dense import suited_to
 from bnnoise.methods.base_models.sparse import MOST_ROWS, SparseLogistic
 from bnnoise.methods.cross_fitted import CrossFitted
 from bnnoise.methods.mcd import MCDropout
@@ -164,9 +165,9 @@ class NoiseAware(CrossFitted):
         def fold_codes(rows: np.ndarray) -> np.ndarray:
             return np.searchsorted(self.classes_, fold_labels(rows)) if fold_labels else y
 
-        hashes = matrix_hashes(X)
+        hashes, models = matrix_hashes(X), suited_to(X, y, stacked_models)
         probabilities = cross_fit(
-            X, y, hashes, rng, stacked_models, add_fold, groups=groups, fold_labels=fold_codes
+            X, y, hashes, rng, models, add_fold, groups=groups, fold_labels=fold_codes
         )
         names = list(self.folds_[0].models)
         regularised = np.isin(names, [*regularised_models(len(y), 0), _SPARSE])

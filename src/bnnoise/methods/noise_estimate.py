@@ -18,6 +18,7 @@ from bnnoise.inference.flips.posterior import NoisePosterior
 from bnnoise.inference.flips.transition_model import Observations
 from bnnoise.methods.base import Groups, Rng
 from bnnoise.methods.base_models.collection import diverse_models
+from bnnoise.methods.base_models.dense import suited_to
 from bnnoise.methods.base_models.own_network import array_models
 from bnnoise.methods.neural.classifier import PlainNetworkClassifier
 from bnnoise.parallel import one_thread
@@ -42,17 +43,18 @@ class EstimatedNoise(NamedTuple):
 
 
 def estimate_noise(
-    X: np.ndarray, y: np.ndarray, rng: Rng, groups: Groups = None, models: Models = diverse_models
+    X: np.ndarray, y: np.ndarray, rng: Rng, groups: Groups = None, models: Models | None = None
 ) -> EstimatedNoise:
     """Run the audit's model on a bounded sample of the rows.
 
     Rows of one group share a fold. If all rows are of one group, the groups are ignored, since no
-    rows would be left to learn from.
+    rows would be left to learn from. Without `models`, those that suit the rows are taken.
     """
     rows = np.sort(rng.permutation(len(y))[:_MOST_ROWS])
     X, labels = X[rows], y[rows]
     classes = int(y.max()) + 1
     groups = groups[rows] if groups is not None and np.ptp(groups[rows]) > 0 else None
+    models = models or suited_to(X, labels, diverse_models)
     with one_thread():
         probabilities = cross_fit(
             X, labels, matrix_hashes(X), rng, models, groups=groups, classes=classes

@@ -6,6 +6,7 @@ from bnnoise.data.splitting import matrix_hashes
 from bnnoise.inference.cross_fitting import Fold, Rows, cross_fit
 from bnnoise.methods import noise_aware
 from bnnoise.methods.base import Groups, Listing, Rng, method_dataclass
+from bnnoise.methods.base_models.dense import suited_to
 from bnnoise.methods.cross_fitted import CrossFitted
 
 
@@ -64,7 +65,7 @@ class Stack(CrossFitted):
 
     def _fit(self, X: Rows, y: np.ndarray, rng: Rng, groups: Groups = None) -> None:
         self.folds_: list[Fold] = []
-        models = noise_aware.stacked_models
+        models = suited_to(X, y, noise_aware.stacked_models)
         cross_fit(X, y, matrix_hashes(X), rng, models, self.folds_.append, groups=groups)
 
     def _sample(self, X: Rows, draws: int, rng: Rng) -> np.ndarray:

@@ -12,7 +12,8 @@ from bnnoise.inference import cross_fitting
 from bnnoise.inference.class_model import ClassModelParameters
 from bnnoise.methods.any_classifier import unwrapped
 from bnnoise.methods.base import BayesianClassifier, Rng, temperature_of
-from bnnoise.methods.base_models.collection import Logistic
+from bnnoise.methods.base_models.collection import Discriminant, Logistic
+from bnnoise.methods.base_models.dense import Prototypes, ScaledLogistic
 from bnnoise.methods.base_models.sparse import SparseLogistic
 from bnnoise.methods.bbb import BayesByBackprop
 from bnnoise.methods.boosting import Boosting
@@ -158,5 +159,8 @@ _AS_LAYERS: dict[type, Callable[[Any, int, Rng], list[np.ndarray]]] = {
     DeepEnsemble: _network,
     LastLayerLaplace: _laplace,
     LinearClassifier: _linear,
-    Logistic: lambda model, *_: [model.weights_[None]],
+    **dict.fromkeys(
+        (Logistic, ScaledLogistic, Discriminant), lambda model, *_: [model.weights_[None]]
+    ),
+    Prototypes: lambda model, *_: [layer[None] for layer in model.layers_],
 }
