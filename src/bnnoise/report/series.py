@@ -3,6 +3,7 @@
 import pandas as pd
 
 from bnnoise.methods import registry
+from bnnoise.study.revisions import are_several_versions
 
 DENSE = "mlp"
 # The choices that a short name gives by their values alone, each with its default.
@@ -63,8 +64,8 @@ def _has_several_versions(runs: pd.DataFrame) -> bool:
         calibration=choice(runs, "method.calibration"),
         group=runs.get("data.group"),
     )
-    versions = kinds.groupby(["flips", "calibration", "group"], dropna=False)["code"].nunique()
-    return versions.max() > 1
+    alike = kinds.groupby(["flips", "calibration", "group"], dropna=False)
+    return any(are_several_versions(each["code"], each["data_hash"]) for _, each in alike)
 
 
 def _assignments(run: dict[str, str], keys: list[str]) -> list[str]:

@@ -5,19 +5,20 @@ from collections import Counter
 from bnnoise.plural import counted
 from bnnoise.report.series import DENSE
 from bnnoise.study.result import StoredRun
-from bnnoise.study.revisions import shared_part
+from bnnoise.study.revisions import are_several_versions, shared_part
 
 _COMPUTING = ("torch", "torchbnn", "pymc", "pytensor", "numpy", "scikit-learn")
 
 
 def version_notes(runs: list[StoredRun]) -> list[str]:
     """Return a sentence for each method, shared code or library whose version varies."""
-    by_method: dict[str, Counter[str]] = {}
+    by_method: dict[str, list[StoredRun]] = {}
     for run in runs:
-        by_method.setdefault(_variant(run.params), Counter())[run.code] += 1
+        by_method.setdefault(_variant(run.params), []).append(run)
     notes = []
-    for method, codes in by_method.items():
-        if len(codes) > 1:
+    for method, own in by_method.items():
+        if are_several_versions([run.code for run in own], [run.data_hash for run in own]):
+            codes = Counter(run.code for run in own)
             listed = ", ".join(f"{code} ({counted(count, 'run')})" for code, count in codes.items())
             notes.append(
                 f"{method} ran with {len(codes)} versions of its code, which are never averaged: "

@@ -4,12 +4,16 @@ A revision is raised by hand when a change moves a figure, and tests/released/te
 fails until it is. So renaming or tidying bundled code repeats nobody's runs.
 """
 
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata
 from typing import Any
 
+import pandas as pd
+
+from bnnoise.methods.base_models.dense import is_dense
 from bnnoise.methods.registry import revisions_named
 from bnnoise.study import user_code
 from bnnoise.study.identity import digest
@@ -20,6 +24,9 @@ PIPELINE_REVISION = 1
 FLIPS_REVISION = 1
 # The training and sampling of modules, and the bundled ones: all that `network=` adds to a run.
 NETWORK_REVISION = 1
+# The base models for dense vectors. Revision 1 had those of ordinary tables.
+DENSE_REVISION = 2
+_WITH_BASE_MODELS = {"flips", "coteaching", "noise_aware", "stack"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,12 @@ class Code:
         """Each part's revision or digest, to tell the user which part has changed."""
         revisions = {"bnnoise's pipeline": self.pipeline, **self.later_revisions}
         return {name: str(number) for name, number in revisions.items()} | self.own
+
+    def on_table(self, features: pd.DataFrame) -> "Code":
+        """Add the revision of the base models for dense vectors, if they would be fitted."""
+        if _WITH_BASE_MODELS.isdisjoint(self.revisions) or not is_dense(features):
+            return self
+        return replace(self, revisions=self.revisions | {"dense": DENSE_REVISION})
 
     def __str__(self) -> str:
         """Give the text that a run stores, such as `r1`, `r1+nuts.2` or `r1+3fa29b0c71de`."""
@@ -70,6 +83,13 @@ def code_of(method: Any, targets: Iterable[str] = ()) -> Code:
     for module in filter(user_code.is_library, defining):
         own |= _distributions(module.partition(".")[0])
     return Code(revisions, own, PIPELINE_REVISION)
+
+
+def are_several_versions(codes: Iterable[str], data_hashes: Iterable[str]) -> bool:
+    """Tell whether runs had different code, other than what their different tables call for."""
+    pairs = set(zip(data_hashes, codes, strict=True))
+    on_any_table = {re.sub(r"\+dense\.\d+", "", code) for _, code in pairs}
+    return len(on_any_table) > 1 or len(pairs) > len(dict(pairs))
 
 
 def own_code(targets: Iterable[str]) -> str:

@@ -54,7 +54,7 @@ def perform(
         path, options, name, scoring = table_key(settings.data)
         check_devices(settings)
         dataset = read_table(source or path, options, name, scoring, settings.device)
-        method, code = make_method(settings), method_code(settings)
+        method, code = make_method(settings), method_code(settings).on_table(dataset.features)
         key = settings.key(dataset.content_hash)
         # Only the threads of libraries that are loaded can be limited.
         import_module(getattr(method, "engine", "sklearn"))
