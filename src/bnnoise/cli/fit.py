@@ -5,12 +5,16 @@ model then takes your review's answers as true. A table is audited first. Withou
 a review, the estimate assumes that the mistakes are random. The command writes
 the model to a folder for `bnnoise predict`, and logs it in MLflow.
 
+Images are embedded by a pretrained model. With --network, the model learns from
+their pixels instead.
+
 Give each COLUMN by its name, or by its position from 1.
 
 examples:
   bnnoise fit audit
   bnnoise fit example/tickets.csv --target team --id ticket
   bnnoise fit audit --method mcd --set dropout=0.5
+  bnnoise fit photos --method mcd --network cnn --set network.channels=32
 """
 
 import argparse
@@ -27,6 +31,7 @@ from bnnoise.plural import counted
 
 if TYPE_CHECKING:
     from bnnoise.audit.result import Audit
+    from bnnoise.data.dataset import Dataset
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,8 +39,18 @@ def _parser() -> argparse.ArgumentParser:
     add_labelled_table(parser)
     add = flag_adder(parser)
     add("--method NAME", "the method to train, such as mcd, vi or boosting", default="noise_aware")
-    add("--set KEY=VALUE", "change the method's settings", nargs="+", action="extend", default=[])
-    add("--config-dir DIR", "a config folder with methods of your own, each in method/NAME.yaml")
+    add("--network NAME", "the method's network: resnet, cnn or one of your own", default="mlp")
+    add(
+        "--set KEY=VALUE",
+        "change a setting of the method, or with network.KEY of the network",
+        nargs="+",
+        action="extend",
+        default=[],
+    )
+    add(
+        "--config-dir DIR",
+        "a config folder of your own, with method/NAME.yaml or network/NAME.yaml",
+    )
     add("--audit DIR", "the folder with a review of this table, in any version", "audit", type=Path)
     add("--reviewer NAME", "who gave the answers in --reviewed")
     add("--out DIR", "the folder to write the model to", type=Path, default="model")
@@ -48,26 +63,34 @@ def main(arguments: list[str]) -> int:
     parser = _parser()
     options = vars(parser.parse_args(arguments))
     source, out, experiment, seed = (options.pop(n) for n in ("file", "out", "experiment", "seed"))
-    chosen = {name: options.pop(name) for name in ("method", "set", "config_dir")}
+    chosen = {name: options.pop(name) for name in ("method", "network", "set", "config_dir")}
     if source is None:
         parser.error("Name the file to learn from, or an audit's folder.")
 
     from bnnoise.data.io.sources import printable
     from bnnoise.model.fitting import fit_audited
+    from bnnoise.model.pixels import learns_from_pixels, with_pixels
     from bnnoise.model.saving import check_folder
+    from bnnoise.model.trial import check_saveable
     from bnnoise.sweep.single_method import method_in_use
     from bnnoise.tracking.audits import tags_of
-    from bnnoise.tracking.models import log_model
+    from bnnoise.tracking.models import log_model, serving_command
     from bnnoise.tracking.store import Store
 
     with (
         parallel.allow_workers(options.pop("workers"), fork=True),
-        method_in_use(chosen["method"], chosen["set"], chosen["config_dir"]) as classifier,
+        method_in_use(
+            chosen["method"], chosen["set"], chosen["config_dir"], chosen["network"]
+        ) as classifier,
     ):
         if options["embedder"] and not options["device"]:
             options["device"] = getattr(classifier, "device", None)
-        run_audit = _prepare_audit(source, seed, dict(options), parser)
+        of_pixels = learns_from_pixels(classifier, options)
+        for_audit = options | {"image_size": None} if of_pixels else dict(options)
+        dataset, run_audit = _prepare_audit(source, seed, for_audit, parser)
+        inputs = with_pixels(dataset, options["image_size"]) if of_pixels else dataset
         check_folder(out)
+        check_saveable(classifier, inputs)
         store = Store()
         store.open()
         experiment_id = store.experiment_id(experiment)
@@ -75,44 +98,65 @@ def main(arguments: list[str]) -> int:
         print(f"\nVerdict: {audit.verdict_in_words}. {audit.headline}")
         for warning in audit.warnings:
             print(f"Warning: {warning}")
-        model = fit_audited(audit, chosen["method"], classifier, seed)
+        model = fit_audited(audit, chosen["method"], classifier, seed, inputs=inputs)
         files = model.save(out)
+        trusted = _names_to_trust(out)
+    code = Path(chosen["config_dir"]).expanduser() if trusted and chosen["config_dir"] else None
     print(f"\n{model.summary()}\n\nWrote the model in {out}. To use it, run:")
-    print(f"  {shlex.join(['bnnoise', 'predict', printable(str(out))])} NEW_FILE")
+    predict = ["bnnoise", "predict", str(out), "NEW_FILE"]
+    if trusted:
+        predict += ["--trust", *trusted]
+    if code:
+        predict += ["--config-dir", str(code)]
+    print(f"  {shlex.join(map(printable, predict))}")
     params = {f"data.{name}": value for name, value in options.items()} | chosen
     params |= {"data.path": source, "seed": seed}
     texts = {name: printable(str(value)) for name, value in params.items()}
     name = f"fit-{model.method}-{audit.dataset.name}"
     address = log_model(store, experiment_id, model, files, name, texts, tags_of(audit))
-    print(f"To serve it: mlflow models serve --env-manager local -m {shlex.quote(address)}")
+    print(f"To serve it: {serving_command(address, trusted, code and code.absolute())}")
     return 0
+
+
+def _names_to_trust(folder: Path) -> list[str]:
+    """Return what `--trust` must name for the model in this folder."""
+    from bnnoise.model.table_model import load_model
+    from bnnoise.model.trust import Untrusted
+
+    try:
+        load_model(folder)
+    except Untrusted as error:
+        return error.names
+    return []
 
 
 def _prepare_audit(
     source: str, seed: int, options: dict[str, Any], parser: argparse.ArgumentParser
-) -> Callable[[], "Audit"]:
-    """Read the table or the saved audit, print how it was read, and return a call that audits it.
+) -> tuple["Dataset", Callable[[], "Audit"]]:
+    """Read the table or the saved audit, and return its rows with a call that audits them.
 
-    The slow work waits for that call, so that a bad folder or store can be refused before it.
+    The slow work waits for that call, so that a bad folder, store or method is refused before it.
     """
     from bnnoise.audit.folder import audit_in, load_audit, note_on_another_table, saved_ledger
     from bnnoise.audit.review.record import clean_name
     from bnnoise.audit.run import read_inputs
+    from bnnoise.data.io.image_folders import has_images
     from bnnoise.model.fitting import check_features
 
     reviewed = options.pop("reviewed") or []
     folder, reviewer = options.pop("audit"), clean_name(options.pop("reviewer"))
     if folder and not folder.is_dir():
         raise InputError(f"There is no audit in {folder}. Check --audit.")
-    if Path(source).is_dir():
+    saved = audit_in(Path(source)) if Path(source).is_dir() else None
+    if saved or (Path(source).is_dir() and not has_images(Path(source))):
         given = options | {"audit": folder}
         too_late = [name for name, value in given.items() if value != parser.get_default(name)]
         if too_late:
             flag = too_late[0].replace("_", "-")
             raise InputError(f"The audit has read its table already. Leave --{flag} out.")
-        saved = load_audit(source)
-        print(saved.dataset.describe())
-        return lambda: _with_sheets(saved, Path(source), reviewed, reviewer)
+        audited = saved or load_audit(source)
+        print(audited.dataset.describe())
+        return audited.dataset, lambda: _with_sheets(audited, Path(source), reviewed, reviewer)
     review_folder = folder or Path("audit")
     previous = audit_in(review_folder)
     inputs = read_inputs(source, reviewed=reviewed, previous=previous, must_match=False, **options)
@@ -129,7 +173,7 @@ def _prepare_audit(
             print(f"  The review in {review_folder} has {answers} for this table.")
         return _with_sheets(audit, review_folder if inputs.previous else None, reviewed, reviewer)
 
-    return run_audit
+    return inputs.dataset, run_audit
 
 
 def _with_sheets(

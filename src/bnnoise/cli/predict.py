@@ -6,9 +6,13 @@ probability, the model's uncertainty, a prediction set, and whether the row is
 unlike the training rows. With a coverage of 0.9, the prediction set contains the
 true class for about 9 rows in 10.
 
+For a model of images, give a folder of images, a table of their paths, or an
+.npz file.
+
 examples:
   bnnoise predict model example/new_tickets.csv
   bnnoise predict model new.xlsx --coverage 0.95 --out results.csv
+  bnnoise predict model new_photos --trust nets.SmallNet --config-dir mine
 """
 
 import argparse
@@ -33,7 +37,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--coverage SHARE", "how often a set must contain the true class", type=float, default=0.9)
     add("--out FILE", "the CSV or TSV file to write", type=Path, default="predictions.csv")
     add("--id COLUMN", "the column that names the rows", "the training table's, or one called id")
-    add("--trust TYPE", "the types that your own classifier may load", nargs="+", default=[])
+    add(
+        "--trust NAME",
+        "the code that a network or classifier of your own may import; the error names it",
+        nargs="+",
+        action="extend",
+        default=[],
+    )
+    add("--config-dir DIR", "the folder with that code, as it was given to `bnnoise fit`")
     add_file_options(parser)
     return parser
 
@@ -54,14 +65,16 @@ def main(arguments: list[str]) -> int:
     from bnnoise.output.folders import notes_on_kept_files, write_in_parts
     from bnnoise.output.text import has_guards, to_csv
 
-    model = load_model(folder, trusted=trusted)
+    model = load_model(folder, trusted=trusted, config_dir=options.pop("config_dir"))
     # The rows are counted as they pass, since only one part is in memory at a time.
     classes, counts = Counter[str](), Counter[str]()
 
     def parts() -> Iterator[bytes]:
         for found in model.predict_chunks(source, **options):
             classes.update(found["predicted"].value_counts().to_dict())
-            counts["unfamiliar"] += found["unfamiliar"].sum()
+            has_class = found["predicted"].notna()
+            counts["unreadable"] += (~has_class).sum()
+            counts["unfamiliar"] += (found["unfamiliar"] & has_class).sum()
             counts["unsure"] += (found["set"].map(len) > 1).sum()
             found["set"] = [json.dumps(names, ensure_ascii=False) for names in found["set"]]
             text = to_csv(found.round(6), delimiter=delimiter, header=found["row"].iloc[0] == 1)
@@ -80,6 +93,10 @@ def main(arguments: list[str]) -> int:
         f"Rows with several classes in their prediction set: {counts['unsure']:,}.\n"
         f"Rows that are unlike the training rows: {counts['unfamiliar']:,}."
     )
+    if counts["unreadable"]:
+        print(
+            f"Rows with no prediction, since their image cannot be read: {counts['unreadable']:,}."
+        )
     if counts["guarded"]:
         print("An apostrophe was put before text that a spreadsheet would run as a formula.")
     print(*notes_on_kept_files({out.name: used}), f"Wrote {out.with_name(used)}.", sep="\n")

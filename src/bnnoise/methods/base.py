@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 from bnnoise.inference.arrays import chunks
 from bnnoise.methods import calibration as scaling
 from bnnoise.methods.global_seeds import global_seeds
+from bnnoise.methods.input_shapes import takes_arrays
 from bnnoise.methods.predictions import checked_probabilities
 from bnnoise.validation import Count, plain_validation_errors
 
@@ -102,6 +103,8 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
     - `has_posterior`: False if all samples are equal, so that reports show no spread.
     - `encodes_tables`: True if `fit` takes a table and encodes it itself, as a method that
       cross-fits must do inside each fold.
+    - `takes_arrays`: True if `X` should have each row in its own shape, such as an image's
+      (channels, height, width), and not flat.
     - `engine`: the name of the slowest module that fitting imports, which a sweep loads before it
       starts its workers.
     - `revision` and `listing`, for bundled methods only. The first is raised when a change moves
@@ -250,7 +253,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         return self._learn(*self._training_rows(X, y))
 
     def _training_rows(self, X: "ArrayLike", y: "ArrayLike") -> tuple[Any, np.ndarray]:
-        return validate_data(self, X, y, dtype=np.float32, order="C")
+        return validate_data(self, X, y, dtype=np.float32, order="C", allow_nd=takes_arrays(self))
 
     def _learn(self, X: Any, labels: np.ndarray, groups: Groups = None, **extras: Any) -> Self:
         """Fit on checked rows, with the validated settings."""
@@ -347,7 +350,8 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: "ArrayLike") -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float32, order="C", reset=False)
+        any_shape = takes_arrays(self)
+        return validate_data(self, X, dtype=np.float32, order="C", reset=False, allow_nd=any_shape)
 
     def _draw(self, X: np.ndarray, draws: int) -> np.ndarray:
         if draws < 1:

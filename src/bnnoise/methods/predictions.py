@@ -9,6 +9,10 @@ from bnnoise.errors import InputError
 _TOLERANCE = 1e-3
 
 
+class NotProbabilities(InputError):
+    """The error for a classifier whose code returns something else than probabilities."""
+
+
 def has_posterior(classifier: Any) -> bool:
     """Tell whether a classifier's samples differ: it says so, or else it has a `sample`."""
     return bool(getattr(classifier, "has_posterior", hasattr(classifier, "sample")))
@@ -34,13 +38,13 @@ def checked_probabilities(given: Any, shape: tuple[int, ...], source: str) -> np
         values = np.asarray(given)
         values = values if values.dtype.kind == "f" else values.astype(float)
     except (RuntimeError, TypeError, ValueError):
-        raise InputError(
+        raise NotProbabilities(
             f"{source} must return an array of probabilities, not a {type(given).__name__}. "
             "Convert a torch tensor with .detach().cpu().numpy()."
         ) from None
     if values.shape != shape:
         axes = ", ".join(["draws", "rows", "classes"][-len(shape) :])
-        raise InputError(
+        raise NotProbabilities(
             f"{source} must return probabilities of the shape ({axes}), which is {shape} here, "
             f"but it returned the shape {values.shape}."
         )
@@ -50,13 +54,13 @@ def checked_probabilities(given: Any, shape: tuple[int, ...], source: str) -> np
         )
     low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
     if low < -_TOLERANCE or high > 1 + _TOLERANCE:
-        raise InputError(
+        raise NotProbabilities(
             f"{source} must return probabilities, but its values run from {low:.3g} to {high:.3g}. "
             "If they are logits, apply a softmax over the classes."
         )
     sums = values.sum(-1, dtype=float)
     if len(wrong := sums[np.abs(sums - 1) > _TOLERANCE]):
-        raise InputError(
+        raise NotProbabilities(
             f"{source} must return probabilities that sum to 1 over the classes, but one row's sum "
             f"is {wrong[0]:.4g}. Check that its softmax is over the last axis."
         )

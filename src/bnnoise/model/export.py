@@ -19,6 +19,7 @@ from bnnoise.methods.bbb import BayesByBackprop
 from bnnoise.methods.boosting import Boosting
 from bnnoise.methods.cross_fitted import CrossFitted
 from bnnoise.methods.ensemble import DeepEnsemble
+from bnnoise.methods.input_shapes import takes_arrays
 from bnnoise.methods.laplace import LastLayerLaplace
 from bnnoise.methods.linear.classifier import LinearClassifier
 from bnnoise.methods.neural.dropout import DropoutClassifier
@@ -34,6 +35,7 @@ from bnnoise.model.predictors import (
     Layers,
     OfMatrix,
     Predictor,
+    Shaped,
     StackedFolds,
     Tempered,
 )
@@ -58,6 +60,8 @@ def export_predictor(method: Any, encoder: Encoder | None, classes: int) -> Pred
     model = _export_model(classifier, rng)
     # A classifier that is kept whole applies its own temperature.
     applies_it = isinstance(model, Foreign) and temperature_of(classifier) is not None
+    if isinstance(model, Foreign) and encoder and takes_arrays(classifier):
+        model = Shaped(model, encoder.input_shape_)
     if temperature is not None and not applies_it:
         model = Tempered(model, temperature)
     return Encoded(encoder.coding_ if encoder else None, [model], classifier.classes_, classes)
@@ -91,7 +95,11 @@ def _export_model(model: Any, rng: Rng) -> OfMatrix:
     if isinstance(model, BayesianClassifier):
         model = model._validated()
     draws = _draws(model)
-    family = next((base for base in type(model).__mro__ if "_sample" in vars(base)), type(model))
+    family = _family(model)
+    if family in _AS_LAYERS and getattr(model, "network", None) is not None:
+        from bnnoise.model.network_export import export_network
+
+        return export_network(model, draws, rng)
     if family in _AS_LAYERS:
         layers = _AS_LAYERS[family](model, draws, rng)
         return Layers([np.ascontiguousarray(layer, np.float32) for layer in layers])
@@ -105,6 +113,15 @@ def _export_model(model: Any, rng: Rng) -> OfMatrix:
     if family is ExtraTreesClassifier and getattr(model, "is_categorical_", None) is None:
         return Trees.of_forest(model)
     return Constant() if isinstance(model, cross_fitting.OneClass) else Foreign(model, draws)
+
+
+def is_exported_as_arrays(classifier: Any) -> bool:
+    """Tell whether a classifier samples as a bundled method does, and so is not kept whole."""
+    return _family(classifier) in (*_AS_LAYERS, Boosting, NoiseAware, Stack)
+
+
+def _family(model: Any) -> type:
+    return next((base for base in type(model).__mro__ if "_sample" in vars(base)), type(model))
 
 
 def _draws(model: Any) -> int:

@@ -1,5 +1,6 @@
 """Fitting a model on an audited table, and estimating its accuracy on the true labels."""
 
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from bnnoise.audit.learning import labels_blind_to
 from bnnoise.audit.result import Audit
 from bnnoise.audit.run import audit_labels
 from bnnoise.audit.true_accuracy import ASSUMPTIONS, audited_coverage, basis_of
+from bnnoise.data.columns.arrays import shape_text
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.encoders.encoder import Encoder
 from bnnoise.data.io.sources import Source
@@ -24,15 +26,24 @@ from bnnoise.inference.review.row_posterior import WRONG
 from bnnoise.inference.review.survey import Interval
 from bnnoise.inference.true_accuracy import Z
 from bnnoise.methods.any_classifier import as_method, unwrapped
-from bnnoise.methods.base import Groups, fit_with_groups, is_classifier, seeded_clone
+from bnnoise.methods.base import (
+    Groups,
+    fit_with_groups,
+    is_classifier,
+    seeded_clone,
+    temperature_of,
+)
 from bnnoise.methods.calibration import calibration_rows, fit_temperature, tempered
 from bnnoise.methods.config_files import method_targets
+from bnnoise.methods.input_shapes import shaped_for
 from bnnoise.methods.noise_aware import NoiseAware
 from bnnoise.model.conformal import ConformalSets, candidate_thresholds, entry_steps
 from bnnoise.model.export import export_predictor
 from bnnoise.model.novelty import NoveltyDetector
+from bnnoise.model.pixels import learns_from_pixels, with_pixels
 from bnnoise.model.predictors import Predictor, Tempered, row_batches
 from bnnoise.model.table_model import TableModel
+from bnnoise.model.trial import warn_of_unnamed_network
 from bnnoise.parallel import allow_workers, one_thread
 from bnnoise.plural import counted
 
@@ -52,6 +63,7 @@ class _Fitted(NamedTuple):
     predictor: Predictor
     predicted: np.ndarray
     gain: float = 0.0
+    temperature: float | None = None
 
 
 def fit_table(
@@ -74,6 +86,9 @@ def fit_table(
     Without a review, the estimated accuracy assumes that the mistakes are random. To do without
     that assumption, review an audit first, and pass that audit as `table`.
 
+    Images are embedded by a pretrained model, for the audit and for the method. A method that has a
+    `network` learns from their pixels instead, unless you name an `embedder` or pass a `Dataset`.
+
     Wherever an option takes a column, give the column's name or its position, counted from 1.
     An option that takes a list of columns also takes a single column.
 
@@ -82,7 +97,8 @@ def fit_table(
     table : str, Path, DataFrame, array, Dataset or Audit, default=None
         The table: any source that `load_table` reads, or a `Dataset` that it returned. With `None`
         and no `answers`, the bundled Mushroom data set is read. An `Audit` is used as it is, with
-        its review, and of the Other Parameters only `reviewed` and `reviewer` are then accepted.
+        its review, and of the Other Parameters only `reviewed`, `reviewer` and a network's
+        `image_size` are then accepted.
     target : str or int, default=None
         The column of labels. It is needed unless annotations are given, or the source names
         one, as `sklearn:iris` does.
@@ -91,7 +107,7 @@ def fit_table(
         `NoiseAware`), `"stack"`, `"boosting"`, `"mlp"`, `"coteaching"`, `"mcd"`, `"bbb"`,
         `"laplace"`, `"ensemble"`, `"swag"`, `"sgmcmc"`, `"hypernet"`, `"vi"`, `"vi_fullrank"`,
         `"vi_hierarchical"` or `"nuts"`. It can also be an instance of any scikit-learn classifier,
-        such as `MCDropout(dropout=0.5)`. Copies of the instance are fitted.
+        such as `MCDropout(dropout=0.5)` or `MCDropout(network=CNN)`. Copies of it are fitted.
     seed : int, default=0
         The seed of the audit and of the training, from 0 up.
     progress : bool, default=None
@@ -153,7 +169,8 @@ def fit_table(
         The folder at which relative paths start. With `None`, it is that of the table's file.
     image_size : int, default=None
         The side of the square to which images are resized where their pixels are the features.
-        With `None`, small images of one size keep it, and others are reduced to 32.
+        With `None`, small images of one size keep it, and others are reduced to 32, or to 64
+        for a network.
     embedder : str, default=None
         The name or folder of a pretrained model, which needs `pip install 'bnnoise[embedder]'`.
         A sentence-transformers model adds embeddings of the text columns to the features. If the
@@ -209,13 +226,17 @@ def fit_table(
     ['0', '1', '2']
     """
     name, classifier = resolve_method(method)
+    warn_of_unnamed_network(classifier)
+    of_pixels = learns_from_pixels(classifier, options) and not isinstance(table, Dataset)
+    image_size = options.pop("image_size", None) if of_pixels else None
     if isinstance(table, Audit):
         audit = _checked_audit(table, target, **options)
     else:
         options |= {"seed": seed, "progress": progress, "workers": workers}
         audit = audit_labels(table, target, **options)
+    inputs = with_pixels(audit.dataset, image_size) if of_pixels else None
     with allow_workers(workers):
-        return fit_audited(audit, name, classifier, seed, progress)
+        return fit_audited(audit, name, classifier, seed, progress, inputs)
 
 
 def _checked_audit(
@@ -260,12 +281,22 @@ def check_features(dataset: Dataset) -> None:
 
 
 def fit_audited(
-    audit: Audit, name: str, classifier: Any, seed: int = 0, progress: bool | None = None
+    audit: Audit,
+    name: str,
+    classifier: Any,
+    seed: int = 0,
+    progress: bool | None = None,
+    inputs: Dataset | None = None,
 ) -> TableModel:
-    """Train a classifier on an audit's table, and calibrate its accuracy and prediction sets."""
+    """Train a classifier on an audit's table, and calibrate its accuracy and prediction sets.
+
+    `inputs` has the audit's rows with other features to learn from, such as pixels.
+    """
     if seed < 0:
         raise InputError("The seed must be at least 0.")
     data = audit.dataset
+    if inputs is not None:
+        data = replace(data, features=inputs.features, schema=inputs.schema)
     rng = np.random.default_rng([seed, _OWN_STREAM])
     check_features(data)
     # The audit's corrections add nothing to a method that models random flips itself.
@@ -279,7 +310,7 @@ def fit_audited(
     fit = _fit_noise_aware if is_noise_aware else _cross_fit
     bar = tqdm(total=FOLDS + 1, desc=f"Fitting {name}", disable=hidden, leave=False)
     with bar, one_thread():
-        predictor, predicted, gain = fit(classifier, audit, labels, rng, bar)
+        predictor, predicted, gain, temperature = fit(classifier, audit, data, labels, rng, bar)
         familiarity = NoveltyDetector.of(data.features, rng)
     thresholds = candidate_thresholds(predicted)
     steps = entry_steps(predicted, thresholds)
@@ -304,7 +335,8 @@ def fit_audited(
         predictor=predictor,
         sets=ConformalSets(thresholds, _cautious_coverages(coverage, effective_rows)),
         familiarity=familiarity,
-        notes=_notes_on_labels(audit, int((labels != data.labels).sum())),
+        notes=_notes_on_labels(audit, int((labels != data.labels).sum()))
+        + _notes_on_model(data, temperature),
     )
 
 
@@ -323,6 +355,19 @@ def _notes_on_labels(audit: Audit, changed: int) -> tuple[str, ...]:
     return (f"It used {corrected} from the audit.",) if changed else ()
 
 
+def _notes_on_model(data: Dataset, temperature: float | None) -> tuple[str, ...]:
+    notes = []
+    if data.schema and data.schema.image_column:
+        reading = data.schema.readings[data.schema.image_column]
+        if reading.shape:
+            notes.append(f"It sees each image as {shape_text(reading.shape)} pixels.")
+        else:
+            notes.append(f"It sees each image as {reading.embedder} embeds it.")
+    if temperature is not None:
+        notes.append(f"Its logits are divided by a temperature of {temperature:.2f}.")
+    return tuple(notes)
+
+
 def _seeded(classifier: Any, rng: np.random.Generator) -> Any:
     return seeded_clone(classifier, int(rng.integers(2**31)))
 
@@ -339,7 +384,12 @@ def _fold_labels(
 
 
 def _fit_noise_aware(
-    classifier: Any, audit: Audit, labels: np.ndarray, rng: np.random.Generator, bar: tqdm
+    classifier: Any,
+    audit: Audit,
+    data: Dataset,
+    labels: np.ndarray,
+    rng: np.random.Generator,
+    bar: tqdm,
 ) -> _Fitted:
     """Fit `noise_aware`, which cross-fits by itself and so gives out-of-fold predictions.
 
@@ -347,7 +397,6 @@ def _fit_noise_aware(
     that to show, a few probe rows that no fold sees measure the gain, without their labels.
     A temperature is fitted on rows that no fold sees either, and those then serve as the probes.
     """
-    data = audit.dataset
     model = _seeded(unwrapped(classifier), rng)
     calibrates, model.calibration = model.calibration == "temperature", None
     rows, answers = audit.ledger.answered
@@ -382,32 +431,41 @@ def _fit_noise_aware(
         # The folds together give the probability that each single fold's choice is right.
         right_alone = np.take_along_axis(together, np.argmax(alone, axis=1), axis=0)
         gain = float((together.max(0) - right_alone).mean())
-    predictor = export_predictor(model, None, len(data.classes))
+    predictor, temperature = export_predictor(model, None, len(data.classes)), None
     if calibrates:
         samples = predictor.sample(data.features[probes])[:, model.classes_].mT
         codes = np.searchsorted(model.classes_, labels[probes])
         temperature = fit_temperature(samples, codes, flips=model.flips_)
         predictor = Tempered(predictor, temperature)
         predicted = tempered(predicted, temperature, axis=0)
-    return _Fitted(predictor, predicted, gain)
+    return _Fitted(predictor, predicted, gain, temperature)
 
 
 def _cross_fit(
-    classifier: Any, audit: Audit, labels: np.ndarray, rng: np.random.Generator, bar: tqdm
+    classifier: Any,
+    audit: Audit,
+    data: Dataset,
+    labels: np.ndarray,
+    rng: np.random.Generator,
+    bar: tqdm,
 ) -> _Fitted:
     """Predict each row with a model that never saw it, and then fit a model on all rows."""
-    data, classes = audit.dataset, len(audit.dataset.classes)
+    classes = len(data.classes)
 
-    def train(features: pd.DataFrame, y: np.ndarray, groups: Groups) -> Predictor:
+    def train(
+        features: pd.DataFrame, y: np.ndarray, groups: Groups
+    ) -> tuple[Predictor, float | None]:
+        """Return a fitted predictor, and its temperature if it has one."""
         encoder = Encoder()
-        X = encoder.fit_transform(features, y)
+        X = shaped_for(classifier, encoder.fit_transform(features, y), encoder.input_shape_)
         if len(np.unique(y)) > 1:
             model = _seeded(as_method(classifier), rng)
             fit_with_groups(model, X, y, groups)
         else:
             model = OneClass(y[0])
         bar.update()
-        return export_predictor(model, encoder, classes)
+        temperature = temperature_of(model) or temperature_of(unwrapped(model))
+        return export_predictor(model, encoder, classes), temperature
 
     folds = fold_numbers(labels, rng, data.row_hashes, data.groups)
     predicted = np.zeros((classes, len(data)), np.float32)
@@ -416,10 +474,11 @@ def _cross_fit(
         groups = None if data.groups is None else data.groups[others]
         own = np.flatnonzero(folds == fold)
         y = _fold_labels(audit, labels[others], own, others)
-        predictor = train(data.features.take(others), y, groups)
-        for batch in row_batches(len(own), classes):
+        predictor, _ = train(data.features.take(others), y, groups)
+        for batch in row_batches(len(own), classes, data.features.shape[1]):
             predicted[:, own[batch]] = predictor.sample(data.features.take(own[batch])).mean(0)
-    return _Fitted(train(data.features, labels, data.groups), predicted)
+    predictor, temperature = train(data.features, labels, data.groups)
+    return _Fitted(predictor, predicted, temperature=temperature)
 
 
 def _accuracy_on_new_rows(of_folds: Interval, rows: float) -> Interval:

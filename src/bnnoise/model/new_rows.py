@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pydantic
 
 from bnnoise.data.cells.categories import texts_of
+from bnnoise.data.images.column import written_path
 from bnnoise.data.io.chunks import read_chunks
 from bnnoise.data.io.sources import Source, errors_naming_file
 from bnnoise.data.notes import OddCells, abridge
@@ -29,12 +30,29 @@ class _NewRowOptions(DeviceOptions):
 
     had_names: bool = True
     known_categories: frozenset[str] = frozenset()
+    opens_images: bool = True
+
+    def reads_files(self) -> bool:
+        return self.opens_images
 
     def expects_names(self) -> bool:
         return self.had_names
 
     def is_category(self, cell: str) -> bool:
         return caseless(cell) in self.known_categories
+
+
+class Part(NamedTuple):
+    """Some of the new rows. `readable` is False where a row's image cannot be read.
+
+    `ids` is `None` if the rows have none. `files` has the images' paths as they are written, and is
+    `None` unless the model takes images.
+    """
+
+    features: pd.DataFrame
+    readable: np.ndarray
+    ids: np.ndarray | None
+    files: np.ndarray | None
 
 
 @dataclass
@@ -56,36 +74,44 @@ class NewRows:
         """The warnings about the rows, which are complete once every part has been read."""
         return [*self._notes, *(cells.message for cells in self._odd_cells.values())]
 
-    def parts(
-        self, source: Source, options: dict[str, Any]
-    ) -> Iterator[tuple[pd.DataFrame, np.ndarray | None]]:
-        """Yield the features of each part of the source, and its ids or `None`."""
+    def parts(self, source: Source, options: dict[str, Any]) -> Iterator[Part]:
+        """Yield the source's rows, one part at a time."""
         if source is None:
             raise InputError("Give the rows to predict: a DataFrame, or a file's path.")
         chosen = self._read_options(options)
+        any_readable = False
         with errors_naming_file(source):
             for part in read_chunks(self._as_table(source), chosen):
                 self._refuse_repeated_names(part)
                 self._name_by_position(part)
                 self._notes |= dict.fromkeys(part.notes)
-                features, found = self.schema.read_table(part, chosen)
-                for cells in found:
+                rows = self.schema.read_rows(part, chosen)
+                for cells in rows.odd_cells:
                     earlier = self._odd_cells.get(cells.column)
                     self._odd_cells[cells.column] = earlier + cells if earlier else cells
-                yield features, self._ids(part, chosen)
+                any_readable |= bool(rows.readable.any())
+                files = self._files(part, chosen)
+                yield Part(rows.features, rows.readable, self._ids(part, chosen, files), files)
+            if not any_readable:
+                raise InputError(" ".join(["No image can be read.", *self.cautions]))
 
     def _names_match(self, pattern: str) -> bool:
         """Tell whether the name of every feature matches the pattern."""
         return all(re.fullmatch(pattern, name) for name in self.schema.readings)
 
     def _read_options(self, options: dict[str, Any]) -> ReadOptions:
+        options = dict(options)
+        opens_images = options.pop("open_images", True)
         chosen = self.schema.options_for(options)
         dtypes = [each.categories for each in self.schema.readings.values() if each.categories]
         known = frozenset(
             caseless(str(name)) for each in dtypes for name in each.categories.tolist()
         )
         return _NewRowOptions(
-            **vars(chosen), had_names=not self._names_match(r"column \d+"), known_categories=known
+            **vars(chosen),
+            had_names=not self._names_match(r"column \d+"),
+            known_categories=known,
+            opens_images=opens_images,
         )
 
     def _as_table(self, source: Any) -> Any:
@@ -127,9 +153,21 @@ class NewRows:
             f"{len(self.columns) - 1} without the labels."
         )
 
-    def _ids(self, part: RawTable, options: ReadOptions) -> np.ndarray | None:
-        if options.id is None:
-            name = column_among(part, [self.id_column, "id"])
-        else:
-            name = part.find(options.id)
-        return None if name is None else texts_of(part.columns[name])
+    def _files(self, part: RawTable, options: ReadOptions) -> np.ndarray | None:
+        if self.schema.image_column is None:
+            return None
+        if part.arrays:
+            return np.full(part.rows, None)
+        assert options.image is not None
+        cells = part.columns[part.image or part.find(options.image)]
+        return np.array([written_path(cell) for cell in cells], object)
+
+    def _ids(
+        self, part: RawTable, options: ReadOptions, files: np.ndarray | None
+    ) -> np.ndarray | None:
+        if options.id is not None:
+            return texts_of(part.columns[part.find(options.id)])
+        # The paths named a folder's images, but that column may now hold the images themselves.
+        own = None if self.id_column == self.schema.image_column else self.id_column
+        name = column_among(part, [own, "id"])
+        return files if name is None else texts_of(part.columns[name])

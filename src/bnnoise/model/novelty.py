@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bnnoise.data.array_columns import join_arrays, split_arrays
 from bnnoise.data.cells.words import BUCKETS, term_matrix
+from bnnoise.data.encoders.array_encoding import ArrayEncoding
 from bnnoise.data.encoders.column_encoding import MOST_INDICATORS, TableEncoding
 from bnnoise.data.kinds import is_categorical, is_text
+from bnnoise.inference.arrays import chunks
 
 _MOST_ROWS, _MOST_CENTRES, _ROWS_A_CENTRE, _MOST_AXES = 10_000, 32, 30, 512
 _HELD_OUT = 0.3
@@ -18,6 +21,7 @@ _USUAL = 0.995
 # This is added to each variance, or a direction in which no row varies would be infinitely far.
 _LEAST_VARIANCE = 0.05
 _FEWEST_NEW_WORDS = 0.5
+_LONGEST_SIDE = 16
 
 
 @dataclass
@@ -28,6 +32,8 @@ class NoveltyDetector:
     2. The row is encoded by `coding` and whitened by `axes`, and its squared distance from the
        nearest of the training rows' cluster `centres` is above `farthest`.
     3. A text has a share of words outside its column's `vocabularies` that is above `most_new`.
+
+    Pixels and other arrays are first reduced to a coarse grid.
     """
 
     categories: dict[str, pd.Index]
@@ -41,6 +47,7 @@ class NoveltyDetector:
     @classmethod
     def of(cls, features: pd.DataFrame, rng: np.random.Generator) -> Self:
         """Fit the tests on a sample of the rows, and set their limits on rows that are held out."""
+        features = _coarse(features)
         texts = [name for name, cells in features.items() if is_text(cells)]
         levels = {
             name: cells.cat.remove_unused_categories().cat.categories
@@ -65,6 +72,8 @@ class NoveltyDetector:
 
     def unfamiliar(self, features: pd.DataFrame) -> np.ndarray:
         """Return a mask of the rows that fail any of the tests."""
+        if any(isinstance(part, ArrayEncoding) for part in self.coding.parts.values()):
+            features = _coarse(features)
         found = self._distances(features) > self.farthest
         for name, known in self.categories.items():
             is_new = known.get_indexer(features[name].cat.categories) < 0
@@ -82,6 +91,22 @@ class NoveltyDetector:
         found, is_new = _words(texts), np.ones(BUCKETS, np.float32)
         is_new[self.vocabularies[name]] = 0
         return found @ is_new / np.maximum(1, np.diff(found.indptr))
+
+
+def _coarse(features: pd.DataFrame) -> pd.DataFrame:
+    """Average arrays over blocks, so that the detector does not grow with an image's pixels."""
+    others, arrays = split_arrays(features)
+    for name, array in arrays.items():
+        parts = chunks(len(array), array[0].size)
+        arrays[name] = np.concatenate([_block_means(array[part]) for part in parts])
+    return join_arrays(others, arrays)
+
+
+def _block_means(array: np.ndarray) -> np.ndarray:
+    for axis, side in enumerate(array.shape[1:], 1):
+        blocks = np.array_split(array, min(side, _LONGEST_SIDE), axis)
+        array = np.stack([block.mean(axis, np.float32) for block in blocks], axis)
+    return array
 
 
 def _words(texts: pd.Series) -> sparse.csr_array:

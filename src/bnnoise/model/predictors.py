@@ -87,6 +87,18 @@ class Foreign:
 
 
 @dataclass
+class Shaped:
+    """A user's classifier that takes each row in its own shape, such as an image's."""
+
+    model: Foreign
+    input_shape: tuple[int, ...]
+
+    def sample(self, X: np.ndarray) -> np.ndarray:
+        """Return the model's posterior samples, for an encoded matrix."""
+        return self.model.sample(X.reshape(len(X), *self.input_shape))
+
+
+@dataclass
 class Tempered:
     """A predictor whose logits are divided by a `temperature`. It takes what `model` takes."""
 
@@ -164,9 +176,9 @@ class Average:
 Predictor = Encoded | StackedFolds | Tempered
 
 
-def row_batches(rows: int, classes: int) -> list[slice]:
-    """Split the rows into batches whose posterior samples fit in memory."""
-    return chunks(rows, _VALUES_A_ROW + _VALUES_A_CLASS * classes)
+def row_batches(rows: int, classes: int, features: int = 0) -> list[slice]:
+    """Split the rows into batches whose features and posterior samples fit in memory."""
+    return chunks(rows, max(features, _VALUES_A_ROW) + _VALUES_A_CLASS * classes)
 
 
 def pad_to_all_classes(draws: np.ndarray, known: np.ndarray, classes: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,7 +22,10 @@ from bnnoise.inference.review.survey import Interval
 from bnnoise.model import predictors
 from bnnoise.model.conformal import ConformalSets
 from bnnoise.model.novelty import NoveltyDetector
+from bnnoise.model.saved_network import NetworkSource, SavedNetwork
+from bnnoise.model.skops_files import dump_classifier, load_classifier
 from bnnoise.model.trees import Trees
+from bnnoise.model.trust import Trust, Untrusted
 from bnnoise.output import folders
 from bnnoise.version import __version__
 
@@ -45,9 +48,13 @@ _KINDS: dict[str, type] = {
     "link": ClassModelParameters,
     "link with flips": Parameters,
     "tempered": predictors.Tempered,
+    "shaped": predictors.Shaped,
+    "network": SavedNetwork,
+    "network source": NetworkSource,
 }
 # A model that has none of these kinds is written in format 2, which earlier releases open too.
-_KINDS_OF_FORMAT_3 = {"tempered"}
+_KINDS_OF_FORMAT_3 = {"tempered", "shaped", "network", "foreign with torch"}
+_KINDS_OF_FORMAT_3 |= {"image column", "array column"}
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 # Reading a damaged model can raise any of these.
 _DAMAGE = AttributeError, LookupError, RecursionError, SafetensorError, TypeError, ValueError
@@ -75,7 +82,7 @@ def save_parts(parts: dict[str, Any], folder: Path) -> dict[str, bytes]:
     return files
 
 
-def load_parts(folder: Path, build: Callable[..., Built], trusted: Collection[str]) -> Built:
+def load_parts(folder: Path, build: Callable[..., Built], trust: Trust) -> Built:
     """Read a model's parts from the folder, and pass them to `build` as keywords."""
     if not (folder / DESCRIPTION).is_file():
         raise InputError(
@@ -91,7 +98,7 @@ def load_parts(folder: Path, build: Callable[..., Built], trusted: Collection[st
         content = (folder / ARRAYS).read_bytes()
         if _digest(described["model"], content) != described["digest"]:
             raise ValueError("the digests differ")
-        return build(**_decode({"dict": described["model"]}, load(content), trusted))
+        return build(**_decode({"dict": described["model"]}, load(content), trust))
     except InputError:
         raise
     except (*_DAMAGE, FileNotFoundError):
@@ -99,6 +106,16 @@ def load_parts(folder: Path, build: Callable[..., Built], trusted: Collection[st
             f"The model in {folder} is damaged or incomplete. Copy {DESCRIPTION} and {ARRAYS} "
             "again, or fit the model again."
         ) from None
+
+
+def saved_and_loaded(part: Built) -> Built:
+    """Pass a part of a model through the saved format in memory, to see whether it survives."""
+    arrays: dict[str, np.ndarray] = {}
+    plain = json.loads(json.dumps(_encode(part, arrays)))
+    try:
+        return _decode(plain, arrays, Trust())
+    except Untrusted as error:
+        return _decode(plain, arrays, Trust(frozenset(error.names)))
 
 
 def _kinds_in(values: Iterable[Any]) -> Iterator[str]:
@@ -109,7 +126,9 @@ def _kinds_in(values: Iterable[Any]) -> Iterator[str]:
         elif isinstance(value, dict):
             ((kind, content),) = value.items()
             yield kind
-            if kind != "schema":
+            if kind == "schema":
+                yield from (f"{reading['kind']} column" for reading in content.values())
+            else:
                 yield from _kinds_in(content.values() if isinstance(content, dict) else [content])
 
 
@@ -124,7 +143,7 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """
     if isinstance(value, np.ndarray):
         name = str(len(arrays))
-        arrays[name] = np.ascontiguousarray(value)
+        arrays[name] = np.asarray(value, order="C")
         return {"array": name}
     if isinstance(value, np.generic):
         return value.item()
@@ -139,17 +158,20 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, Schema):
         return {"schema": value.to_plain()}
     if isinstance(value, predictors.Foreign):
-        return {"foreign": [_encode(_dump_with_skops(value.classifier), arrays), value.draws]}
-    if type(value) not in _NAMES:
+        content, has_torch = dump_classifier(value.classifier)
+        stored = [_encode(np.frombuffer(content, np.uint8), arrays), value.draws]
+        return {"foreign with torch" if has_torch else "foreign": stored}
+    saved_as = SavedNetwork if isinstance(value, SavedNetwork) else type(value)
+    if saved_as not in _NAMES:
         return value
     names = [each.name for each in fields(value)] if is_dataclass(value) else vars(value)
-    return {_NAMES[type(value)]: {name: _encode(getattr(value, name), arrays) for name in names}}
+    return {_NAMES[saved_as]: {name: _encode(getattr(value, name), arrays) for name in names}}
 
 
-def _decode(plain: Any, arrays: dict[str, np.ndarray], trusted: Collection[str]) -> Any:
+def _decode(plain: Any, arrays: dict[str, np.ndarray], trust: Trust) -> Any:
     """Undo `_encode`. Objects get their attributes directly, so no constructor runs."""
     if isinstance(plain, list):
-        return [_decode(each, arrays, trusted) for each in plain]
+        return [_decode(each, arrays, trust) for each in plain]
     if not isinstance(plain, dict):
         return plain
     ((kind, content),) = plain.items()
@@ -163,11 +185,11 @@ def _decode(plain: Any, arrays: dict[str, np.ndarray], trusted: Collection[str])
         case "schema":
             return Schema.from_plain(content)
         case "tuple":
-            return tuple(_decode(content, arrays, trusted))
-        case "foreign":
-            dumped, draws = _decode(content, arrays, trusted)
-            return predictors.Foreign(_load_with_skops(dumped.tobytes(), trusted), draws)
-    parts = {name: _decode(each, arrays, trusted) for name, each in content.items()}
+            return tuple(_decode(content, arrays, trust))
+        case "foreign" | "foreign with torch":
+            dumped, draws = _decode(content, arrays, trust)
+            return predictors.Foreign(load_classifier(dumped.tobytes(), trust), draws)
+    parts = {name: _decode(each, arrays, trust) for name, each in content.items()}
     if kind == "dict":
         return parts
     made: Any = object.__new__(_KINDS[kind])
@@ -176,26 +198,9 @@ def _decode(plain: Any, arrays: dict[str, np.ndarray], trusted: Collection[str])
     vars(made).update(parts)
     if isinstance(made, Trees):
         made.check()
+    if isinstance(made, SavedNetwork):
+        network = made.source.resolve(trust)
+        from bnnoise.model.network_predictor import NetworkPredictor
+
+        return NetworkPredictor.loaded(made, network)
     return made
-
-
-def _dump_with_skops(classifier: Any) -> np.ndarray:
-    import skops.io
-
-    try:
-        return np.frombuffer(skops.io.dumps(classifier), np.uint8)
-    except Exception as error:
-        raise InputError(
-            f"skops cannot save a {type(classifier).__name__} without pickle: {error}"
-        ) from error
-
-
-def _load_with_skops(content: bytes, trusted: Collection[str]) -> Any:
-    import skops.io
-
-    if unknown := sorted(set(skops.io.get_untrusted_types(data=content)) - set(trusted)):
-        raise InputError(
-            "The model holds a classifier that is not bnnoise's. If you trust its source and these "
-            f"types, name them: --trust {' '.join(unknown)} (in Python, trusted=[...])."
-        )
-    return skops.io.loads(content, trusted=list(trusted))

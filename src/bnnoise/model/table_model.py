@@ -1,7 +1,7 @@
 """A fitted model that predicts raw rows, and says how far to trust each prediction."""
 
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,11 @@ from bnnoise.errors import ReadingWarning
 from bnnoise.evaluation.predictive import entropy
 from bnnoise.inference.review.survey import Interval
 from bnnoise.model.conformal import ConformalSets
-from bnnoise.model.new_rows import NewRows
+from bnnoise.model.new_rows import NewRows, Part
 from bnnoise.model.novelty import NoveltyDetector
 from bnnoise.model.predictors import Predictor, row_batches
 from bnnoise.model.saving import load_parts, save_parts
+from bnnoise.model.trust import Trust, add_import_paths
 from bnnoise.plural import counted
 
 
@@ -96,6 +97,7 @@ class TableModel:
         table : str, Path, DataFrame, array, dict or Series
             The rows, from any source that `load_table` reads. A dict or a Series is one row. The
             rows need the training table's feature columns, in any order, and need no labels.
+            Images can also be a folder, one file, or a list of paths or of PIL images.
         coverage : float, default=0.9
             The share of rows whose prediction set should contain the true class, between 0 and 1.
             It holds on average over rows that are like the training rows.
@@ -109,6 +111,7 @@ class TableModel:
 
             - `row`: the row's position among the data rows, counted from 1.
             - `id`: the row's id as text, which is missing if the rows have none.
+            - `image`: the image's path, if it is a file. Only a model of images has this column.
             - `predicted`: the name of the likeliest class, as text.
             - `p_<class>`: the probability of that class, in one column for each class.
             - `epistemic`: how far the posterior samples disagree, as their mutual information in
@@ -116,6 +119,8 @@ class TableModel:
             - `set`: the conformal prediction set, as a list with the likeliest class first.
             - `unfamiliar`: whether the row is unlike the training rows. Neither the accuracy nor
               the coverage applies to such a row.
+
+            A row whose image cannot be read has no class, no probabilities and an empty set.
 
         Other Parameters
         ----------------
@@ -137,16 +142,24 @@ class TableModel:
             rows' order conflicts with the training table's.
         device : str, default=None
             Where the model's embedder runs, such as `"cuda"`. With `None`, it runs on the CPU.
+        image : str or int, default=None
+            The column of images, if it has another name than in the training table.
+        image_folder : str or Path, default=None
+            The folder at which the images' relative paths start. With `None`, it is the file's.
+        open_images : bool, default=True
+            Whether a cell may be the path of an image. Pass `False` for rows that others send you.
+            Each cell must then hold the image itself: as bytes, in base64, or as an array.
 
         Raises
         ------
         InputError
-            If the rows cannot be read, a feature column is missing, or `coverage` is out of range.
+            If the rows cannot be read, a feature column is missing, no image can be read, or
+            `coverage` is out of range.
 
         Warns
         -----
         ReadingWarning
-            If the rows have unseen categories or unreadable cells, or if a line is set aside.
+            If there are unseen categories, unreadable cells or images, or a line is set aside.
         """
         found = pd.concat([*self.predict_chunks(table, coverage, **options)], ignore_index=True)
         return found.set_axis(table.index) if isinstance(table, pd.DataFrame) else found
@@ -164,7 +177,7 @@ class TableModel:
             The share of rows whose prediction set should contain the true class, between 0 and 1.
         **options
             The options of `predict_table`: `id`, `header`, `sheet`, `encoding`, `delimiter`,
-            `decimal`, `day_first` and `device`.
+            `decimal`, `day_first`, `device`, `image`, `image_folder` and `open_images`.
 
         Yields
         ------
@@ -176,19 +189,31 @@ class TableModel:
         self.sets.members(np.ones((1, 1)), coverage)
         reader = NewRows(self.schema, self.columns, self.target, self.id_column)
         first_row = 1
-        for features, ids in reader.parts(table, options):
-            yield self._predict_part(features, ids, coverage, first_row)
-            first_row += len(features)
+        for part in reader.parts(table, options):
+            yield self._predict_part(part, coverage, first_row)
+            first_row += len(part.features)
         for caution in reader.cautions:
             warnings.warn(caution, ReadingWarning, stacklevel=2)
 
-    def _predict_part(
-        self, features: pd.DataFrame, ids: np.ndarray | None, coverage: float, first_row: int
-    ) -> pd.DataFrame:
+    def _predict_part(self, part: Part, coverage: float, first_row: int) -> pd.DataFrame:
+        """Predict some rows. One whose image cannot be read keeps its line, with no prediction."""
+        rows = len(part.features)
+        features = part.features if part.readable.all() else part.features[part.readable]
+        found = self._predictions(features, coverage).set_axis(np.flatnonzero(part.readable))
+        found = found.reindex(range(rows))
+        found["set"] = [names if isinstance(names, list) else [] for names in found["set"]]
+        found["unfamiliar"] = found["unfamiliar"].fillna(True).astype(bool)
+        names = {"id": [None] * rows if part.ids is None else part.ids}
+        if part.files is not None:
+            names["image"] = part.files
+        texts = {column: pd.array(cells, dtype=str) for column, cells in names.items()}
+        return pd.DataFrame({"row": first_row + np.arange(rows), **texts}).join(found)
+
+    def _predictions(self, features: pd.DataFrame, coverage: float) -> pd.DataFrame:
         rows, names = len(features), np.array(self.classes, object)
         probabilities = np.empty((rows, len(names)))
         epistemic, unfamiliar = np.zeros(rows), np.zeros(rows, bool)
-        for batch in row_batches(rows, len(names)):
+        for batch in row_batches(rows, len(names), features.shape[1]):
             draws = self.predictor.sample(features[batch]).mT
             mean = draws.mean(0, dtype=float)
             mean /= mean.sum(1, keepdims=True)
@@ -201,8 +226,6 @@ class TableModel:
         sets = [names[order[:size]].tolist() for order, size in zip(ranked, sizes, strict=True)]
         return pd.DataFrame(
             {
-                "row": first_row + np.arange(rows),
-                "id": pd.array([None] * rows if ids is None else ids, dtype=str),
                 "predicted": pd.array(names[ranked[:, 0]], dtype=str),
                 **{f"p_{name}": probabilities[:, at] for at, name in enumerate(self.classes)},
                 "epistemic": epistemic,
@@ -227,8 +250,8 @@ class TableModel:
         Raises
         ------
         InputError
-            If the folder cannot be written, if saving would replace a file of yours, or if skops
-            cannot save a classifier of your own.
+            If the folder cannot be written, if saving would replace a file of yours, or if a
+            classifier of your own cannot be saved without pickle.
         """
         return save_parts(vars(self), Path(folder).expanduser())
 
@@ -256,19 +279,31 @@ class TableModel:
         return self.summary()
 
 
-def load_model(folder: str | Path = "model", *, trusted: Collection[str] = ()) -> TableModel:
+def load_model(
+    folder: str | Path = "model",
+    *,
+    trusted: Collection[str] = (),
+    network: Callable[..., Any] | None = None,
+    config_dir: str | Path | None = None,
+) -> TableModel:
     """Load a model that `TableModel.save` or `bnnoise fit` wrote.
 
-    Nothing is unpickled, and nothing in the files is run as code.
+    Nothing is unpickled, and nothing in the files is run as code. A network or a classifier of your
+    own needs its code, which is imported only if you name it.
 
     Parameters
     ----------
     folder : str or Path, default='model'
         The folder that holds `model.json` and `arrays.safetensors`.
     trusted : collection of str, default=()
-        The full names of the types that you trust, such as `"sklearn.tree._tree.Tree"`. Only a
-        classifier of your own, which is loaded through skops, can need them. The error lists the
-        names that are needed.
+        The dotted names of the code that may be imported, such as `"nets.SmallNet"` or
+        `"sklearn.tree._tree.Tree"`. Only a network or a classifier of your own needs any. The error
+        lists the names that are needed.
+    network : callable, default=None
+        The `network` that the model was fitted with, in place of its name. This is the way to load
+        one that cannot be imported, such as a lambda or a notebook's class.
+    config_dir : str or Path, default=None
+        A folder that holds your modules, or lies beside them. Both are added to `sys.path`.
 
     Returns
     -------
@@ -279,6 +314,9 @@ def load_model(folder: str | Path = "model", *, trusted: Collection[str] = ()) -
     ------
     InputError
         If the folder has no model, or if the model is damaged, comes from a newer version of
-        bnnoise, or holds types that are not trusted.
+        bnnoise, or needs code that is not trusted, cannot be imported, or has changed.
     """
-    return load_parts(Path(folder).expanduser(), TableModel, trusted)
+    if config_dir is not None:
+        add_import_paths(config_dir)
+    names = frozenset([trusted] if isinstance(trusted, str) else trusted)
+    return load_parts(Path(folder).expanduser(), TableModel, Trust(names, network))

@@ -11,18 +11,25 @@ from bnnoise.sweep.instantiation import make_method, make_settings
 
 
 @contextmanager
-def method_in_use(name: str, settings: list[str], config_dir: str | None) -> Iterator[Any]:
+def method_in_use(
+    name: str, settings: list[str], config_dir: str | None, network: str = "mlp"
+) -> Iterator[Any]:
     """Yield a classifier with the settings of `protocol=fair`, changed by `KEY=VALUE` settings.
 
-    The user's modules can be imported for as long as the context lasts.
+    A key is the method's, unless it starts with `network.`. The user's modules can be imported for
+    as long as the context lasts.
     """
     for each in settings:
         if "=" not in each:
             raise InputError(f"{each!r} is no setting. Write it as KEY=VALUE, as in dropout=0.5.")
-    overrides = [f"method={name}", "protocol=fair"]
-    overrides += [f"++method.{each.removeprefix('method.')}" for each in settings]
+    overrides = [f"method={name}", f"network={network}", "protocol=fair"]
+    for each in settings:
+        has_group = each.startswith(("method.", "network."))
+        overrides.append(f"++{each}" if has_group else f"++method.{each}")
     with composing(overrides, config_dir, False) as composer:
         chosen = make_settings(composer.config(overrides))
+        if network != "mlp" and chosen.network is None:
+            raise InputError(f"{name} takes no network. Choose one that does, as in --method mcd.")
         classifier = make_method(chosen)
         if hasattr(classifier, "check_settings"):
             classifier.check_settings()

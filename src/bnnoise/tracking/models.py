@@ -1,5 +1,7 @@
 """A fitted model as a run in the store, and as a model that MLflow loads and serves."""
 
+import os
+import shlex
 import tempfile
 import warnings
 from importlib.metadata import version
@@ -8,7 +10,9 @@ from typing import Any
 
 import pandas as pd
 
+from bnnoise.errors import InputError
 from bnnoise.model.table_model import TableModel, load_model
+from bnnoise.model.trust import Untrusted
 from bnnoise.study.result import RunResult
 from bnnoise.tracking.recording import record
 from bnnoise.tracking.store import Store
@@ -16,6 +20,9 @@ from bnnoise.version import __version__
 
 FOLDER = "model"
 _LIBRARIES = "mlflow", "numpy", "pandas", "scikit-learn"
+# MLflow passes no arguments to a model's loader. Whoever starts the server sets these variables,
+# since a model that named its own trusted code would be trusting itself.
+_TRUST, _CONFIG_DIR = "BNNOISE_TRUST", "BNNOISE_CONFIG_DIR"
 
 
 class _Served:
@@ -26,7 +33,23 @@ class _Served:
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         rows = pd.DataFrame(model_input).infer_objects()
-        return self.model.predict_table(rows, (params or {}).get("coverage", 0.9))
+        coverage = (params or {}).get("coverage", 0.9)
+        if self.model.schema.image_column is None:
+            return self.model.predict_table(rows, coverage)
+        return self._predict_images(rows, coverage)
+
+    def _predict_images(self, rows: pd.DataFrame, coverage: float) -> pd.DataFrame:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            # A caller must not get the server to open its files.
+            found = self.model.predict_table(rows, coverage, open_images=False)
+        except InputError as error:
+            # The server tells its caller the message only of MLflow's own errors.
+            raise MlflowException.invalid_parameter_value(str(error)) from error
+        # An image that cannot be read has no prediction, and JSON has no NaN.
+        gaps = found.loc[:, found.isna().any()]
+        return found.assign(**gaps.astype(object).where(gaps.notna(), None))
 
     def get_raw_model(self) -> TableModel:
         return self.model
@@ -34,7 +57,24 @@ class _Served:
 
 def _load_pyfunc(data_path: str) -> _Served:
     """Load a logged model for MLflow. Logged models name this module, so it must not move."""
-    return _Served(load_model(data_path))
+    trusted = os.environ.get(_TRUST, "").replace(",", " ").split()
+    try:
+        return _Served(load_model(data_path, trusted=trusted, config_dir=os.getenv(_CONFIG_DIR)))
+    except Untrusted as error:
+        names = shlex.quote(" ".join(error.names))
+        raise Untrusted(
+            "Loading this model runs code that is not bnnoise's. If you trust the model's source "
+            f"and this code, set the environment variable {_TRUST}={names}",
+            error.names,
+        ) from None
+
+
+def serving_command(address: str, trusted: list[str], config_dir: Path | None) -> str:
+    """Return the shell command that serves a logged model, with the code that it needs."""
+    variables = {_TRUST: " ".join(trusted), _CONFIG_DIR: str(config_dir or "")}
+    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items() if value]
+    serve = f"mlflow models serve --env-manager local -m {shlex.quote(address)}"
+    return " ".join(["env", *settings, serve]) if settings else serve
 
 
 def log_model(
@@ -94,15 +134,20 @@ def _signature(model: TableModel) -> Any:
     from mlflow.types.schema import AnyType, Array
 
     inputs = [ColSpec(AnyType(), name) for name in model.schema.readings]
-    id_column = model.id_column or "id"
+    is_own_id = model.id_column and model.id_column != model.schema.image_column
+    id_column = model.id_column if is_own_id else "id"
     if id_column not in model.schema.readings:
         inputs.append(ColSpec(AnyType(), id_column, required=False))
+    has_images = model.schema.image_column is not None
+    names = ["id", "image"] if has_images else ["id"]
+    # A row whose image cannot be read has no prediction.
+    always = not has_images
     outputs = [
         ColSpec("long", "row"),
-        ColSpec("string", "id", required=False),
-        ColSpec("string", "predicted"),
-        *(ColSpec("double", f"p_{name}") for name in model.classes),
-        ColSpec("double", "epistemic"),
+        *(ColSpec("string", name, required=False) for name in names),
+        ColSpec("string", "predicted", required=always),
+        *(ColSpec("double", f"p_{name}", required=always) for name in model.classes),
+        ColSpec("double", "epistemic", required=always),
         ColSpec(Array(DataType.string), "set"),
         ColSpec("boolean", "unfamiliar"),
     ]

@@ -126,7 +126,7 @@ class ImageColumn:
 
     def _path(self, cell: object) -> Path | None:
         """Return the file that a cell names, or `None` if it names none that may be opened."""
-        written = _written_path(cell)
+        written = written_path(cell)
         if written is None or self.folder is None or _ADDRESS.match(written.strip()):
             return None
         paths = (self.folder / os.path.expanduser(each) for each in _spellings(written))
@@ -143,11 +143,12 @@ class ImageColumn:
 
     def label(self, row: int) -> str | None:
         """Return a row's path as it is written, to name its image in a message."""
-        written = None if self.arrays is not None else _written_path(self.cells[row])
+        written = None if self.arrays is not None else written_path(self.cells[row])
         return written and written[:_LONGEST_NAME]
 
 
-def _written_path(cell: object) -> str | None:
+def written_path(cell: object) -> str | None:
+    """Return the path that a cell holds, or `None` if it holds an image itself, or nothing."""
     # Hugging Face's data sets keep an image as its content, or else as its path.
     if isinstance(cell, Mapping) and not cell.get("bytes"):
         cell = cell.get("path")

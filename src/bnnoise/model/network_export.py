@@ -1,0 +1,60 @@
+"""The export of a method that was fitted with a `network`, which is any torch module."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bnnoise.methods.base import Rng
+from bnnoise.methods.bbb import BayesByBackprop
+from bnnoise.methods.global_seeds import global_seeds
+from bnnoise.methods.laplace import LastLayerLaplace
+from bnnoise.methods.neural.dropout import DropoutClassifier
+from bnnoise.methods.neural.modules.building import build_module
+from bnnoise.methods.neural.modules.dropout import draw_masks
+from bnnoise.methods.neural.torchbnn_layers import gaussian_layers, plain_state
+from bnnoise.model.network_predictor import NetworkPredictor, tensors_of
+from bnnoise.model.saved_network import Network
+
+# Each sample of Bayes by Backprop is a whole set of weights, so a large network gets fewer.
+_MOST_SAMPLED_WEIGHTS, _FEWEST_DRAWS = 50_000_000, 5
+
+
+def export_network(model: Any, draws: int, rng: Rng) -> NetworkPredictor:
+    """Draw a fitted method's posterior samples once. An ensemble keeps all its members."""
+    network, shape = model.network, model.input_shape_
+    if isinstance(model, BayesByBackprop):
+        first = next(model.posterior_.samples(1))
+        return NetworkPredictor.of(network, shape, first, _gaussian_states(model, draws))
+    modules = model.network_.modules
+    masks, last_layers = None, None
+    if isinstance(model, DropoutClassifier):
+        masks = draw_masks(model.network_, draws, int(rng.integers(2**31)))
+    elif isinstance(model, LastLayerLaplace):
+        last_layers = model.last_layers(draws, rng).astype(np.float32)
+    return NetworkPredictor.of(
+        network, shape, modules[0], map(tensors_of, modules), masks, last_layers
+    )
+
+
+def check_exportable(network: Network, rows: np.ndarray, classes: int) -> None:
+    """Refuse, without training, a network whose weights do not restore it."""
+    with global_seeds(1):
+        module = build_module(network, torch.tensor(rows), classes)
+    NetworkPredictor.of(network, rows.shape[1:], module, [tensors_of(module)])
+
+
+def _gaussian_states(model: BayesByBackprop, draws: int) -> Iterator[dict[str, Tensor]]:
+    """Yield the samples as the tensors of the user's own module, which has no torchbnn layers."""
+    layers: list[nn.Module] = gaussian_layers(model.model_)
+    # A Gaussian has two parameters.
+    weights = sum(each.numel() for layer in layers for each in layer.parameters()) // 2
+    draws = min(draws, max(_FEWEST_DRAWS, _MOST_SAMPLED_WEIGHTS // weights))
+    rows = torch.zeros(2, *model.input_shape_)
+    with global_seeds(0):
+        names = list(tensors_of(build_module(model.network, rows, len(model.classes_))))
+    for sample in model.posterior_.samples(draws):
+        tensors = tensors_of(sample) | plain_state(sample)
+        yield {name: tensors[name] for name in names}

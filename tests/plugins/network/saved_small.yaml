@@ -1,0 +1,2 @@
+_target_: saved_nets.small
+width: 8
