@@ -81,6 +81,7 @@ def test_a_matrix_is_a_plain_table(tmp_path):
         ((12, 12), 1, "image", (1, 12, 12)),
         ((12, 12, 1), 255, "image", (1, 12, 12)),
         ((50, 10), 1, "array", (50, 10)),
+        ((12, 12), 5, "array", (12, 12)),
         ((12, 12), -3, "array", (12, 12)),
         ((12, 10, 3), -3, "array", (3, 12, 10)),
         ((3, 12, 3), 1, "array", (3, 12, 3)),
@@ -96,6 +97,19 @@ def test_arrays_that_are_no_pictures_keep_their_numbers(shape, white, kind, expe
         assert np.array_equal(np.sort(data.features, axis=1), np.sort(x.reshape(20, -1)))
         with pytest.raises(InputError, match="those of the training rows had"):
             data.schema.read(x[:, 1:])
+
+
+def test_keep_leaves_arrays_that_look_like_images_as_they_are():
+    x = np.random.default_rng(0).random((20, 70, 70), np.float32)
+    assert "--keep x" in load_table({"x": x, "y": Y}).describe()
+    assert np.array_equal(pixels_of(load_table({"x": x, "y": Y}, keep="x").features), x)
+
+
+def test_one_image_is_not_taken_for_several():
+    schema = load_table({"x": X, "y": Y}).schema
+    for image in (X[0], FIRST[0]):
+        with pytest.raises(InputError, match="seems to be one image"):
+            schema.read(image)
 
 
 def test_standardised_images_are_images_on_request_and_new_ones_get_their_scale():

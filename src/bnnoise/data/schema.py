@@ -193,7 +193,9 @@ class Schema:
         readings = {}
         for name, fields in plain.items():
             dtype = pd.CategoricalDtype(*fields["categories"]) if fields["categories"] else None
-            tuples = {key: tuple(fields[key]) for key in ("shape", "value_range") if key in fields}
+            tuples: dict[str, Any] = {
+                key: tuple(fields[key]) for key in ("shape", "value_range") if key in fields
+            }
             readings[name] = ColumnReading(**{**fields, **tuples, "categories": dtype})
         return cls(readings)
 

@@ -5,13 +5,14 @@ itself. Where it is another table, its categories must be the first of this tabl
 """
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from bnnoise.data.kinds import is_categorical
 
-Reference = pd.DataFrame | None
+Reference: TypeAlias = pd.DataFrame | None
 
 
 def cells(

@@ -77,7 +77,7 @@ def _revision(embedder: str, trained_on: str | None) -> str:
             f"Embedding images needs transformers. Run: pip install 'bnnoise[embedder]'.{remedy}"
         ) from None
     # The hub serves every revision of a model, but a folder has only one.
-    if trained_on and not Path(embedder).is_absolute():
+    if trained_on and trained_on.isalnum() and not Path(embedder).is_absolute():
         return trained_on
     try:
         revision = model_revision(embedder, ["config.json"])
@@ -123,7 +123,7 @@ class _Embedder:
         """Load a model, unless it is the one that was loaded last."""
         check_device(device)
         try:
-            return _Embedder(name, None if Path(name).is_dir() else revision, device)
+            return _Embedder(name, None if Path(name).is_absolute() else revision, device)
         except (OSError, ValueError, ImportError) as error:
             raise _cannot_load(name, error) from None
 

@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 _FREQUENCIES = 10
 _COLOURS = 3
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 SIGNATURE_LENGTH = _FREQUENCIES**2 + _COLOURS
 # Signatures have length 1, so unrelated pictures are about 1.4 apart.
 _FARTHEST = 0.5
@@ -40,7 +41,7 @@ def signatures(batch: np.ndarray) -> np.ndarray:
     """
     count, height, width, channels = batch.shape
     values = batch.astype(np.float32)
-    grey = values[..., 0] if channels == 1 else values @ np.float32([0.299, 0.587, 0.114])
+    grey = values[..., 0] if channels == 1 else values @ _LUMA
     spectrum = _cosines(height) @ grey @ _cosines(width).T
     # Higher frequencies get more weight, since they are weak and yet tell pictures apart.
     spectrum *= np.sqrt(np.hypot(*np.indices(spectrum.shape[1:], np.float32)))

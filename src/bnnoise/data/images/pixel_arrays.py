@@ -9,6 +9,8 @@ from bnnoise.data.read_options import MOST_IMAGE_PIXELS
 
 ValueRange = tuple[float, float]
 _SHORTEST_SIDE = 8
+# Fractions below this would lose much by being rounded, so they are not on the scale of bytes.
+_DIMMEST_WHITE = 100
 
 
 def channel_axis(shape: tuple[int, ...]) -> int | None:
@@ -35,6 +37,14 @@ def usual_range(low: float, high: float) -> ValueRange | None:
     return None
 
 
+def has_usual_range(arrays: ArrayRows) -> bool:
+    """Return whether arrays hold pixel values from 0 to 1, or from 0 to 255."""
+    low, high = arrays.value_range
+    if usual_range(low, high) == (0, WHITE) and high < _DIMMEST_WHITE:
+        return not np.nan_to_num(next(arrays.read()) % 1).any()
+    return usual_range(low, high) is not None
+
+
 def look_like_images(arrays: ArrayRows) -> bool:
     """Tell images from other arrays, such as time series, by their shape and their numbers."""
     shape = arrays.shape
@@ -42,7 +52,7 @@ def look_like_images(arrays: ArrayRows) -> bool:
     channels = min(shape[0], shape[2]) if len(shape) == 3 else None
     if channels in (1, 3, MOST_CHANNELS):
         sides.remove(channels)
-    if len(sides) != 2 or min(sides) < _SHORTEST_SIDE or not usual_range(*arrays.value_range):
+    if len(sides) != 2 or min(sides) < _SHORTEST_SIDE or not has_usual_range(arrays):
         return False
     first = next(arrays.read(), None)
     is_bytes = first is not None and first.dtype == np.uint8 and arrays.value_range[1] > 1

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnnoise.data.columns.arrays import arrays_in, shape_text
+from bnnoise.data.columns.arrays import MOST_CHANNELS, arrays_in, shape_text
 from bnnoise.data.columns.embedding import locate_embedder
 from bnnoise.data.columns.features import ColumnReading, Feature
 from bnnoise.data.columns.vectors import holds_images
@@ -12,7 +12,7 @@ from bnnoise.data.images.collection import Images
 from bnnoise.data.images.column import ImageColumn
 from bnnoise.data.images.embedding import embed_images
 from bnnoise.data.images.near_duplicates import find_copies
-from bnnoise.data.images.pixel_arrays import look_like_images, usual_range
+from bnnoise.data.images.pixel_arrays import has_usual_range, look_like_images
 from bnnoise.data.images.scanning import SMALL_SIDE, Scan, scan
 from bnnoise.data.notes import Caution, OddCells, abridge
 from bnnoise.data.raw_table import RawTable
@@ -32,7 +32,7 @@ def scan_table(table: RawTable, options: ReadOptions, taken: set[str | None]) ->
             raise InputError(f"The table has no images to resize. Use {option('image', 'COLUMN')}.")
         return None
     column = ImageColumn.of(table, name, options)
-    if column.arrays and not usual_range(*column.arrays.value_range):
+    if column.arrays and not has_usual_range(column.arrays):
         column = replace(column, value_range=column.arrays.value_range)
     scanned = scan(column, options.image_size or 0)
     if not len(scanned.rows):
@@ -51,10 +51,11 @@ def _image_column(table: RawTable, options: ReadOptions, taken: set[str | None])
         if name in taken or name not in table.columns:
             raise InputError(f"Column {name!r} cannot hold the images, since it has another role.")
         return name
+    kept = set(map(table.find, options.keep))
     for name in [name for name in table.columns if name not in {*taken, *table.side_arrays}]:
         if name == table.image or holds_images(table.columns[name]):
             return name
-        if (found := arrays_in(table, name)) and look_like_images(found[0]):
+        if name not in kept and (found := arrays_in(table, name)) and look_like_images(found[0]):
             return name
     return None
 
@@ -93,6 +94,10 @@ def training_images(scanned: Scan, options: ReadOptions) -> tuple[Feature, Image
         feature.notes.append(f"The images are embedded by {embedder}.")
         if options.image_size:
             feature.notes.append("The embedder takes its own size, so image_size has no effect.")
+    is_guess = scanned.column.arrays is not None and options.image is None
+    if is_guess and (embedder or (scanned.sizes != shape[1:]).any()):
+        remedy = option("keep", scanned.column.name)
+        feature.notes.append(f"If these arrays are no images, keep their numbers with {remedy}.")
     feature.value_range = scanned.column.value_range
     images = _images(scanned, pixels, find_copies(scanned.keys, scanned.signatures))
     if shared := int((np.bincount(images.copies)[images.copies] > 1).sum()):
@@ -140,6 +145,8 @@ def new_images(
     the images of those.
     """
     column = ImageColumn.of(table, name, options, reading.value_range)
+    if column.arrays and _is_one_image(len(column.cells), column.arrays.shape, reading.shape):
+        raise InputError("This array seems to be one image. Give it an axis of rows: image[None].")
     scanned = scan(column, max(reading.shape[1:]) if reading.shape else 0)
     readable = np.isin(np.arange(len(column.cells)), scanned.rows)
     pixels = None
@@ -156,6 +163,12 @@ def new_images(
     if not readable.any():
         return feature, readable, None
     return feature, readable, _images(scanned, pixels, np.unique_inverse(scanned.keys)[1])
+
+
+def _is_one_image(rows: int, shape: tuple[int, ...], trained_on: tuple[int, ...] | None) -> bool:
+    """Tell whether an array's rows are really the lines or the channels of one colour image."""
+    are_channels = rows == 3 and trained_on == (rows, *shape)
+    return len(shape) == 2 and (shape[1] <= MOST_CHANNELS or are_channels)
 
 
 def _spread(values: np.ndarray, readable: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def _reduced_batches(column: ImageColumn, side: int) -> Iterator[_Reduced | Brok
         yield from (_reduced(batch, side) for batch in column.decoded(rows))
         return
     with closing(_Cache()) as cache:
-        for row in rows:
+        for row in range(len(rows)):
             name = _cache_key(column.path(row)) if side == SMALL_SIDE else None
             found: _Reduced | BrokenImage | None = cache.get(name) if name else None
             if found is None:

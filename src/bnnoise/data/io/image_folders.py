@@ -54,7 +54,7 @@ def _is_foreign(folder: Path) -> bool:
 def _files_under(folder: Path, errors: list[OSError]) -> Iterator[str]:
     """Yield the relative paths of a folder's files. Links are followed, but never in a circle."""
     for parent, folders, files in os.walk(folder, onerror=errors.append, followlinks=True):
-        above = {os.path.realpath(each) for each in (parent, *Path(parent).parents)}
+        above = {os.path.realpath(each) for each in (Path(parent), *Path(parent).parents)}
         folders[:] = [
             name
             for name in folders
