@@ -128,7 +128,7 @@ def findings(study: Study, slug: str) -> Findings:
         sentences += _sentences(study, question)
     if tables and study.frame["seed"].nunique() < FEWEST_SEEDS:
         sentences.append(
-            f"With fewer than {FEWEST_SEEDS} seeds, none of this can be told from chance. To add "
+            f"With fewer than {FEWEST_SEEDS} seeds, none of these figures is tested. To add "
             "seeds, sweep 'seed=range(5)'."
         )
     # A user who names out-of-distribution rows is waiting for this table.

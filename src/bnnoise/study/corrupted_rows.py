@@ -7,8 +7,8 @@ import numpy as np
 from bnnoise.data.dataset import Dataset
 from bnnoise.noise.corruption import Corruption
 
-# With half of these on each side, sampling gives an AUROC a standard error of under 0.02.
-MOST_SAMPLED_ROWS = 1000
+# With half of these on each side, sampling gives an AUROC a standard error of about 0.02.
+MOST_SAMPLED_ROWS = 800
 
 
 @dataclass(frozen=True)
