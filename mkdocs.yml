@@ -56,6 +56,7 @@ nav:
   - Comparing methods:
       - how-to/run-a-sweep.md
       - how-to/write-a-report.md
+      - how-to/measure-uncertainty.md
       - how-to/tune-a-method.md
       - how-to/add-a-method.md
       - how-to/add-noise-or-a-metric.md
@@ -80,6 +81,7 @@ nav:
       - statistics/annotators.md
       - statistics/true-accuracy.md
       - statistics/noisy-label-losses.md
+      - statistics/uncertainty.md
       - statistics/report.md
   - How well it does:
       - benchmarks/audit.md

@@ -132,6 +132,16 @@ def test_bad_settings_are_refused_before_any_run(overrides, message, command):
     assert status == 2 and message in printed and not Path("mlruns").exists()
 
 
+def test_images_are_held_out_and_other_images_get_the_training_size():
+    rng = np.random.default_rng(0)
+    np.savez("own.npz", x=rng.integers(256, size=(90, 8, 8), dtype="uint8"), y=np.arange(90) % 3)
+    np.savez("other.npz", x=rng.integers(256, size=(7, 12, 12, 3), dtype="uint8"))
+    for option, count in (("data.ood_classes=2", 30), ("data.ood_path=other.npz", 7)):
+        train, scored = prepared("data.path=own.npz", option, "noise.test_rate=0.25")
+        assert len(scored.ood) == count and scored.ood.features.dtypes.equals(train.features.dtypes)
+        assert scored.facts["test_cells_changed"] == pytest.approx(0.25, abs=0.05)
+
+
 def test_other_data_without_a_header_must_line_up():
     numbers = blobs(60).drop(columns="colour")
     numbers.to_csv("bare.csv", index=False, header=False)
@@ -197,6 +207,7 @@ def test_without_noise_only_real_mistakes_count_as_corrupted():
     assert sample.wrong_label.tolist() == list(rows_of_sample["label"] != rows_of_sample["truth"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["mcd", KNeighborsClassifier(15), LinearSVC()], ids=str)
 def test_a_runs_metrics_follow_from_its_files(method):
     options = "data.ood_path=far.csv", "noise.type=labels", "noise.rate=0.2", "method.epochs=20"

@@ -52,7 +52,7 @@ def run_sweep(
     """Train and score every combination of some settings, as `bnnoise train -m` does.
 
     Each run splits a table, adds noise to its training rows, fits a method, and scores it on the
-    clean test rows. Runs are tracked in MLflow, under `mlruns/` in the working folder unless
+    test rows. Runs are tracked in MLflow, under `mlruns/` in the working folder unless
     `MLFLOW_TRACKING_URI` is set. Runs that are finished already are not repeated.
 
     Parameters
@@ -74,6 +74,9 @@ def run_sweep(
         - `"noise.rate"`: the share to corrupt, from 0 (the default) to 1.
         - `"noise.type"`: `"both"` (the default), `"labels"` or `"features"`. `Noise` has the
           other `"noise.NAME"` keys.
+        - `"noise.test_rate"`: the rate of feature noise on the test rows, 0 by default.
+        - `"data.ood_classes"`: a tuple of classes to keep out of training, and to score as out of
+          distribution. `"data.ood_path"` names other data to score so.
         - `"seed"`: 0 by default. It sets the split, the noise and the model's randomness.
         - `"tracking.experiment"`: the MLflow experiment, `"bnnoise"` by default.
         - `"hydra.launcher.n_jobs"`: the number of worker processes. By default, as many as the
