@@ -192,8 +192,9 @@ class Plots(StudyPlots):
 def _add_count_axes(figure: Figure) -> dict[Any, Any]:
     """Give the lowest part of each panel to axes for counts of rows. Return those, by panel."""
     below = {}
-    for axes in figure.axes:
-        upper, lower = axes.get_subplotspec().subgridspec(2, 1, height_ratios=(3, 1), hspace=0.1)
+    panels: list[Any] = figure.axes
+    for axes in panels:
+        upper, lower = axes.get_subplotspec().subgridspec(2, 1, height_ratios=(5, 2), hspace=0.12)
         axes.set_subplotspec(upper)
         axes.tick_params(labelbottom=False)
         counts = below[axes] = figure.add_subplot(lower, sharex=axes, yscale="log")

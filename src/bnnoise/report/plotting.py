@@ -59,8 +59,11 @@ class StudyPlots:
     def by_type(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Split the runs into a titled part for each noise type."""
         if self.study.axis == TEST_RATE:
-            parts = runs.groupby("noise_type")
-            return {self.study.training_noise(kind): part for kind, part in parts}
+            # Without training noise, all types have the same title and the same runs.
+            titles = {kind: self.study.training_noise(kind) for kind in self.study.noise_types}
+            titled = runs.assign(title=runs["noise_type"].map(titles))
+            titled = titled.drop_duplicates(["title", "series", "x", "seed"])
+            return dict(list(titled.groupby("title")))
         return {f"noise in {NOISE_TYPES[kind]}": part for kind, part in runs.groupby("noise_type")}
 
     def by_condition(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:

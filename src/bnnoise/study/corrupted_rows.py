@@ -46,7 +46,7 @@ def sample_training_rows(
     whether by injected noise or by a real mistake, and rows of unknown truth are left out.
     """
     places = corruption.dataset.places(train.rows)
-    changed_features = corruption.cells_changed.any(axis=1)[places]
+    changed_features = np.any(corruption.cells_changed, axis=1)[places]
     wrong_label, known = corruption.labels_changed[places], np.arange(len(train))
     if truth is not None and (truth[places] >= 0).any():
         wrong_label, known = train.labels != truth[places], np.flatnonzero(truth[places] >= 0)

@@ -83,7 +83,7 @@ def prepare_rows(
     test_rng, ood_rng, sample_rng = _scoring_streams(settings.seed)
     clean, test = split_rows(settings, dataset)
     truth, clean = clean.truth, replace(clean, truth=None, other_classes=())
-    corruption = corrupt(clean, settings.noise, noise_rng, **own_noise)
+    corruption = corrupt(clean, settings.noise, noise_rng, reference=None, **own_noise)
     train, validation = corruption.dataset, None
     if size := settings.data.validation_size:
         train, validation = split(train, model_rng.spawn(1)[0], test_size=size)
