@@ -8,6 +8,7 @@ import pytest
 
 from bnnoise.report import noisy_test_rows, uncertainty, winners
 from bnnoise.report.build import build
+from bnnoise.report.metric import Metric
 from bnnoise.report.plots import Plots
 from bnnoise.report.runs import RATE, collect, studies
 from bnnoise.report.styles import looks
@@ -80,6 +81,15 @@ def test_older_runs_are_counted_and_the_newer_still_show():
 def test_an_own_metric_is_not_taken_for_the_bundled_one_of_its_name():
     own = run(settings={"metrics.error_auroc": '{"better": "lower"}'}, error_auroc=7)
     assert "Error AUROC ↑" not in found([own]).tables[0].cells
+    bundled = run(seed=1, error_auroc=0.9)
+    assert collect([own, bundled]).frame["error_auroc"].dropna().tolist() == [7]
+
+
+def test_a_report_on_one_metric_keeps_the_other_runs_for_this_section():
+    runs = collect([run(error_auroc=0.9), run(seed=1, accuracy=1.0, aurc=0.0)])
+    (narrow,) = studies(runs, RATE, Metric("error_auroc"))
+    (whole,) = uncertainty.with_all_runs([narrow], runs)
+    assert uncertainty.findings(whole, "u").tables[0].cells["AURC ↓"][0] == "0.025 ± 0.035"
 
 
 def test_wrong_labels_get_a_table_only_where_features_are_noisy_too():

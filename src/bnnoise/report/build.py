@@ -163,7 +163,9 @@ def build(
     side_by_side = metric is not None and len(metrics) > 1
     found = studies(runs, axis, metrics[0], metrics[1:])
     shifted = noisy_test_rows.sweeps_of_test_noise(runs)
-    look = looks(pd.concat([study.frame[["method", "series"]] for study in found + shifted]))
+    whole = uncertainty.with_all_runs(found, runs)
+    shown = found + whole + shifted
+    look = looks(pd.concat([study.frame[["method", "series"]] for study in shown]))
     notes = [f"The report covers {counted(len(runs.frame), 'finished run')}.", *runs.notes]
     report = Report(notes=notes, terms=glossary(set(runs.frame["method"])), look=look)
     if others := [key for key in runs.swept() if key not in (axis, RATE)]:
@@ -177,7 +179,7 @@ def build(
     sections = parallel.map_in_workers(
         lambda index: _section(found[index], spread, metrics), range(len(found)), brief=True
     )
-    on_uncertainty = _on_uncertainty(found, look, runs)
+    on_uncertainty = _on_uncertainty(whole, look, runs)
     for study, section, follows in zip(found, sections, on_uncertainty, strict=True):
         if side_by_side:
             section.headline = section.tables[:1]

@@ -132,7 +132,7 @@ def with_own_metrics(
         outdated.update(names[key] for key in newest if key in run.params and key not in own)
         params = {key: text for key, text in run.params.items() if key not in newest}
         params |= {key: newest[key] for key in own}
-        metrics = {k: v for k, v in run.metrics.items() if METRIC_PREFIX + k not in run.params}
+        metrics = {k: v for k, v in run.metrics.items() if METRIC_PREFIX + k not in newest}
         metrics |= {names[key]: value for key, value in own.items()}
         merged.append(replace(run, params=params, metrics=metrics))
     for name, count in outdated.items():

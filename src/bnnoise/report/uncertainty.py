@@ -11,7 +11,7 @@ from bnnoise.evaluation import directions
 from bnnoise.output.text import signed
 from bnnoise.plural import counted
 from bnnoise.report.metric import Metric, choose_metrics
-from bnnoise.report.runs import Study
+from bnnoise.report.runs import Runs, Study, studies
 from bnnoise.report.standard import methods_by_metrics
 from bnnoise.report.statistics import FEWEST_SEEDS, Scoring, paired_lead
 from bnnoise.report.table import Table
@@ -85,6 +85,16 @@ WRONG_LABELS = Question(
 )
 
 
+def with_all_runs(found: list[Study], runs: Runs) -> list[Study]:
+    """Give some studies back the runs that they left out for lacking the report's metric.
+
+    A report on `error_auroc`, for example, leaves out the very runs that made no error.
+    """
+    whole = studies(runs, found[0].axis) if found else []
+    frames = {run: study.frame for study in whole for run in study.frame["run_id"]}
+    return [replace(study, frame=frames[study.frame["run_id"].iloc[0]]) for study in found]
+
+
 def with_counts(study: Study) -> Study:
     """Return the study with the columns that the questions need, and with bundled metrics only."""
     runs = study.frame
@@ -110,7 +120,7 @@ def questions(study: Study) -> list[Question]:
     runs = study.frame
     labels = runs[[WRONG_LABELS.auroc, CORRUPTED.auroc]].dropna(subset=WRONG_LABELS.auroc)
     is_asked = {
-        ERRORS: runs["aurc"].count(),
+        ERRORS: runs[["aurc", ERRORS.auroc]].count().any(),
         OOD: runs[OOD.auroc].count(),
         CORRUPTED: runs["corrupted_rows"].count(),
         # Where only labels are corrupted, the two questions are one.
@@ -136,8 +146,9 @@ def findings(study: Study, slug: str) -> Findings:
 
 
 def _note_on_older_runs(runs: pd.DataFrame) -> list[str]:
-    """Say how many runs lack the metrics. Every run has an AURC, unless it is older than they."""
-    if not (older := int(runs.reindex(columns=["aurc"])["aurc"].isna().sum())):
+    """Say how many runs are older than the metrics. All others have an AURC, or the user's own."""
+    older = int(runs.reindex(columns=["aurc"])["aurc"].isna().sum())
+    if not older or f"{METRIC_PREFIX}aurc" in runs:
         return []
     return [
         f"An earlier version made {older:,} of {counted(len(runs), 'run')}, and logged no metrics "
