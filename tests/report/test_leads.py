@@ -63,7 +63,6 @@ def test_methods_that_are_equal_on_new_rows_are_seldom_told_apart(share, seeds):
         first, second = map(pd.Series, 100 * scored.mean(2))
         called.append(paired_lead(first, second, Scoring(share, 30)).sign != 0)
         by_student.append(mean(first - second).sign != 0)
-    print(np.mean(called), np.mean(by_student))
     assert np.mean(called) <= 0.05 and np.mean(by_student) > 0.25
 
 
