@@ -213,7 +213,7 @@ def _means_table(
     `sign` is 1 if the highest mean is the best, and −1 if the lowest is.
     """
     seeds = Seeds(by_seed for *_, by_seed in values)
-    means = [(*keys, statistics.mean(by_seed)) for *keys, by_seed in values]
+    means = [(kind, name, level, statistics.mean(each)) for kind, name, level, each in values]
     form = study.metric.form
     numbers = pd.DataFrame(
         [(*keys, m.value, m.value - m.margin, m.value + m.margin, m.size) for *keys, m in means],

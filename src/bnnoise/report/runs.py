@@ -331,7 +331,7 @@ def studies(
     of_methods = [key for key in others if is_of_method(key)]
     shared = [key for key in others if key not in of_methods]
     not_of_tables = [key for key in shared if not key.startswith("data.") or key in _SPLITTING]
-    frame = frame.join(name_series(frame, of_methods))
+    frame = frame.assign(**name_series(frame, of_methods))
     # A method that lacks the setting cannot be shown on its axis.
     frame = frame[frame["x"].notna()]
     by_table = frame.groupby(["data", "protocol"])
