@@ -316,9 +316,9 @@ def _bundled_feature_noise(
     pixel_rng = copy.deepcopy(rng) if noise.features == "rows" else rng
     for name, images in pixels.items():
         pixels[name] = corrupt_pixels(noise.features, images, rate, pixel_rng, usual_pixels[name])
-    if noise.features not in ONLY_FOR_PIXELS:
+    if others.shape[1] and noise.features not in ONLY_FOR_PIXELS:
         columns = getattr(feature_noise, noise.features)(others, rate, rng, usual_others)
-        others = pd.DataFrame({column.name: column for column in columns}, others.index, copy=False)
+        others = pd.DataFrame({column.name: column for column in columns}, copy=False)
     noisy = join_arrays(others, pixels)
     return noisy if noisy.columns.equals(clean.features.columns) else noisy[clean.features.columns]
 
