@@ -54,6 +54,9 @@ def test_a_sweep_tests_on_the_files_own_test_part(tmp_path):
         assert np.array_equal(pixels_of(data.features), FIRST[:15])
         assert np.array_equal(pixels_of(data.test.features), FIRST[15:])
         assert data.test.labels.tolist() == Y[15:].tolist()
+    file = saved(tmp_path, x_train=X[:15], y_train=Y[:15], x_test=X[14:], y_test=Y[14:] + 1)
+    unseen, copied = for_a_sweep(file).warnings
+    assert "only the test part has the class '2'" in unseen and "1 test image has a copy" in copied
 
 
 def test_target_and_truth_choose_among_the_arrays(tmp_path):

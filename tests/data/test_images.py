@@ -82,6 +82,8 @@ def test_a_folder_with_a_table_stands_for_the_table(tmp_path):
     data = load_table(tmp_path, "kind", drop="photo")
     assert data.kinds == {"height": "numeric"} and "move that file out" in data.describe()
     assert load_table(tmp_path, "kind", image="photo").kinds["photo"] == "image"
+    with pytest.raises(InputError, match=r"Name the column of labels.*move that file out"):
+        load_table(tmp_path)
 
 
 def test_images_without_classes_are_refused_with_the_remedy(tmp_path):

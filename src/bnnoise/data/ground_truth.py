@@ -100,6 +100,8 @@ def _with_own_test_part(data: Dataset) -> Dataset:
         labels = np.where(test.truth >= 0, test.truth, test.labels)
         test = replace(test, labels=labels, classes=test.classes + test.other_classes)
     notes = [f"Runs are scored on its own test part, of {counted(len(test), 'row')}."]
+    if unseen := [data.classes[code] for code in np.setdiff1d(data.labels, train.labels)]:
+        notes.append(Caution.of(f"only the test part has the class {quoted(unseen, 6)}."))
     shared = test.images and train.images and np.isin(test.images.copies, train.images.copies).sum()
     if shared:
         copies = counted(shared, "test image has", "test images have")

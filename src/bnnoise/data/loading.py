@@ -343,7 +343,9 @@ def _target(
     if not needs_features and len(table.columns) == 1:
         return next(iter(table.columns))
     columns = quoted(table.columns, 15)
-    raise InputError(f"Name the column of labels with {option('target', 'NAME')}: {columns}.")
+    request = f"Name the column of labels with {option('target', 'NAME')}: {columns}."
+    # The notes may show that the source was not read as it was meant.
+    raise InputError(" ".join([request, *table.notes]))
 
 
 def _drop_unlabelled(table: RawTable, labels: pd.Categorical, broken: list[int]) -> np.ndarray:

@@ -93,7 +93,12 @@ def _tables_to_train_on(folder: Path, data: DataSettings) -> list[Path]:
         raise InputError(f"There is no {data.truth} beside {lacking[0]}, as beside other tables.")
     others = *truths.values(), source_file(data.test_path), source_file(data.ood_path)
     scored_on = {file.resolve() for file in others if file}
-    return [table for table in tables if table.resolve() not in scored_on]
+    if chosen := [table for table in tables if table.resolve() not in scored_on]:
+        return chosen
+    raise InputError(
+        f"{folder} holds no table but {tables[0].name}, which is to be scored on. If its "
+        "subfolders are classes of images, move that file out."
+    )
 
 
 def check_devices(settings: Settings) -> None:

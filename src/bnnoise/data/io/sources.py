@@ -36,6 +36,7 @@ _BUNDLED = ("breast_cancer", "digits", "iris", "wine")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LONGEST_NAME = 250
 _PARQUET = (".parquet", ".pq")
+_BINARY = (*_WORKBOOKS, *_PARQUET, *numpy_files.SUFFIXES, *image_folders.SUFFIXES)
 _TABLES = (*_WORKBOOKS, *_PARQUET, ".arff", ".csv", ".tsv", ".data")
 
 _SCHEMES = ("sklearn:", "openml:")
@@ -120,11 +121,10 @@ def read_source(source: Source, options: ReadOptions) -> RawTable:
     path = Path(source).expanduser()
     if is_image_folder(path):
         return image_folders.read_image_folder(path)
-    table = (
-        _read_bundle(path, options)
-        if is_bundle(path)
-        else without_guards(_read_file(path, options))
-    )
+    if is_bundle(path):
+        table = _read_bundle(path, options)
+    else:
+        table = without_guards(_read_file(path, options))
     return replace(table, folder=(path if path.is_dir() else path.parent).absolute())
 
 
@@ -225,9 +225,7 @@ def is_parquet(path: Path) -> bool:
 
 def is_delimited(path: Path) -> bool:
     """Return whether a file is read as delimited text, as any without a known suffix is."""
-    others = (
-        path.suffix.lower() in _WORKBOOKS + _PARQUET + numpy_files.SUFFIXES + image_folders.SUFFIXES
-    )
+    others = path.suffix.lower() in _BINARY
     return not others and _unpacked(path).suffix.lower() not in (".arff", ".json", ".jsonl")
 
 
