@@ -27,12 +27,7 @@ from bnnoise.audit.review.planning import with_budget, without_sheet
 from bnnoise.audit.review.record import GOALS, Goal, clean_name
 from bnnoise.audit.review.sheet_entry import enter_sheet
 from bnnoise.audit.review.sheet_reader import SheetSource, each_sheet
-from bnnoise.audit.review.sheets import (
-    SampleInterval,
-    handed_sheet,
-    identify,
-    random_sample_interval,
-)
+from bnnoise.audit.review.sheets import SampleInterval, handed_sheet, random_sample_interval
 from bnnoise.audit.shared import OWN_STREAM, Shared
 from bnnoise.audit.subgroups import subgroups
 from bnnoise.audit.true_accuracy import audited_coverage, basis_of, in_sample_caution
@@ -237,11 +232,9 @@ class Audit:
         label), `suggested` (its likeliest true class) and `p_wrong` (the probability that its
         label is wrong). Ids and class names are text, even if yours were numbers. Reviewed rows
         stay in the list; `to_review(goal="fix")` gives the suspects that are still unchecked.
+        A last column names each image's file, unless `id` does.
         """
-        order = self._order
-        suggested = pd.Categorical.from_codes(self.estimate.suggested[order], self.dataset.classes)
-        rows = identify(self.dataset, order)
-        return rows.assign(suggested=suggested, p_wrong=self.estimate.p_wrong[order])
+        return tables.ranked_rows(self, self._order)
 
     @cached_property
     def worth_checking(self) -> int:

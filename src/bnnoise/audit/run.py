@@ -25,7 +25,7 @@ from bnnoise.data.answer_sources import AnswerSources
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.io.sources import Source
 from bnnoise.data.loading import read_dataset
-from bnnoise.data.read_options import Column, DeviceOptions
+from bnnoise.data.read_options import AuditOptions, Column, DeviceOptions
 from bnnoise.errors import InputError
 from bnnoise.validation import plain_validation_errors
 
@@ -242,11 +242,12 @@ class Inputs:
         dataset, original = self.dataset, self.original or Original.of(self.dataset)
         if dataset.voted:
             dataset = replace(dataset, labels=found.estimate.suggested)
+        sampled = sample_rng.permutation(len(dataset))[:sample_size]
         audit = Audit(
             dataset=dataset,
             estimate=found.estimate,
             probabilities=found.probabilities,
-            sample=sample_sheet(dataset, sample_rng.permutation(len(dataset))[:sample_size]),
+            sample=sample_sheet(dataset, sampled, original),
             doubts=found.doubts,
             shared=Shared(seed, original),
             crowd=found.crowd,
@@ -254,6 +255,12 @@ class Inputs:
         if self.previous is None or self.earlier_rows is None:
             return audit
         return carried_over(audit, self.previous, self.earlier_rows)
+
+
+class _WithoutModels(AuditOptions):
+    """The reading options where no model is fitted, so that images are embedded only on request."""
+
+    image_embedder = DeviceOptions.image_embedder
 
 
 def read_inputs(
@@ -279,9 +286,9 @@ def read_inputs(
             raise InputError(f"This table has been read already. Pass {name} to load_table.")
         dataset = table
     else:
-        with plain_validation_errors():
-            chosen = DeviceOptions(target=target, **options)
         needed = probabilities is None or is_classifier
+        with plain_validation_errors():
+            chosen = (AuditOptions if needed else _WithoutModels)(target=target, **options)
         dataset = read_dataset(table, chosen, answers=answers, needs_features=needed)
     if len(dataset) < FEWEST_ROWS:
         raise InputError(f"An audit needs at least {FEWEST_ROWS} labelled rows. Add more.")

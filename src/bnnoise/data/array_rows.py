@@ -33,7 +33,11 @@ class ArrayRows:
         return cls(array.shape[1:], partial(_slices, array), array)
 
     def batches(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield the rows with these indices, which must be in ascending order."""
+        """Yield the rows with these indices. Unless those ascend, all of them are held at once."""
+        if (np.diff(rows) < 0).any():
+            distinct, places = np.unique(rows, return_inverse=True)
+            yield from _slices(np.concatenate(list(self.batches(distinct)))[places])
+            return
         start = 0
         for batch in self.read():
             first, last = np.searchsorted(rows, [start, start + len(batch)])

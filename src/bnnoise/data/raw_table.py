@@ -58,6 +58,8 @@ class RawTable:
         Whether the columns came without any names, and so are matched by position.
     arrays : dict of ArrayRows
         Arrays with several axes for each row. The column of the same name has indices into each.
+    array_file : str
+        The path of the file that holds those arrays, from `folder`, if there is one.
     image, folder : str, Path
         The column of a source that lists images, and the folder at which relative paths start.
     split : str
@@ -86,6 +88,7 @@ class RawTable:
     folder: Path | None = None
     split: str | None = None
     side_arrays: list[str] = field(default_factory=list)
+    array_file: str | None = None
 
     @classmethod
     def of(cls, names: list[str] | None, columns: list[pd.Series]) -> Self:

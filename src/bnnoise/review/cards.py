@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from bnnoise.audit.reasons.explain import explain
+from bnnoise.audit.reasons.images import SHOWN, likeness_sentence, nearest_images
 from bnnoise.audit.reasons.similar import similar_rows
 from bnnoise.audit.result import Audit
 from bnnoise.audit.review.ledger import FEWEST_MEASURED, Ledger
+from bnnoise.errors import InputError
 
 _LONGEST_CELL = 20_000
 _LIKELY_CLASSES = 4
 _SIMILAR_ROWS = 3
+_IMAGE_SIDE, _THUMBNAIL_SIDE = 1024, 256
 
 
 def blind_card(audit: Audit, ledger: Ledger, position: int, reviewer: str) -> dict[str, Any]:
@@ -39,31 +42,66 @@ def suspect_card(audit: Audit, position: int) -> dict[str, Any]:
         "reasons": _reasons(audit, position, other),
         "similar": _similar(audit, position),
     }
+    if audit.dataset.images is not None:
+        card["image"] |= _similar_images(audit, position, other)
     # Once the audit has learnt a row's answer, its probability only repeats that answer.
     if audit.reviewed_rows >= FEWEST_MEASURED and position not in audit.ledger.answered[0]:
         card["chance"] = float(audit.estimate.p_wrong[position])
     return card
 
 
+def thumbnail(audit: Audit, position: int) -> str | None:
+    """Return a row's image as a small data URI, or `None` if its file is gone or has changed."""
+    if audit.dataset.images is None:
+        raise InputError("This table has no images.")
+    return audit.dataset.images.data_uri(position, _THUMBNAIL_SIDE)
+
+
 def _card(audit: Audit, position: int, likely: list[int]) -> dict[str, Any]:
     data = audit.dataset
     given = int(data.labels[position])
     (cells,) = audit.cells(np.array([position]))
-    return {
+    card: dict[str, Any] = {
         "row": int(data.rows[position]),
         "given": given,
-        "cells": [[name, _shorten(text)] for name, text in cells],
+        "cells": [[name, _shorten(text)] for name, text in cells if not _is_image(audit, name)],
         "text_columns": [name for name, _ in cells if data.kinds.get(name) == "text"],
         "likely": list(dict.fromkeys([given, *map(int, likely)]))[:_LIKELY_CLASSES],
+    }
+    # The picture comes with its row, so that nobody can answer while the last one is in view.
+    if data.images is not None:
+        name, source = (
+            audit.original.image_name(position),
+            data.images.data_uri(position, _IMAGE_SIDE),
+        )
+        card["image"] = {"name": name, "source": source}
+    return card
+
+
+def _is_image(audit: Audit, column: str) -> bool:
+    return audit.dataset.kinds.get(column) == "image"
+
+
+def _similar_images(audit: Audit, position: int, other: int) -> dict[str, Any]:
+    data, neighbours = audit.dataset, nearest_images(audit, position)
+    return {
+        "likeness": likeness_sentence(audit, position, neighbours, other),
+        "similar": [
+            {"row": int(data.rows[each]), "label": data.classes[data.labels[each]]}
+            for each in neighbours[:SHOWN]
+        ],
     }
 
 
 def _reasons(audit: Audit, position: int, other: int) -> list[dict[str, str]]:
     shown = ["column", "value", "typical_of_given", "typical_of_suggested"]
-    return explain(audit, position, other)[shown].astype(str).to_dict("records")
+    reasons = explain(audit, position, other)[shown].astype(str).to_dict("records")
+    return [reason for reason in reasons if not _is_image(audit, reason["column"])]
 
 
 def _similar(audit: Audit, position: int) -> list[dict[str, Any]]:
+    if list(audit.dataset.kinds.values()) == ["image"]:
+        return []
     rows = similar_rows(audit, position, _SIMILAR_ROWS)
     return rows[["row", "label", "content"]].to_dict("records")
 

@@ -57,6 +57,12 @@ class Reopening(Window):
     to_settle: bool = False
 
 
+class Viewing(Window):
+    """A request for a row's image."""
+
+    row: Whole
+
+
 class Listing(Window):
     """A request for the page of a list that begins at `start`, counted from 0."""
 

@@ -80,8 +80,11 @@ def _item(audit: Audit, position: int) -> dict[str, Any]:
     """Return a row's number, its label and enough of its content to recognise it."""
     (cells,) = audit.cells(np.array([position]))
     kinds = audit.dataset.kinds
-    parts = (text if kinds.get(name) == "text" else f"{name} {text}" for name, text in cells)
+    parts = (
+        text if kinds.get(name) in ("text", "image") else f"{name} {text}" for name, text in cells
+    )
     preview = " · ".join(parts)
     if len(preview) > _LONGEST_PREVIEW:
         preview = f"{preview[:_LONGEST_PREVIEW]}…"
-    return _heading(audit, position) | {"preview": preview}
+    item = _heading(audit, position) | {"preview": preview}
+    return item if audit.dataset.images is None else item | {"has_image": True}

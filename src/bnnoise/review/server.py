@@ -115,6 +115,11 @@ def _add_api(app: Flask, session: Session) -> None:
         sent = fields.read(fields.Reopening, request.json)
         return {"row": session.reopen(sent.row, sent.goal, sent.reviewer, sent.to_settle)}
 
+    @app.post("/api/image")
+    def image() -> dict[str, Any]:
+        """Give a row's picture. A request names a row and never a file, so no other can be had."""
+        return {"source": session.thumbnail(fields.read(fields.Viewing, request.json).row)}
+
     @app.post("/api/save")
     def save() -> dict[str, Any]:
         return session.save()

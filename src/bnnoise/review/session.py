@@ -165,6 +165,10 @@ class Session:
             card["opinions"] = lists.visible_opinions(ledger, position, name)
         return card
 
+    def thumbnail(self, row: int) -> str | None:
+        """Return a row's image as a data URI, or `None` if its file is gone or has changed."""
+        return cards.thumbnail(self.audit, self._position(row))
+
     def up_to_date(self) -> Audit:
         """Return the audit with every answer, unless a newer audit has taken over the folder."""
         return self.audit.with_ledger(self._read_to_save())

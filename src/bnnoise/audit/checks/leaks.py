@@ -33,7 +33,11 @@ def leak_warning(dataset: Dataset, audit_again: Callable[[Dataset], Estimate]) -
     features, labels = sample.features, sample.labels
     is_sorted = _is_sorted_by_label(dataset.labels)
     telling, in_order = [], []
+    # Nobody can have filled in a pixel, or a number of an image's embedding, from the label.
+    of_images = () if dataset.images is None else (f"{dataset.images.column}[",)
     for name, cells in features.items():
+        if str(name).startswith(of_images):
+            continue
         errors = _errors_left(cells, labels)
         if is_sorted and errors <= _MOST_ERRORS_LEFT_IN_ORDER and _follows_the_file(cells, labels):
             in_order.append(name)

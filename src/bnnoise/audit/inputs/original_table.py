@@ -1,22 +1,27 @@
 """The audited table as the user wrote it."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from bnnoise.audit.inputs.class_names import ClassNames
+from bnnoise.audit.inputs.image_files import ImageFiles, as_data_uris
 from bnnoise.data.cells.categories import Spellings
 from bnnoise.data.cells.numbers import NO_NUMBER
 from bnnoise.data.columns.vectors import holds_vectors
 from bnnoise.data.dataset import Dataset
+from bnnoise.data.io.corrected_images import array_references
 from bnnoise.data.io.own_files import ADDED_COLUMNS, EARLIER, is_added_column
+from bnnoise.data.io.sources import printable
 from bnnoise.data.kinds import is_element
-from bnnoise.data.raw_table import caseless
+from bnnoise.data.raw_table import RawTable, caseless, tidy
 
 _MOST_HASHED_CELLS, _HASHED_VECTORS = 2_000_000, 2000
 
@@ -28,7 +33,8 @@ class Original:
     `frame` has the reader's unique column names, and `titles` are the user's own. `rows` are the
     positions in `frame` of the dataset's rows. If `voted`, the labels are the annotators' consensus
     and the table has no target column. The columns in `vectors` mean nothing to a person, and are
-    not shown.
+    not shown. `files` says which columns name files, and `image_keys` are the digests of the rows'
+    images.
     """
 
     frame: pd.DataFrame
@@ -40,18 +46,20 @@ class Original:
     known_identity: str | None = None
     voted: bool = False
     vectors: Sequence[str] = ()
+    files: ImageFiles | None = None
+    image_keys: np.ndarray | None = None
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         """Read a dataset's source again, or rebuild the table from its features if that changed."""
         origin = dataset.origin
         table = origin.table(dataset.features, dataset.labels) if origin else None
-        if not origin or not table:
-            names = np.array(dataset.classes, object)[dataset.labels]
-            labels = pd.Series(names, name=dataset.target)
-            frame = pd.concat([readable_features(dataset, slice(None)), labels], axis=1)
-            return cls(frame, list(frame), dataset.target, np.arange(len(dataset)))
+        if not origin or not table or _lists_other_files(table, dataset):
+            return cls._rebuilt(dataset)
         frame, titles = pd.DataFrame(table.columns, copy=False), table.titles or table.columns
+        if table.array_file:
+            for name in table.arrays:
+                frame[name] = array_references(table.array_file, frame[name])
         if isinstance(origin.source, pd.DataFrame) and table.answers is None:
             frame.index, titles = origin.source.index, origin.source.columns
         return cls(
@@ -63,7 +71,21 @@ class Original:
             origin.options.encoding,
             voted=dataset.voted,
             vectors=[name for name, cells in frame.items() if holds_vectors(cells)],
+            files=ImageFiles.of(dataset, table, origin.options),
+            image_keys=None if dataset.images is None else dataset.images.keys,
         )
+
+    @classmethod
+    def _rebuilt(cls, dataset: Dataset) -> Self:
+        frame, images, files = readable_features(dataset, slice(None)), dataset.images, None
+        if images is not None and images.paths is not None:
+            frame.insert(0, images.column, [printable(path) for path in images.paths])
+            files = ImageFiles([images.column], os.getcwd())
+        names = np.array(dataset.classes, object)[dataset.labels]
+        frame = pd.concat([frame, pd.Series(names, name=dataset.target)], axis=1)
+        keys = None if images is None else images.keys
+        rows = np.arange(len(dataset))
+        return cls(frame, list(frame), dataset.target, rows, files=files, image_keys=keys)
 
     @cached_property
     def identity(self) -> str:
@@ -78,6 +100,8 @@ class Original:
         if self.vectors and len(spaced) > _HASHED_VECTORS:
             parts[:1] = spaced.drop(columns=self.vectors), spaced[self.vectors][:_HASHED_VECTORS]
         digest = hashlib.sha256(self.rows.astype("<i8").tobytes())
+        if self.image_keys is not None:
+            digest.update(self.image_keys.astype("<u8").tobytes())
         for part in parts:
             if part.shape[1]:
                 hashes = pd.util.hash_pandas_object(part.astype(str), index=False)
@@ -101,6 +125,27 @@ class Original:
         content = self.content(places).astype(object)
         texts = content.where(content.notna(), "").to_numpy()
         return [list(zip(self._shown, map(str, row), strict=True)) for row in texts]
+
+    @property
+    def image_column(self) -> str | None:
+        """The column that names each row's image or array, if there is one."""
+        return self.files.columns[0] if self.files else None
+
+    def image_name(self, position: int) -> str:
+        """Return the file of a row's image as the table names it, or "" if it is no file."""
+        if self.image_column is None:
+            return ""
+        return str(self.frame[self.image_column].iloc[self.rows[position]])
+
+    def for_folder(self, corrected: pd.DataFrame, folder: Path) -> pd.DataFrame:
+        """Return the corrected table with its images as a CSV file in `folder` must give them."""
+        table = corrected.copy(deep=False)
+        for place, name in enumerate(self.frame):
+            if self.files and name in self.files.columns:
+                table.isetitem(place, self.files.seen_from(folder, table.iloc[:, place]))
+            elif name in self.vectors:
+                table.isetitem(place, as_data_uris(table.iloc[:, place]))
+        return table
 
     def relabelled(self, dataset: Dataset, best: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
         """Return the table with `best` as its labels, and `sources` as their `label_source`.
@@ -148,6 +193,14 @@ class Original:
         frame = self.frame.assign(**{self.target: pd.array(names, dtype=str)})
         titles = [*self.titles, self.target] if self.voted else self.titles
         return replace(self, frame=frame, titles=titles, voted=False)
+
+
+def _lists_other_files(table: RawTable, dataset: Dataset) -> bool:
+    """Say whether a folder's images have changed since it was read, which no file's stamp shows."""
+    names = dataset.row_names
+    if not table.image or not names or names.ids is None or names.id_column != table.image:
+        return False
+    return list(map(tidy, table.columns[table.image])) != list(map(tidy, names.ids))
 
 
 def _as_earlier(titles: list) -> list:

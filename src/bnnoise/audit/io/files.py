@@ -91,12 +91,13 @@ def _write(audit: AuditLike, folder: Path) -> Written:
     state.write(audit, folder)
     pa.default_memory_pool().release_unused()
     conflicts_name = folders.free_name(folder, CONFLICTS, audit.dataset.source)
+    corrected = audit.original.for_folder(audit.corrected, folder)
     files = {
         "audit.json": json.dumps(audit.to_dict(), indent=2, ensure_ascii=False).encode(),
         "rows.csv": to_csv(audit.rows.round(8)),
         "review.csv": to_csv(audit.sample),
         "report.html": page_html(audit, folder, conflicts_name),
-        "corrected.csv": to_csv(audit.corrected, delimiter=audit.original.delimiter),
+        "corrected.csv": to_csv(corrected, delimiter=audit.original.delimiter),
     }
     if audit.crowd:
         files["consensus.csv"] = to_csv(audit.consensus.round(6))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import zipfile
 from contextlib import suppress
 from dataclasses import asdict, fields
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from bnnoise.audit.inputs.image_files import ImageFiles
 from bnnoise.audit.inputs.original_table import Original
 from bnnoise.audit.io import history_arrays
 from bnnoise.audit.review.history import History
@@ -22,6 +24,7 @@ from bnnoise.audit.shared import AuditLike, Shared
 from bnnoise.data.annotations import Annotations
 from bnnoise.data.columns.vectors import storable_cells
 from bnnoise.data.dataset import Dataset
+from bnnoise.data.images.collection import Images
 from bnnoise.data.kinds import as_text, is_categorical
 from bnnoise.data.notes import Caution
 from bnnoise.data.row_join import RowNames
@@ -33,7 +36,7 @@ from bnnoise.inference.flips.estimate import Estimate
 from bnnoise.output.folders import replacing
 
 NAME = ".state.npz"
-FORMAT = 3
+FORMAT = 4
 _ESTIMATE_SCALARS = "overlap", "informative", "models_own_error"
 _DAMAGE = ValueError, KeyError, EOFError, zipfile.BadZipFile, pa.ArrowException
 
@@ -67,6 +70,8 @@ def write(audit: AuditLike, folder: Path) -> None:
     arrays |= history_arrays.to_arrays(audit.ledger.history)
     if data.groups is not None:
         arrays["groups"] = data.groups
+    if data.images is not None:
+        arrays |= data.images.to_arrays(folder)
     described = {
         "format": FORMAT,
         "dataset": {k: getattr(data, k) for k in ("name", "kinds", "classes", "target", "notes")},
@@ -81,6 +86,8 @@ def write(audit: AuditLike, folder: Path) -> None:
             "voted": original.voted,
             "vectors": original.vectors,
         },
+        "files": asdict(original.files) if original.files else None,
+        "folder": os.path.abspath(folder) if original.files else None,
         "estimate": {name: float(getattr(model, name)) for name in _ESTIMATE_SCALARS},
         "diagnostics": asdict(model.diagnostics) if model.diagnostics else None,
         "doubts": audit.doubts,
@@ -143,7 +150,7 @@ def read_fields(folder: Path) -> dict[str, Any]:
         with np.load(folder / NAME, allow_pickle=False) as arrays:
             described = json.loads(arrays["described"].tobytes())
             if described["format"] <= FORMAT:
-                return _fields(described, arrays)
+                return _fields(described, arrays, folder)
     except _DAMAGE:
         raise InputError(
             f"{folder / NAME} is damaged. Remove it and run the audit again; the answers are safe."
@@ -151,7 +158,7 @@ def read_fields(folder: Path) -> dict[str, Any]:
     raise InputError(f"A newer bnnoise made the audit in {folder}. Upgrade to open it.")
 
 
-def _fields(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
+def _fields(described: dict[str, Any], arrays: Any, folder: Path) -> dict[str, Any]:
     def table(name: str) -> pd.DataFrame:
         return pd.read_parquet(pa.BufferReader(arrays[name]))
 
@@ -186,6 +193,7 @@ def _fields(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
         schema=None if schema is None else Schema.from_plain(schema),
         answers=answers,
         groups=arrays.get("groups"),
+        images=Images.from_arrays(arrays, folder),
         row_names=RowNames(
             **described.get("row_names") or {"count": int(arrays["rows"].max())},
             ids=table("all_ids")["id"].to_numpy(object) if "all_ids" in arrays else None,
@@ -194,14 +202,19 @@ def _fields(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
     )
     model |= under("estimate") | {"informative": bool(model["informative"])}
     sampler = Diagnostics(**described["diagnostics"]) if described["diagnostics"] else None
+    rows, files = arrays["table_rows"], None
+    if described.get("files"):
+        files = ImageFiles(**described["files"])
+        example = str(frame[files.columns[0]].iloc[rows[0]])
+        files = files.after_move(described["folder"], os.path.abspath(folder), example)
     original = Original(
-        frame, target=dataset.target, rows=arrays["table_rows"], **described["original"]
+        frame, target=dataset.target, rows=rows, files=files, **described["original"]
     )
     return {
         "dataset": dataset,
         "estimate": Estimate(**model, diagnostics=sampler),
         "probabilities": arrays["probabilities"],
-        "sample": sample_sheet(dataset, arrays["sample"]),
+        "sample": sample_sheet(dataset, arrays["sample"], original),
         "doubts": tuple(described["doubts"]),
         "ledger": Ledger(
             history=history_arrays.from_arrays(arrays) or History.first(dataset, original)

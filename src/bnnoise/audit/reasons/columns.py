@@ -17,7 +17,7 @@ from scipy import sparse
 
 from bnnoise.data.cells.words import tokens
 from bnnoise.data.dataset import Dataset
-from bnnoise.data.kinds import element_name, is_categorical, is_text
+from bnnoise.data.kinds import element_name, is_categorical, is_element, is_text
 
 _MOST_QUANTILES, _MOST_WORDS = 2000, 50_000
 _TINY = 1e-9
@@ -110,10 +110,10 @@ class Words:
 
 
 class Vectors:
-    """Vectors or embeddings, around the pool's mean. A missing number counts as that mean."""
+    """Vectors, embeddings or pixels, around the pool's mean. A missing number counts as it."""
 
     def __init__(self, elements: list[pd.Series], pool: np.ndarray) -> None:
-        self._elements = [element.to_numpy(float) for element in elements]
+        self._elements = [element.to_numpy() for element in elements]
         pooled = self._stack(pool)
         self._mean = np.nansum(pooled, 0) / np.isfinite(pooled).sum(0).clip(1)
         self._scale = float(np.sqrt(2 * np.nansum((pooled - self._mean) ** 2) / len(pool))) or 1.0
@@ -130,7 +130,7 @@ class Vectors:
         return self._squared_lengths - 2 * (self.pooled @ vector) + vector @ vector
 
     def _stack(self, positions: np.ndarray) -> np.ndarray:
-        return np.array([element[positions] for element in self._elements]).T
+        return np.array([element[positions] for element in self._elements], float).T
 
 
 Part: TypeAlias = Numbers | Categories | Words | Vectors
@@ -147,7 +147,10 @@ def parts_by_column(dataset: Dataset, pool: np.ndarray) -> dict[str, list[Part]]
 
 def _parts(dataset: Dataset, name: str, pool: np.ndarray) -> Iterator[Part]:
     features, kind = dataset.features, dataset.kinds[name]
-    if kind != "vector":
+    if kind in ("image", "array"):
+        own = (each for each in features if each.startswith(f"{name}[") and is_element(each))
+        yield Vectors([features[each] for each in own], pool)
+    elif kind != "vector":
         cells = features[name]
         if is_text(cells):
             yield Words(cells, pool)

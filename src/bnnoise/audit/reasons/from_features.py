@@ -3,6 +3,7 @@
 import numpy as np
 
 from bnnoise.audit.reasons.columns import Categories, Numbers, Part, Vectors, Words
+from bnnoise.audit.reasons.images import nearest_images, share_labelled
 from bnnoise.audit.reasons.interactions import partner_of
 from bnnoise.audit.reasons.reason import LEAST_STRENGTH, MOST_REASONS, Comparison, Reason
 from bnnoise.audit.reasons.typical import Typical
@@ -60,7 +61,12 @@ def _from_column(
 ) -> Reason:
     audit, position = comparison.audit, comparison.position
     kind = audit.dataset.kinds[name]
-    if kind == "vector" and isinstance(part, Vectors):
+    if kind == "image":
+        neighbours, labels = nearest_images(audit, position), (comparison.given, comparison.other)
+        of_given, of_other = (share_labelled(audit, neighbours, each) for each in labels)
+        file = audit.original.image_name(position) or "(an image)"
+        return Reason(name, file, of_given, of_other, strength)
+    if kind in ("vector", "array") and isinstance(part, Vectors):
         value = f"({counted(part.pooled.shape[1], 'number')})"
     else:
         value = written(audit.original, name, position)

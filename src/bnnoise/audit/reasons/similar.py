@@ -99,6 +99,8 @@ def _content(audit: AuditLike, shown: dict[str, int], position: int) -> str:
         name: shortened(rounded(written(audit.original, name, position)), most)
         for name, most in shown.items()
     }
+    if file := audit.original.image_name(position):
+        return "; ".join([file, *(f"{name}: {text}" for name, text in cells.items())])
     if list(shown.values()) == [_LONGEST_TEXT]:
         return "".join(cells.values())
     return "; ".join(f"{name}: {text}" for name, text in cells.items())

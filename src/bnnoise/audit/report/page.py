@@ -4,6 +4,7 @@ import shlex
 from functools import partial
 from pathlib import Path
 
+from bnnoise.audit.report.pictures import files_left_out
 from bnnoise.audit.report.plots import plots
 from bnnoise.audit.report.review_sentences import detail_lines, next_step
 from bnnoise.audit.report.suspects import introduction, suspects
@@ -14,6 +15,8 @@ from bnnoise.output import page
 from bnnoise.plural import counted
 
 _MOST_LISTED, _LISTED_IN_NOTEBOOK = 50, 5
+# Each of these rows puts five pictures into the page, whose files must be read for it.
+_MOST_LISTED_IMAGES = 30
 
 
 def review_command(folder: Path, *more: str) -> str:
@@ -27,7 +30,7 @@ def page_html(audit: AuditLike, folder: Path, conflicts: str = "conflicts.csv") 
     The page names the folder as the user did. It gets passed on, and an absolute path would give
     away more than they typed. `conflicts` is the name under which the disputes are saved there.
     """
-    listed = suspects(audit, _MOST_LISTED)
+    listed = suspects(audit, _MOST_LISTED if audit.dataset.images is None else _MOST_LISTED_IMAGES)
     return page.render(
         "audit.html",
         audit=audit,
@@ -37,6 +40,7 @@ def page_html(audit: AuditLike, folder: Path, conflicts: str = "conflicts.csv") 
         introduction=introduction(audit, len(listed)),
         next_goal=next_step(audit)[1],
         counted=counted,
+        files_left_out=files_left_out(audit),
         command=partial(review_command, folder),
         conflicts_file=_as_argument(folder / conflicts),
     )

@@ -10,6 +10,7 @@ from bnnoise.audit.reasons.explain import explain
 from bnnoise.audit.reasons.from_opinions import ANNOTATIONS
 from bnnoise.audit.reasons.similar import similar_rows
 from bnnoise.audit.reasons.written import whole_percent
+from bnnoise.audit.report.pictures import Pictures, pictures_of
 from bnnoise.audit.shared import AuditLike
 from bnnoise.output.figures import short
 from bnnoise.plural import counted
@@ -26,6 +27,7 @@ class Suspect:
 
     `texts` has the cells to read at once, by name, each in pieces of which every second one is a
     telling word. `cells` has the other columns' names and texts, and `more` counts any left out.
+    If the row has an image, `pictures` stands for it, and the other fields leave it out.
     """
 
     row: int
@@ -38,6 +40,7 @@ class Suspect:
     texts: list[tuple[str, list[str]]]
     cells: list[tuple[str, str]]
     more: int
+    pictures: Pictures | None = None
 
 
 def suspects(audit: AuditLike, most: int) -> list[Suspect]:
@@ -61,6 +64,11 @@ def introduction(audit: AuditLike, listed: int) -> str:
 
 def _suspect(audit: AuditLike, position: int, cells: list[tuple[str, str]]) -> Suspect:
     data, reasons = audit.dataset, explain(audit, position)
+    similar = list(similar_rows(audit, position, _SIMILAR_ROWS).itertuples())
+    if data.images is not None:
+        reasons = reasons[reasons["column"] != data.images.column]
+        cells = [cell for cell in cells if cell[0] != data.images.column]
+        similar = similar if len(data.kinds) > 1 else []
     # `Audit.cells` starts with the free texts, and goes on with the annotators' votes.
     text_count = sum(data.kinds.get(name) == "text" for name, _ in cells)
     texts = [(name, _pieces(text, name, reasons)) for name, text in cells[:text_count]]
@@ -79,10 +87,11 @@ def _suspect(audit: AuditLike, position: int, cells: list[tuple[str, str]]) -> S
         other=data.classes[audit.rivals[position]],
         probability=_probability(audit, position),
         reasons=list(reasons.itertuples()),
-        similar=list(similar_rows(audit, position, _SIMILAR_ROWS).itertuples()),
+        similar=similar,
         texts=texts,
         cells=[(name, short(text, _LONGEST_CELL)) for name, text in others[:_MOST_CELLS]],
         more=len(others[_MOST_CELLS:]),
+        pictures=pictures_of(audit, position),
     )
 
 

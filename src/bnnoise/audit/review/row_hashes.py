@@ -120,7 +120,9 @@ def _counts_rows(cells: pd.Series) -> bool:
 def _column_hashes(dataset: Dataset, original: Original, name: str) -> np.ndarray:
     """Hash a column as it was read, so that another way of saving it changes nothing."""
     parsed, kind = dataset.features.get(name), dataset.kinds.get(name)
-    if parsed is None or kind not in ("numeric", "date") or is_categorical(parsed):
+    if dataset.images is not None and name == dataset.images.column:
+        hashes = dataset.images.keys
+    elif parsed is None or kind not in ("numeric", "date") or is_categorical(parsed):
         hashes = _text_hashes(original.frame[name].iloc[original.rows], label_key)
     elif kind == "date":
         hashes = pd.util.hash_array((parsed.to_numpy(float) * 86400).round())

@@ -129,7 +129,7 @@ def _comparable(
         if name == original.target or (texts := columns.get(sheet_name(name))) is None:
             continue
         written, kind = cells.iloc[original.rows], dataset.kinds.get(name)
-        if kind == "text":
+        if kind in ("text", "image"):
             yield _Column(texts, None, written)
         elif kind in ("numeric", "categorical", "boolean"):
             yield _Column(texts, dataset.features[name], written)

@@ -74,9 +74,23 @@ def handed_sheet(audit: AuditLike, entry: Sheet | None) -> pd.DataFrame:
     return pd.concat([made, pd.DataFrame(columns, made.index)], axis=1)
 
 
-def sample_sheet(dataset: Dataset, chosen: np.ndarray) -> pd.DataFrame:
+def sample_sheet(
+    dataset: Dataset, chosen: np.ndarray, original: Original | None = None
+) -> pd.DataFrame:
     """Make the random sample's sheet. It has no suggestions, which would lead the answers."""
-    return sheet(dataset, chosen, readable_features(dataset, chosen))
+    content = readable_features(dataset, chosen)
+    if original is not None:
+        content = pd.concat([file_names(dataset, chosen, original), content], axis=1)
+    return sheet(dataset, chosen, content)
+
+
+def file_names(dataset: Dataset, chosen: np.ndarray, original: Original) -> pd.DataFrame:
+    """Return the column that names the rows' images, or none if they have none or the ids do."""
+    name, names = original.image_column, dataset.row_names
+    if name is None or (names and names.id_column == name):
+        return pd.DataFrame(index=range(len(chosen)))
+    cells = original.frame[name].iloc[original.rows[chosen]].astype(str)
+    return pd.DataFrame({sheet_name(name): cells.to_numpy()})
 
 
 def identify(dataset: Dataset, chosen: np.ndarray) -> pd.DataFrame:

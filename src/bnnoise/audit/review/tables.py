@@ -8,10 +8,18 @@ import pandas as pd
 from bnnoise.audit.review.ledger import Ledger
 from bnnoise.audit.review.opinions import SKIPPED, WORDS, Opinion, votes_among
 from bnnoise.audit.review.sheet_reader import is_word
-from bnnoise.audit.review.sheets import ANSWER, identify, note_name, sheet, sheet_name
+from bnnoise.audit.review.sheets import ANSWER, file_names, identify, note_name, sheet, sheet_name
 from bnnoise.audit.shared import AuditLike
 
 NO_NAME = "(no name)"
+
+
+def ranked_rows(audit: AuditLike, order: np.ndarray) -> pd.DataFrame:
+    """Return `Audit.rows`, in that order."""
+    data, estimate = audit.dataset, audit.estimate
+    suggested = pd.Categorical.from_codes(estimate.suggested[order], data.classes)
+    rows = identify(data, order).assign(suggested=suggested, p_wrong=estimate.p_wrong[order])
+    return rows.assign(**file_names(data, order, audit.original))
 
 
 def conflicts(audit: AuditLike) -> pd.DataFrame:

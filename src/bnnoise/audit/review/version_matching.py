@@ -1,8 +1,8 @@
 """Finding the rows of an earlier version of a table in a later one.
 
-Rows match by their id, or else by all their cells. A row that was edited and has no id matches if
-it agrees with one earlier row in so many cells that chance can hardly explain it, or if it is in
-its old place and differs in a single cell.
+Rows match by their id, or else by their images' pixels, or else by all their cells. A row that was
+edited and has no id matches if it agrees with one earlier row in so many cells that chance can
+hardly explain it, or if it is in its old place and differs in a single cell.
 """
 
 import numpy as np
@@ -39,6 +39,13 @@ def match_rows(old: Dataset, old_table: Original, new: Dataset, new_table: Origi
     labels = [label_hashes(old), label_hashes(new)]
     has_ids = old.ids is not None and new.ids is not None
     id_columns = {each.row_names.id_column for each in (old, new) if has_ids and each.row_names}
+    if old.images is not None and new.images is not None:
+        image_columns = {old.images.column, new.images.column}
+        # A path is no lasting id: it changes when the file moves to another class's folder.
+        if not has_ids or id_columns & image_columns:
+            others = comparable_cells(old, old_table, new, new_table, id_columns | image_columns)
+            _match_images(found, old.images.keys, new.images.keys, others, labels)
+            return found
     before, after = comparable_cells(old, old_table, new, new_table, without=id_columns)
     if old.ids is not None and new.ids is not None:
         ids = id_hashes(old.ids), id_hashes(new.ids)
@@ -60,6 +67,21 @@ def match_rows(old: Dataset, old_table: Original, new: Dataset, new_table: Origi
         _match_edited_rows(found, before, after)
         _match_rows_in_place(found, before, after)
     return found
+
+
+def _match_images(
+    found: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    others: tuple[Cells, Cells],
+    labels: list[np.ndarray],
+) -> None:
+    """Match rows by their images' digests. Other cells and labels tell an image's copies apart."""
+    old, new = unique_pairs(before, after)
+    found[new] = old
+    with_cells = before + others[0].whole, after + others[1].whole
+    pair_in_order(found, with_cells[0] + labels[0], with_cells[1] + labels[1])
+    pair_in_order(found, *with_cells)
 
 
 def _with_like_cells(

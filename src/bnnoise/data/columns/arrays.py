@@ -124,7 +124,8 @@ def read_arrays(
     check_array_size(len(rows), math.prod(found))
     whole = arrays.whole
     # Pixels that have been read already need no copy, which would be four times as large.
-    if whole is not None and whole.dtype == np.uint8 and len(rows) == len(whole) and not moved:
+    is_all = whole is not None and np.array_equal(rows, np.arange(len(whole)))
+    if whole is not None and whole.dtype == np.uint8 and is_all and not moved:
         return whole
     result = np.empty((len(rows), *found), np.float32)
     start = 0

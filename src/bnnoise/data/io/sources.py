@@ -18,6 +18,7 @@ from PIL import Image
 from bnnoise.data.io import doccano, image_folders, numpy_files
 from bnnoise.data.io.arff import read_arff
 from bnnoise.data.io.bundles import bundled_files, is_bundle
+from bnnoise.data.io.corrected_images import like_its_source
 from bnnoise.data.io.delimited import OPENERS, read_delimited, text_lines
 from bnnoise.data.io.json_records import read_records
 from bnnoise.data.io.own_files import without_guards
@@ -112,7 +113,7 @@ def read_source(source: Source, options: ReadOptions) -> RawTable:
         frame = pd.read_csv(MUSHROOM, names=_MUSHROOM_COLUMNS.split(), dtype=str)
         return replace(RawTable.from_frame(frame), target="class")
     if not isinstance(source, str | PathLike):
-        return without_guards(_read_object(source, options))
+        return like_its_source(without_guards(_read_object(source, options)), options)
     scheme, _, name = str(source).partition(":")
     if scheme == "sklearn":
         return _read_bundled(name)
@@ -125,7 +126,10 @@ def read_source(source: Source, options: ReadOptions) -> RawTable:
         table = _read_bundle(path, options)
     else:
         table = without_guards(_read_file(path, options))
-    return replace(table, folder=(path if path.is_dir() else path.parent).absolute())
+    table = replace(table, folder=(path if path.is_dir() else path.parent).absolute())
+    if table.arrays and path.suffix.lower() in numpy_files.SUFFIXES:
+        return replace(table, array_file=printable(path.name))
+    return like_its_source(table, options)
 
 
 def is_table_file(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import { showChoices } from "./choices.js";
 import { $, answerName, element, showText, whole } from "./dom.js";
+import { showImage } from "./images.js";
 import { opinionList } from "./lists.js";
 import { markWords, showReasons } from "./reasons.js";
 
@@ -23,6 +24,7 @@ export function showCard(card, review, isReopened) {
   $("comment").value = card.own?.comment ?? "";
   const where = review.where.join("; ");
   showText("where", where && "other" in card ? `Mistakes concentrate where ${where}.` : "");
+  showImage(card, classes);
   showContent(card);
   showReasons(card, classes);
   showChoices(card);

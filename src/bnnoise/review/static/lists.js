@@ -1,6 +1,7 @@
 // The lists: the reviewer's last answers, all of their answers, and the disagreements.
 
 import { $, answerName, button, element, whole } from "./dom.js";
+import { thumbnail } from "./images.js";
 
 const LISTS = {
   history: {
@@ -31,6 +32,7 @@ export function showList(name, list, classes, page) {
         ...details(item, classes),
         element("span", "preview", item.preview),
       ];
+      if (item.has_image) parts.unshift(thumbnail(item.row));
       return element(
         "li",
         "",

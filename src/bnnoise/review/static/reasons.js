@@ -5,7 +5,7 @@ import { $, element, whole } from "./dom.js";
 export function showReasons(card, classes) {
   const { reasons = [], similar = [] } = card;
   const [given, other] = [classes[card.given], classes[card.other] ?? ""];
-  $("reasons").hidden = !("other" in card);
+  $("reasons").hidden = !("other" in card) || ("image" in card && reasons.length === 0);
   $("reasons-title").textContent = reasons.length
     ? `Why it may be ${other}`
     : `No single column or word points to ${other}.`;
@@ -35,12 +35,17 @@ function typicalCell(text) {
 }
 
 function similarLine({ row, label, content }, card, classes) {
+  const words = element("span", "", content, " ", element("small", "", `(row\u00a0${whole(row)})`));
+  return element("li", "", labelOf(label, card, classes), words);
+}
+
+// Another row's label, in the colour of the card's given or suggested class if it is one of them.
+export function labelOf(label, card, classes) {
   const kind = new Map([
     [classes[card.given], "given"],
     [classes[card.other], "suggested"],
   ]);
-  const words = element("span", "", content, " ", element("small", "", `(row\u00a0${whole(row)})`));
-  return element("li", "", element("b", `label ${kind.get(label) ?? ""}`, label), words);
+  return element("b", `label ${kind.get(label) ?? ""}`, label);
 }
 
 // Returns a cell's text in pieces, with the words that are reasons marked.
