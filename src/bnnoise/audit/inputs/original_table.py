@@ -97,7 +97,10 @@ class Original:
             return self.known_identity
         spaced = self.frame.iloc[:: 1 + self.frame.size // _MOST_HASHED_CELLS]
         parts = [spaced, self.frame.filter([self.target])]
-        if self.vectors and len(spaced) > _HASHED_VECTORS:
+        if self.image_keys is not None:
+            # The digests stand for any images that the cells hold, which are no text.
+            parts[0] = spaced.drop(columns=self.vectors)
+        elif self.vectors and len(spaced) > _HASHED_VECTORS:
             parts[:1] = spaced.drop(columns=self.vectors), spaced[self.vectors][:_HASHED_VECTORS]
         digest = hashlib.sha256(self.rows.astype("<i8").tobytes())
         if self.image_keys is not None:

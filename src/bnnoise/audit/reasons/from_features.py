@@ -3,7 +3,7 @@
 import numpy as np
 
 from bnnoise.audit.reasons.columns import Categories, Numbers, Part, Vectors, Words
-from bnnoise.audit.reasons.images import nearest_images, share_labelled
+from bnnoise.audit.reasons.images import from_similar_images
 from bnnoise.audit.reasons.interactions import partner_of
 from bnnoise.audit.reasons.reason import LEAST_STRENGTH, MOST_REASONS, Comparison, Reason
 from bnnoise.audit.reasons.typical import Typical
@@ -28,6 +28,9 @@ def from_features(comparison: Comparison) -> list[Reason]:
     }
     reasons = []
     for name, part in parts.items():
+        if comparison.audit.dataset.kinds[name] == "image":
+            reasons += from_similar_images(comparison, name, strengths[name])
+            continue
         words = _from_words(comparison, name, strengths[name])
         reasons += words or [_from_column(comparison, name, part, strengths[name], distances)]
     return reasons
@@ -61,11 +64,6 @@ def _from_column(
 ) -> Reason:
     audit, position = comparison.audit, comparison.position
     kind = audit.dataset.kinds[name]
-    if kind == "image":
-        neighbours, labels = nearest_images(audit, position), (comparison.given, comparison.other)
-        of_given, of_other = (share_labelled(audit, neighbours, each) for each in labels)
-        file = audit.original.image_name(position) or "(an image)"
-        return Reason(name, file, of_given, of_other, strength)
     if kind in ("vector", "array") and isinstance(part, Vectors):
         value = f"({counted(part.pooled.shape[1], 'number')})"
     else:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bnnoise.audit.reasons.prepared import prepare
+from bnnoise.audit.reasons.reason import Comparison, Reason
 from bnnoise.audit.shared import AuditLike
 
 NEIGHBOURS = 10
@@ -21,10 +22,16 @@ def nearest_images(audit: AuditLike, position: int) -> np.ndarray:
     return np.array([each for each in found if each != position][:NEIGHBOURS], int)
 
 
-def share_labelled(audit: AuditLike, neighbours: np.ndarray, label: int) -> str:
-    """Say how many of an image's `neighbours` bear a label."""
-    count = (audit.dataset.labels[neighbours] == label).sum()
-    return f"{count} of the {len(neighbours)} most similar images"
+def from_similar_images(comparison: Comparison, name: str, strength: float) -> list[Reason]:
+    """Return a reason if more of the most similar images bear the other label than the row's."""
+    audit, position = comparison.audit, comparison.position
+    labels = audit.dataset.labels[nearest_images(audit, position)]
+    counts = [int((labels == each).sum()) for each in (comparison.given, comparison.other)]
+    if counts[1] <= counts[0]:
+        return []
+    of_given, of_other = (f"{count} of the {len(labels)} most similar images" for count in counts)
+    file = audit.original.image_name(position) or "(an image)"
+    return [Reason(name, file, of_given, of_other, strength)]
 
 
 def likeness_sentence(audit: AuditLike, position: int, neighbours: np.ndarray, other: int) -> str:

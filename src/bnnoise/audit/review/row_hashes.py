@@ -53,7 +53,10 @@ def comparable_cells(
     for name, cells in old_table.frame.items():
         if name not in new_table.frame or name in without or is_added_column(name):
             continue
-        if _counts_rows(cells) or _counts_rows(new_table.frame[name]):
+        is_image = "image" in (old.kinds.get(name), new.kinds.get(name))
+        if is_image and old.kinds.get(name) != new.kinds.get(name):
+            continue
+        if not is_image and (_counts_rows(cells) or _counts_rows(new_table.frame[name])):
             continue
         before = pd.unique(_column_hashes(old, old_table, name))
         distinct[name] = len(before)
