@@ -11,6 +11,7 @@ Give each COLUMN by its name, or by its position from 1.
 examples:
   bnnoise audit example/tickets.csv --target team --id ticket
   bnnoise audit visits.xlsx --target diagnosis --group patient --drop notes
+  bnnoise audit photos       (a folder with a folder of images for each class)
 """
 
 from pathlib import Path

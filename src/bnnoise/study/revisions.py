@@ -13,7 +13,6 @@ from typing import Any
 
 import pandas as pd
 
-from bnnoise.methods.base_models.dense import is_dense
 from bnnoise.methods.registry import revisions_named
 from bnnoise.study import user_code
 from bnnoise.study.identity import digest
@@ -54,6 +53,9 @@ class Code:
 
     def on_table(self, features: pd.DataFrame) -> "Code":
         """Add the revision of the base models for dense vectors, if they would be fitted."""
+        # Commands that only read a store are spared the import of those models.
+        from bnnoise.methods.base_models.dense import is_dense
+
         if _WITH_BASE_MODELS.isdisjoint(self.revisions) or not is_dense(features):
             return self
         return replace(self, revisions=self.revisions | {"dense": DENSE_REVISION})

@@ -2,8 +2,7 @@
 
 import base64
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,37 +14,41 @@ from bnnoise.data.io.sources import printable
 from bnnoise.data.raw_table import RawTable
 from bnnoise.data.read_options import ReadOptions
 
+_EXAMPLES = 20
+
 
 @dataclass(frozen=True)
 class ImageFiles:
     """The `columns` whose cells name files, and the absolute `folder` at which their paths start.
 
-    A cell names an image's file, or a row of an array, as `digits.npz[12]` does.
+    A cell names an image's file, or a row of an array, as `digits.npz[12]` does. `examples` are
+    the paths of a few of the files, from `folder`.
     """
 
     columns: list[str]
     folder: str
+    examples: Sequence[str] = ()
 
     @classmethod
     def of(cls, dataset: Dataset, table: RawTable, options: ReadOptions) -> Self | None:
         """Return those of the table from which a dataset was read, or `None` if it names none."""
         images = dataset.images
+        folder = os.path.abspath(os.path.expanduser(options.image_folder or table.folder or "."))
         if table.array_file:
-            columns = list(table.arrays)
-        elif images is not None and images.paths is not None:
-            columns = [images.column]
-        else:
+            return cls(list(table.arrays), folder, [table.array_file])
+        if images is None or images.paths is None:
             return None
-        folder = os.path.expanduser(options.image_folder or table.folder or ".")
-        return cls(columns, os.path.abspath(folder))
+        examples = images.paths[:: 1 + len(images) // _EXAMPLES]
+        return cls([images.column], folder, [os.path.relpath(path, folder) for path in examples])
 
-    def after_move(self, before: str, now: str, example: str) -> Self:
-        """Follow an audit's folder that has moved, unless an `example` cell's file has stayed."""
-        file = re.sub(r"\[\d+\]$", "", example)
-        if os.path.exists(os.path.join(self.folder, file)):
-            return self
-        moved = os.path.normpath(os.path.join(now, os.path.relpath(self.folder, before)))
-        return replace(self, folder=moved) if os.path.isdir(moved) else self
+    def after_move(self, before: str, now: str) -> Self:
+        """Follow an audit's folder from `before` to `now`, if the files have moved with it."""
+        folder = os.path.normpath(os.path.join(now, os.path.relpath(self.folder, before)))
+        moved = replace(self, folder=folder)
+        return moved if moved._has_files() and not self._has_files() else self
+
+    def _has_files(self) -> bool:
+        return any(os.path.exists(os.path.join(self.folder, each)) for each in self.examples)
 
     def seen_from(self, folder: str | os.PathLike[str], cells: pd.Series) -> pd.Series:
         """Rewrite relative paths so that they start at another folder."""

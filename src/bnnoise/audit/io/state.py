@@ -205,8 +205,7 @@ def _fields(described: dict[str, Any], arrays: Any, folder: Path) -> dict[str, A
     rows, files = arrays["table_rows"], None
     if described.get("files"):
         files = ImageFiles(**described["files"])
-        example = str(frame[files.columns[0]].iloc[rows[0]])
-        files = files.after_move(described["folder"], os.path.abspath(folder), example)
+        files = files.after_move(described["folder"], os.path.abspath(folder))
     original = Original(
         frame, target=dataset.target, rows=rows, files=files, **described["original"]
     )
