@@ -52,6 +52,7 @@ nav:
       - how-to/import-from-labelling-tools.md
       - how-to/work-with-images.md
       - how-to/fit-and-predict.md
+      - how-to/fit-on-images.md
       - how-to/serve-a-model.md
   - Comparing methods:
       - how-to/run-a-sweep.md
@@ -81,6 +82,7 @@ nav:
       - statistics/annotators.md
       - statistics/true-accuracy.md
       - statistics/noisy-label-losses.md
+      - statistics/temperature-scaling.md
       - statistics/uncertainty.md
       - statistics/report.md
   - How well it does:

@@ -65,10 +65,18 @@ def test_a_fit_is_a_model_that_mlflow_loads_and_serves(store, command):
 
 
 @pytest.mark.slow
-def test_an_own_method_and_hostile_class_names(store, command):
+def test_an_own_method_and_hostile_class_names(store, command, monkeypatch):
+    import mlflow.pyfunc
+
     table = blobs().replace({"c0": HOSTILE})
     table.to_csv("t.csv", index=False)
-    assert command("fit", "t.csv", "--target", "label", *PLUGINS, "--method", "forest")[0] == 0
+    status, said = command("fit", "t.csv", "--target", "label", *PLUGINS, "--method", "forest")
+    serve = shlex.split(said.split("To serve it: ")[1])
+    assert status == 0 and serve[:3] == ["env", "BNNOISE_TRUST=sklearn.tree._tree.Tree", "mlflow"]
+    monkeypatch.setenv(*serve[1].split("="))
+    served = mlflow.pyfunc.load_model(serve[-1]).predict(table.drop(columns="label"))
+    assert (served["predicted"] == table["label"]).mean() > 0.95
+
     status, said = command("predict", "model", "t.csv")
     assert status == 2 and not Path("predictions.csv").exists()
     types = re.search(r"--trust (.*) \(in", said)[1].split()

@@ -117,6 +117,16 @@ def test_a_lambda_is_warned_of_before_any_work_and_loads_when_it_is_passed(tmp_p
     assert through_files(model, tmp_path, network=method.network).equals(model.predict_table(NEW))
 
 
+def test_a_network_from_a_notebook_loads_when_it_is_passed(tmp_path, monkeypatch):
+    in_notebook = type("Net", (saved_nets.Fourier,), {"__module__": "__main__"})
+    monkeypatch.setattr("__main__.Net", in_notebook, raising=False)
+    with pytest.warns(BnnoiseWarning, match="a script or a notebook"):
+        model = fit_table(audit(), method=MLP(network=in_notebook, **QUICK))
+    with pytest.raises(InputError, match=r"load_model\(folder, network=Net\)"):
+        through_files(model, tmp_path)
+    assert through_files(model, tmp_path, network=in_notebook).equals(model.predict_table(NEW))
+
+
 def test_what_a_state_dict_lacks_is_saved_or_refused(tmp_path):
     model = fit_table(audit(), method=MLP(network=saved_nets.Fourier, **QUICK))
     found = through_files(model, tmp_path, network=saved_nets.Fourier)

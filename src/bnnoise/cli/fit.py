@@ -72,6 +72,7 @@ def main(arguments: list[str]) -> int:
     from bnnoise.model.pixels import learns_from_pixels, with_pixels
     from bnnoise.model.saving import check_folder
     from bnnoise.model.trial import check_saveable
+    from bnnoise.study.user_code import is_library
     from bnnoise.sweep.single_method import method_in_use
     from bnnoise.tracking.audits import tags_of
     from bnnoise.tracking.models import log_model, serving_command
@@ -101,21 +102,26 @@ def main(arguments: list[str]) -> int:
         model = fit_audited(audit, chosen["method"], classifier, seed, inputs=inputs)
         files = model.save(out)
         trusted = _names_to_trust(out)
-    code = Path(chosen["config_dir"]).expanduser() if trusted and chosen["config_dir"] else None
+        needs_folder = chosen["config_dir"] and not all(map(is_library, trusted))
+    modules = Path(chosen["config_dir"]).expanduser() if needs_folder else None
     print(f"\n{model.summary()}\n\nWrote the model in {out}. To use it, run:")
-    predict = ["bnnoise", "predict", str(out), "NEW_FILE"]
-    if trusted:
-        predict += ["--trust", *trusted]
-    if code:
-        predict += ["--config-dir", str(code)]
-    print(f"  {shlex.join(map(printable, predict))}")
+    print(f"  {printable(_predict_command(out, trusted, modules))}")
     params = {f"data.{name}": value for name, value in options.items()} | chosen
     params |= {"data.path": source, "seed": seed}
     texts = {name: printable(str(value)) for name, value in params.items()}
     name = f"fit-{model.method}-{audit.dataset.name}"
     address = log_model(store, experiment_id, model, files, name, texts, tags_of(audit))
-    print(f"To serve it: {serving_command(address, trusted, code and code.absolute())}")
+    print(f"To serve it: {serving_command(address, trusted, modules)}")
     return 0
+
+
+def _predict_command(folder: Path, trusted: list[str], config_dir: Path | None) -> str:
+    words = ["bnnoise", "predict", str(folder), "NEW_FILE"]
+    if trusted:
+        words += ["--trust", *trusted]
+    if config_dir:
+        words += ["--config-dir", str(config_dir)]
+    return shlex.join(words)
 
 
 def _names_to_trust(folder: Path) -> list[str]:

@@ -276,7 +276,8 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         self, X: Any, y: np.ndarray, rng: Rng, groups: Groups, weights: Weights = None
     ) -> None:
         """Fit the model on most of the rows, and its temperature on the others."""
-        vars(self).pop("temperature_", None)
+        # An earlier fit's temperature must not touch the samples from which the new one is fitted.
+        self.__dict__.pop("temperature_", None)
         held = scaling.calibration_rows(y, scaling.hashes_of(X), groups, rng.spawn(1)[0])
         extras = {} if weights is None else {"weights": weights[~held]}
         kept_groups = None if groups is None else groups[~held]

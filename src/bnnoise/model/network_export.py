@@ -14,6 +14,7 @@ from bnnoise.methods.laplace import LastLayerLaplace
 from bnnoise.methods.neural.dropout import DropoutClassifier
 from bnnoise.methods.neural.modules.building import build_module
 from bnnoise.methods.neural.modules.dropout import draw_masks
+from bnnoise.methods.neural.modules.trained import Modules
 from bnnoise.methods.neural.torchbnn_layers import gaussian_layers, plain_state
 from bnnoise.model.network_predictor import NetworkPredictor, tensors_of
 from bnnoise.model.saved_network import Network
@@ -28,10 +29,11 @@ def export_network(model: Any, draws: int, rng: Rng) -> NetworkPredictor:
     if isinstance(model, BayesByBackprop):
         first = next(model.posterior_.samples(1))
         return NetworkPredictor.of(network, shape, first, _gaussian_states(model, draws))
-    modules = model.network_.modules
+    trained: Modules = model.network_
+    modules = trained.modules
     masks, last_layers = None, None
     if isinstance(model, DropoutClassifier):
-        masks = draw_masks(model.network_, draws, int(rng.integers(2**31)))
+        masks = draw_masks(trained, draws, int(rng.integers(2**31)))
     elif isinstance(model, LastLayerLaplace):
         last_layers = model.last_layers(draws, rng).astype(np.float32)
     return NetworkPredictor.of(
@@ -52,6 +54,7 @@ def _gaussian_states(model: BayesByBackprop, draws: int) -> Iterator[dict[str, T
     # A Gaussian has two parameters.
     weights = sum(each.numel() for layer in layers for each in layer.parameters()) // 2
     draws = min(draws, max(_FEWEST_DRAWS, _MOST_SAMPLED_WEIGHTS // weights))
+    assert model.network is not None
     rows = torch.zeros(2, *model.input_shape_)
     with global_seeds(0):
         names = list(tensors_of(build_module(model.network, rows, len(model.classes_))))

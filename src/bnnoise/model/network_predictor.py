@@ -41,7 +41,9 @@ class NetworkPredictor(SavedNetwork):
         """Save the `states` of modules that `network` made. `first` is the first one's module."""
         shared, samples = _shared_and_own(states)
         rows = np.random.default_rng(0).random((_PROBE_ROWS, *input_shape), np.float32)
-        as_arrays = masks and [[[part.numpy() for part in mask] for mask in one] for one in masks]
+        as_arrays = None
+        if masks is not None:
+            as_arrays = [[[part.numpy() for part in mask] for mask in one] for one in masks]
         logits = _logits(first if _is_on_cpu(first) else copy.deepcopy(first).cpu(), rows)
         saved = cls(
             NetworkSource.of(network), shared, samples, as_arrays, last_layers, rows, logits

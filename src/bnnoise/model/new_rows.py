@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ from bnnoise.data.schema import Schema
 from bnnoise.errors import InputError
 from bnnoise.plural import counted
 from bnnoise.validation import CLOSED
+
+_MOST_NUMBERS_A_PART = 10_000_000
 
 
 @pydantic.dataclasses.dataclass(frozen=True, config=CLOSED)
@@ -81,7 +84,7 @@ class NewRows:
         chosen = self._read_options(options)
         any_readable = False
         with errors_naming_file(source):
-            for part in read_chunks(self._as_table(source), chosen):
+            for part in read_chunks(self._as_table(source), chosen, self._most_rows()):
                 self._refuse_repeated_names(part)
                 self._name_by_position(part)
                 self._notes |= dict.fromkeys(part.notes)
@@ -94,6 +97,11 @@ class NewRows:
                 yield Part(rows.features, rows.readable, self._ids(part, chosen, files), files)
             if not any_readable:
                 raise InputError(" ".join(["No image can be read.", *self.cautions]))
+
+    def _most_rows(self) -> int | None:
+        """Return how many rows a part may have, if the model takes pixels or other arrays."""
+        shapes = [reading.shape for reading in self.schema.readings.values() if reading.shape]
+        return _MOST_NUMBERS_A_PART // sum(map(prod, shapes)) if shapes else None
 
     def _names_match(self, pattern: str) -> bool:
         """Tell whether the name of every feature matches the pattern."""

@@ -71,7 +71,10 @@ def _load_pyfunc(data_path: str) -> _Served:
 
 def serving_command(address: str, trusted: list[str], config_dir: Path | None) -> str:
     """Return the shell command that serves a logged model, with the code that it needs."""
-    variables = {_TRUST: " ".join(trusted), _CONFIG_DIR: str(config_dir or "")}
+    variables = {
+        _TRUST: " ".join(trusted),
+        _CONFIG_DIR: str(config_dir.absolute()) if config_dir else "",
+    }
     settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items() if value]
     serve = f"mlflow models serve --env-manager local -m {shlex.quote(address)}"
     return " ".join(["env", *settings, serve]) if settings else serve

@@ -17,14 +17,16 @@ CHUNK_CELLS, CHUNK_ROWS = 2_000_000, 50_000
 _CHUNK_IMAGES = 2000
 
 
-def read_chunks(source: Source, options: ReadOptions) -> Iterator[RawTable]:
+def read_chunks(
+    source: Source, options: ReadOptions, most_rows: int | None = None
+) -> Iterator[RawTable]:
     """Yield a table in chunks of rows.
 
     Delimited text and Parquet are read part by part. Other sources are read whole, and then cut.
     """
     rows, path = 0, sources.source_file(source)
     for part in _parts(source, options):
-        size = max(1, min(CHUNK_ROWS, CHUNK_CELLS // max(1, len(part.columns))))
+        size = max(1, min(most_rows or CHUNK_ROWS, CHUNK_CELLS // max(1, len(part.columns))))
         if options.image is not None or part.arrays:
             size = min(size, _CHUNK_IMAGES)
         folder = part.folder or (path and path.parent)
