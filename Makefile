@@ -49,7 +49,7 @@ test-latest:
 	$(LATEST)/bin/pytest tests/test_commands.py tests/model/test_trees.py \
 		tests/released/test_models.py tests/released/test_review.py
 
-# bayesian-torch asks for torchvision, which its linear layers never use.
+# These two ask for torchvision or Lightning, which the parts that are compared never use.
 peers: setup
 	$(INSTALL) --editable '.[peers]'
-	$(INSTALL) --no-deps bayesian-torch==0.5.0
+	$(INSTALL) --no-deps bayesian-torch==0.5.0 torch-uncertainty==0.13.0 einops

@@ -1,5 +1,5 @@
 # help(bnnoise.CNN) describes the network and its settings.
 _target_: bnnoise.CNN
-channels: 16
+channels: 32
 width: 128
-dropout: 0.3
+dropout: 0.4

@@ -104,7 +104,7 @@ class ResNet(nn.Module):
 class CNN(nn.Module):
     """A small convolutional network for images, to pass as a method's `network`.
 
-    Pass the class itself, or `functools.partial(CNN, channels=32)` to change its settings.
+    Pass the class itself, or `functools.partial(CNN, channels=16)` to change its settings.
 
     Parameters
     ----------
@@ -112,19 +112,19 @@ class CNN(nn.Module):
         The shape of one image: `(channels, height, width)`, or `(height, width)`.
     outputs : int
         The number of logits.
-    channels : int, default=16
+    channels : int, default=32
         The number of filters in the first stage. The second has twice as many, and all later ones
         four times as many. At least 1.
     width : int, default=128
         The number of units in the hidden linear layer. At least 1.
-    dropout : float, default=0.3
+    dropout : float, default=0.4
         The probability that an input of either linear layer is dropped. At least 0 and below 1.
 
     Notes
     -----
     Each stage is a 3×3 convolution, 2×2 max pooling, batch normalisation and a ReLU. There are as
-    many as bring the longer side down to 8 pixels or fewer, and at least two. Two linear layers
-    follow.
+    many as bring the longer side down to 8 pixels or fewer, and at least two. A hidden linear
+    layer follows, with batch normalisation and a ReLU, and then the linear layer of the logits.
     """
 
     @validate_call
@@ -132,9 +132,9 @@ class CNN(nn.Module):
         self,
         input_shape: tuple[int, ...],
         outputs: int,
-        channels: Count = 16,
+        channels: Count = 32,
         width: Count = 128,
-        dropout: BelowOne = 0.3,
+        dropout: BelowOne = 0.4,
     ) -> None:
         super().__init__()
         if len(input_shape) not in (2, 3):
@@ -158,7 +158,8 @@ class CNN(nn.Module):
         self.head = nn.Sequential(
             nn.Flatten(),
             nn.Dropout(dropout),
-            nn.Linear(inputs * prod(sides), width),
+            nn.Linear(inputs * prod(sides), width, bias=False),
+            nn.BatchNorm1d(width),
             nn.ReLU(),
             nn.Dropout(dropout),
             nn.Linear(width, outputs),

@@ -90,6 +90,10 @@ class GaussianModule(GaussianWeights):
                     _buffers(sample, [batches[at] for at in rng.permutation(len(batches))])
                     for sample in posterior.samples(draws)
                 ]
+            # Whoever calls the model itself gets new samples, which their mean suits best.
+            each = posterior.buffers
+            means = {name: torch.stack([one[name] for one in each]).mean(0) for name in each[0]}
+            model.load_state_dict(means, strict=False)
         return posterior
 
 
