@@ -59,6 +59,7 @@ nav:
       - how-to/write-a-report.md
       - how-to/measure-uncertainty.md
       - how-to/tune-a-method.md
+      - how-to/use-your-own-network.md
       - how-to/add-a-method.md
       - how-to/add-noise-or-a-metric.md
       - how-to/use-a-server-or-cluster.md
@@ -71,6 +72,7 @@ nav:
       - reference/model-files.md
       - reference/settings.md
       - reference/methods.md
+      - reference/networks.md
       - reference/noise.md
       - reference/runs.md
       - reference/report-files.md
@@ -92,6 +94,7 @@ nav:
       - benchmarks/models.md
       - benchmarks/replication.md
       - benchmarks/findings.md
+      - benchmarks/networks.md
       - benchmarks/speed.md
   - The project:
       - how-to/upgrade.md

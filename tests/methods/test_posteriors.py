@@ -15,6 +15,7 @@ from bnnoise import (
     NUTS,
     SGMCMC,
     SWAG,
+    BayesByBackprop,
     BayesByHypernet,
     FullRankVI,
     HierarchicalVI,
@@ -31,7 +32,17 @@ X = rng.normal(1.5, 1, (300, 1))
 Y = rng.random(300) < expit(1.2 * X[:, 0] - 1.5)
 PROBES = np.array([[-1.0], [1.5], [4.0]])
 # Two logits with this prior each differ by one with a prior of 1.
-AS_A_LINE = {"hidden": (), "prior_sigma": 0.5**0.5, "validation": 0, "random_state": 0}
+AS_A_LINE = {"prior_sigma": 0.5**0.5, "validation": 0, "random_state": 0}
+WHOLE_BATCHES = {"batch_size": 300, "epochs": 1500, "learning_rate": 0.02}
+
+
+def line_module(input_shape, outputs):
+    return torch.nn.Linear(*input_shape, outputs)
+
+
+both_paths = pytest.mark.parametrize(
+    "network", [{"hidden": ()}, {"network": line_module}], ids=["dense", "module"]
+)
 
 
 @cache
@@ -73,9 +84,10 @@ def test_mean_field_finds_the_mean_and_the_conditional_deviations(settings):
     "model",
     [
         FullRankVI(random_state=0),
-        LastLayerLaplace(batch_size=300, epochs=1500, learning_rate=0.02, **AS_A_LINE),
+        LastLayerLaplace(hidden=(), **WHOLE_BATCHES, **AS_A_LINE),
+        LastLayerLaplace(network=line_module, **WHOLE_BATCHES, **AS_A_LINE),
     ],
-    ids=["full rank", "laplace"],
+    ids=["full rank", "laplace", "laplace on a module"],
 )
 def test_approximations_match_nuts(model):
     ours, theirs = (each.sample(PROBES, 2000)[..., 1] for each in (model.fit(X, Y), nuts()))
@@ -84,29 +96,45 @@ def test_approximations_match_nuts(model):
 
 
 @pytest.mark.slow
-def test_sgmcmc_matches_nuts():
-    model = SGMCMC(members=300, cycle_steps=60, step_size=0.1, epochs=50, **AS_A_LINE).fit(X, Y)
+@both_paths
+def test_sgmcmc_matches_nuts(network):
+    model = SGMCMC(members=300, cycle_steps=60, step_size=0.1, epochs=50, **network, **AS_A_LINE)
+    model.fit(X, Y)
     ours, theirs = model.sample(PROBES, 300)[..., 1], nuts().sample(PROBES, 2000)[..., 1]
     np.testing.assert_allclose(ours.mean(0), theirs.mean(0), atol=0.015)
     np.testing.assert_allclose(ours.std(0), theirs.std(0), rtol=0.25)
 
 
 @pytest.mark.slow
-def test_swag_matches_a_round_posterior_at_the_rate_that_theory_gives():
+@both_paths
+def test_swag_matches_a_round_posterior_at_the_rate_that_theory_gives(network):
     """SGD's variance is rate / (2 · batch) in each direction (Mandt, Hoffman and Blei, 2017)."""
     rng = np.random.default_rng(0)
     inputs, y = rng.normal(size=(2000, 1)), rng.random(2000) < 0.5
     # The logits' difference moves at twice the rate, and the posterior's variance is 4 / rows.
     rate, probes = 4 * 16 / 2000, np.array([[0.0], [2.0]])
-    settings = {"hidden": (), "validation": 0, "epochs": 3, "batch_size": 16, "random_state": 0}
+    settings = {**network, "validation": 0, "epochs": 3, "batch_size": 16, "random_state": 0}
     model = SWAG(sgd_rate=rate, snapshots=400, apart=100, members=400, **settings).fit(inputs, y)
     exact = np.sqrt(4 / 2000 * (1 + probes[:, 0] ** 2)) / 4
     np.testing.assert_allclose(model.sample(probes, 400)[..., 1].std(0), exact, rtol=0.2)
 
 
+@pytest.mark.slow
+def test_bbb_on_a_module_finds_the_mean_and_the_conditional_deviations():
+    """Each class has weights of its own, whose precision is the rows' curvature plus the prior's."""
+    settings = WHOLE_BATCHES | {"epochs": 5000, "learning_rate": 0.004}
+    layer = BayesByBackprop(network=line_module, **settings, **AS_A_LINE).fit(X, Y).model_
+    means = torch.column_stack([layer.weight_mu, layer.bias_mu]).detach()
+    sigmas = torch.column_stack([layer.weight_log_sigma, layer.bias_log_sigma]).detach().exp()
+    mean, covariance = exact()
+    np.testing.assert_allclose(means[1] - means[0], mean, atol=0.06)
+    precisions = np.diag(np.linalg.inv(covariance)) - 1 + AS_A_LINE["prior_sigma"] ** -2
+    np.testing.assert_allclose(sigmas, [precisions**-0.5] * 2, rtol=0.2)
+
+
 def test_hypernet_finds_the_mean_and_the_prior_where_the_rows_say_nothing():
     settings = {"epochs": 800, "learning_rate": 0.01, "annealing_steps": 1, "members": 500}
-    model = BayesByHypernet(**settings, **AS_A_LINE).fit(np.hstack([X, 0 * X]), Y)
+    model = BayesByHypernet(hidden=(), **settings, **AS_A_LINE).fit(np.hstack([X, 0 * X]), Y)
     ours = model.sample(np.hstack([PROBES, 0 * PROBES]), 500)[..., 1]
     theirs = nuts().sample(PROBES, 2000)[..., 1]
     np.testing.assert_allclose(ours.mean(0), theirs.mean(0), atol=0.03)
