@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from math import ceil
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -12,9 +12,8 @@ from torch import Tensor
 from bnnoise.data.splitting import matrix_hashes, stratified_positions
 from bnnoise.methods.base import Rng, Weights
 from bnnoise.methods.global_seeds import global_seeds
-from bnnoise.methods.neural.classifier import PlainNetworkClassifier
 from bnnoise.methods.neural.losses import CrossEntropy, Loss, Weighted
-from bnnoise.methods.neural.optimisers import Adam
+from bnnoise.methods.neural.optimisers import Adam, Optimiser
 
 # Under early stopping an epoch's length is bounded, so that one patience suits any table.
 _FEWEST_BATCHES, _MOST_BATCHES = 25, 400
@@ -44,6 +43,22 @@ class Learner(Protocol):
         """Fill `gradient` for one batch, and return the batch's probabilities."""
 
 
+class Settings(Protocol):
+    """What the loop asks of a classifier. Its `network` is `None` for the dense network."""
+
+    network: Callable[..., Any] | None
+    batch_size: int
+    epochs: int
+    validation: float
+    patience: int
+
+    def make_loss(self) -> Loss:
+        """Return the loss to train on."""
+
+    def make_optimiser(self, parameters: Tensor, gradient: Tensor) -> Optimiser:
+        """Return what changes `parameters` in place, given each batch's `gradient`."""
+
+
 class Trainer:
     """The loop that holds rows out, if the settings ask for it, and trains a learner on the rest.
 
@@ -52,7 +67,7 @@ class Trainer:
 
     def __init__(
         self,
-        settings: PlainNetworkClassifier,
+        settings: Settings,
         X: np.ndarray,
         y: np.ndarray,
         rng: Rng,
