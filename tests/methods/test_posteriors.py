@@ -121,7 +121,7 @@ def test_swag_matches_a_round_posterior_at_the_rate_that_theory_gives(network):
 
 @pytest.mark.slow
 def test_bbb_on_a_module_finds_the_mean_and_the_conditional_deviations():
-    """Each class has weights of its own, whose precision is the rows' curvature plus the prior's."""
+    """Each class has its own weights, whose precision is the rows' curvature plus the prior's."""
     settings = WHOLE_BATCHES | {"epochs": 5000, "learning_rate": 0.004}
     layer = BayesByBackprop(network=line_module, **settings, **AS_A_LINE).fit(X, Y).model_
     means = torch.column_stack([layer.weight_mu, layer.bias_mu]).detach()

@@ -25,7 +25,7 @@ def gaussian_parameters(module: nn.Module) -> dict[str, nn.Parameter]:
     computes its weight from others, or shares it with another layer.
     """
     owners = Counter(id(each) for layer in module.modules() for each in layer.parameters(False))
-    found = {}
+    found: dict[str, nn.Parameter] = {}
     for path, layer in module.named_modules():
         if not isinstance(layer, (nn.Linear, *_CONVOLUTIONS, *_TRANSPOSED_CONVOLUTIONS)):
             continue
