@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -184,6 +185,18 @@ def test_files_name_the_images_and_the_corrected_table_reads_back(write, tmp_pat
     later.save(tmp_path / "second")
     third = load_table(tmp_path / "second/corrected.csv", image_size=8, **options)
     np.testing.assert_array_equal(third.images.keys, again.images.keys)
+
+
+@pytest.mark.parametrize("write", [from_paths, from_arrays, from_bytes])
+def test_images_that_were_given_other_labels_in_python_are_audited_and_saved(write, tmp_path):
+    source, options, _ = write(tmp_path)
+    data = load_table(source, image_size=8, **options)
+    data = replace(data, labels=1 - data.labels).take(np.arange(2, 24))
+    guesses = np.random.default_rng(0).dirichlet([1, 1], 22)
+    audit_labels(data, probabilities=guesses).save(tmp_path / "audit")
+    opened_again = load_audit(tmp_path / "audit").dataset
+    np.testing.assert_array_equal(opened_again.labels, data.labels)
+    np.testing.assert_array_equal(opened_again.images.keys, data.images.keys)
 
 
 def test_a_table_that_names_rows_of_a_missing_or_shorter_array_is_refused(tmp_path):

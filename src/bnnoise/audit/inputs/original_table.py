@@ -99,7 +99,7 @@ class Original:
         parts = [spaced, self.frame.filter([self.target])]
         if self.image_keys is not None:
             # The digests stand for any images that the cells hold, which are no text.
-            parts[0] = spaced.drop(columns=self.vectors)
+            parts[0] = spaced.drop(columns=list(self.vectors))
         elif self.vectors and len(spaced) > _HASHED_VECTORS:
             parts[:1] = spaced.drop(columns=self.vectors), spaced[self.vectors][:_HASHED_VECTORS]
         digest = hashlib.sha256(self.rows.astype("<i8").tobytes())
