@@ -90,6 +90,7 @@ nav:
   - How well it does:
       - benchmarks/audit.md
       - benchmarks/review.md
+      - benchmarks/images.md
       - benchmarks/annotators.md
       - benchmarks/models.md
       - benchmarks/replication.md
