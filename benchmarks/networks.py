@@ -1,6 +1,7 @@
-"""The methods with a module as their network: accuracy on Fashion-MNIST, speed, and agreement.
+"""The methods with a module as their network: on Fashion-MNIST, and beside the dense network.
 
 python benchmarks/networks.py accuracy --images /usr/share/datasets/fashion-mnist
+python benchmarks/networks.py soft-labels --images /usr/share/datasets/fashion-mnist
 python benchmarks/networks.py speed --images /usr/share/datasets/fashion-mnist
 python benchmarks/networks.py agreement --tables tables
 """
@@ -10,7 +11,9 @@ import gzip
 import time
 from contextlib import chdir
 from functools import partial
+from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,9 +24,11 @@ from sklearn.metrics import log_loss
 from torch import nn
 
 import bnnoise
+from bnnoise.methods.network_classifier import NetworkClassifier
 from bnnoise.parallel import use_one_thread
 
 IMAGES, DRAWS = 10_000, 20
+NOISE_RATES = {"none": 0, "pair": 0.3, "uniform": 0.4}
 ON_IMAGES = {"mcd": bnnoise.MCDropout, "bbb": bnnoise.BayesByBackprop}
 ON_IMAGES["ensemble"] = bnnoise.DeepEnsemble
 ON_TABLES = ON_IMAGES | {
@@ -35,8 +40,8 @@ ON_TABLES = ON_IMAGES | {
 }
 
 
-def fashion_mnist(folder: Path) -> dict[str, np.ndarray]:
-    """The first 10,000 training images and the 10,000 test images, from the published files."""
+def fashion_mnist(folder: Path, most: int = IMAGES) -> dict[str, np.ndarray]:
+    """The first training images and the 10,000 test images, from the published files."""
 
     def read(name: str, header: int) -> np.ndarray:
         content = gzip.decompress((folder / f"{name}-ubyte.gz").read_bytes())
@@ -44,8 +49,8 @@ def fashion_mnist(folder: Path) -> dict[str, np.ndarray]:
 
     arrays = {}
     for part, prefix in (("train", "train"), ("test", "t10k")):
-        arrays[f"x_{part}"] = read(f"{prefix}-images-idx3", 16).reshape(-1, 28, 28)[:IMAGES]
-        arrays[f"y_{part}"] = read(f"{prefix}-labels-idx1", 8)[:IMAGES]
+        arrays[f"x_{part}"] = read(f"{prefix}-images-idx3", 16).reshape(-1, 28, 28)[:most]
+        arrays[f"y_{part}"] = read(f"{prefix}-labels-idx1", 8)[:most]
     return arrays
 
 
@@ -66,6 +71,39 @@ def accuracy(options: argparse.Namespace) -> None:
     shown = ["accuracy", "nll", "ece", "estimated_noise_rate", "noise_auroc", "fit_seconds"]
     runs = pd.concat(found).groupby(["method", "noise_rate", "method.loss"], sort=False)
     print(runs[shown].mean().round(4).to_string())
+
+
+def soft_labels_trial(folder: Path, rows: int, noise: str, seed: int) -> dict:
+    """MC dropout under each loss, on training images that `accuracy` neither fits nor scores."""
+    use_one_thread()
+    arrays, rng = fashion_mnist(folder, 60_000), np.random.default_rng(seed)
+    images, classes = arrays["x_train"][IMAGES:], arrays["y_train"][IMAGES:].astype(int)
+    chosen = rng.permutation(len(images))[: rows + 5000]
+    images, classes = images[chosen, None].astype(np.float32), classes[chosen]
+    X, new = np.split((images - images[:rows].mean()) / images[:rows].std(), [rows])
+    y, truth = np.split(classes, [rows])
+    steps = 1 if noise == "pair" else rng.integers(1, 10, rows)
+    y = np.where(rng.random(rows) < NOISE_RATES[noise], (y + steps) % 10, y)
+
+    def scores(name: str, loss: str) -> dict[str, float]:
+        model = bnnoise.MCDropout(network=bnnoise.CNN, loss=loss, draws=5, random_state=seed)
+        chances = model.fit(X, y).predict_proba(new).astype(float)
+        nll = log_loss(truth, chances / chances.sum(1)[:, None])
+        return {f"{name}: accuracy": 100 * np.mean(chances.argmax(1) == truth), f"{name}: nll": nll}
+
+    row = {"rows": rows, "noise": noise, "seed": seed} | scores("ce", "ce")
+    with patch.object(NetworkClassifier, "_has_soft_labels", return_value=False):
+        row |= scores("forward correction", "flips")
+    return row | scores("soft labels", "flips")
+
+
+def soft_labels(options: argparse.Namespace) -> None:
+    """The ablation of what `loss=flips` does with images."""
+    cases = product([options.rows], options.noises, options.seeds)
+    wanted = {case: (options.images, *case) for case in cases}
+    key, file = ("rows", "noise", "seed"), RESULTS / "networks" / "soft_labels.jsonl"
+    rows = pd.DataFrame(resumed(soft_labels_trial, wanted, key, file, options.jobs))
+    print(rows.drop(columns="seed").groupby(["rows", "noise"]).mean().round(3).T.to_string())
 
 
 def speed(options: argparse.Namespace) -> None:
@@ -157,12 +195,15 @@ def agreement(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parts = {"accuracy": accuracy, "speed": speed, "agreement": agreement}
+    parts["soft-labels"] = soft_labels
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--images", type=Path, help="the folder of Fashion-MNIST's four files")
     parser.add_argument("--tables", type=Path, help="the folder of the benchmark tables")
     parser.add_argument("--methods", nargs="+", choices=ON_IMAGES, default=list(ON_IMAGES))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--rows", type=int, default=2000, help="for soft-labels")
+    parser.add_argument("--noises", nargs="+", default=list(NOISE_RATES), help="for soft-labels")
     parser.add_argument("--epochs", type=int, default=3, help="for speed")
     parser.add_argument("--repeats", type=int, default=3, help="for speed")
     parser.add_argument("--device", default="cpu")

@@ -156,7 +156,7 @@ class BayesByBackprop(NetworkClassifier):
         network.data_weight = self.data_weight
         count = trainer.counted_rows if self.kl_per == "row" else len(network.mean)
         network.kl_weight = self.kl_weight / count
-        if self.loss == "flips":
+        if self.loss == "flips" and trainer.soft_labels is None:
             network.kl_weight *= label_signal(self.flips_) ** 2
         self.history_ = trainer.train(network, by_hand=True)
 

@@ -43,15 +43,20 @@ class EstimatedNoise(NamedTuple):
 
 
 def estimate_noise(
-    X: np.ndarray, y: np.ndarray, rng: Rng, groups: Groups = None, models: Models | None = None
+    X: np.ndarray,
+    y: np.ndarray,
+    rng: Rng,
+    groups: Groups = None,
+    models: Models | None = None,
+    most_rows: int | None = None,
 ) -> EstimatedNoise:
-    """Run the audit's model on a bounded sample of the rows.
+    """Run the audit's model on a sample of at most `most_rows` rows, or 20,000 if that is None.
 
     Rows of one group share a fold. If all rows are of one group, the groups are ignored, since no
     rows would be left to learn from. Without `models`, those that suit the rows are taken.
     """
-    rows = np.sort(rng.permutation(len(y))[:_MOST_ROWS])
-    X, labels = X[rows], y[rows]
+    rows = np.sort(rng.permutation(len(y))[: most_rows or _MOST_ROWS])
+    X, labels = (X, y) if len(rows) == len(y) else (X[rows], y[rows])
     classes = int(y.max()) + 1
     groups = groups[rows] if groups is not None and np.ptp(groups[rows]) > 0 else None
     models = models or suited_to(X, labels, diverse_models)
@@ -85,9 +90,10 @@ def estimate_before_fit(
 
     A method thus starts from the same weights and batches, whatever its loss. Models of tables
     see little in rows with several axes, such as images, so there the `method`'s network joins in.
+    All such rows are judged, since the method learns from each one's `true_class`.
     """
     rng = rng.spawn(1)[0]
     if method is None or X.ndim == 2:
         return estimate_noise(X, y, rng, groups)
     models = partial(array_models, method, X.shape[1:])
-    return estimate_noise(X.reshape(len(X), -1), y, rng, groups, models)
+    return estimate_noise(X.reshape(len(X), -1), y, rng, groups, models, most_rows=len(y))

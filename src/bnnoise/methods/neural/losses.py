@@ -101,6 +101,20 @@ class ForwardCorrected(Loss):
 
 
 @dataclass
+class SoftLabelled(CrossEntropy):
+    """The cross-entropy of soft labels, which the trainer passes in place of the one-hot ones.
+
+    `soft_labels` holds each training row's class probabilities, of shape (rows, classes).
+    """
+
+    soft_labels: np.ndarray
+
+    def by_row(self, probabilities: Tensor, targets: Tensor) -> Tensor:
+        """Return `−Σ targets[class] · log p[class]`."""
+        return -(targets * probabilities.clamp_min(_LEAST).log()).sum(-1)
+
+
+@dataclass
 class Generalised(Loss):
     """The generalised cross-entropy (Zhang and Sabuncu, 2018).
 
@@ -139,15 +153,20 @@ class Smoothed(Loss):
 
 @dataclass
 class Weighted(Loss):
-    """A wrapper of any loss, for targets that hold their row's weight in place of 1."""
+    """A wrapper of any loss, for targets that sum to their row's weight in place of 1."""
 
     loss: Loss
 
     def by_row(self, probabilities: Tensor, targets: Tensor) -> Tensor:
         """Return each row's loss, times its weight."""
-        return targets.sum(-1) * self.loss.by_row(probabilities, targets.sign())
+        return targets.sum(-1) * self.loss.by_row(probabilities, _unweighted(targets))
 
     def gradient(self, logits: Tensor, probabilities: Tensor, targets: Tensor) -> Tensor:
         """Return each row's gradient, times its weight."""
-        unweighted = self.loss.gradient(logits, probabilities, targets.sign())
+        unweighted = self.loss.gradient(logits, probabilities, _unweighted(targets))
         return targets.sum(-1, keepdim=True) * unweighted
+
+
+def _unweighted(targets: Tensor) -> Tensor:
+    """Return targets that sum to 1, or to 0 in a row of no weight."""
+    return (targets / targets.sum(-1, keepdim=True)).nan_to_num()

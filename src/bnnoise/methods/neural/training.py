@@ -12,7 +12,7 @@ from torch import Tensor
 from bnnoise.data.splitting import matrix_hashes, stratified_positions
 from bnnoise.methods.base import Rng, Weights
 from bnnoise.methods.global_seeds import global_seeds
-from bnnoise.methods.neural.losses import CrossEntropy, Loss, Weighted
+from bnnoise.methods.neural.losses import CrossEntropy, Loss, SoftLabelled, Weighted
 from bnnoise.methods.neural.optimisers import Adam, Optimiser
 
 # Under early stopping an epoch's length is bounded, so that one patience suits any table.
@@ -83,6 +83,7 @@ class Trainer:
                 held[:] = False
         self.rows, self.held_out = np.flatnonzero(~held), np.flatnonzero(held)
         self.loss = settings.make_loss()
+        self.soft_labels = self.loss.soft_labels if isinstance(self.loss, SoftLabelled) else None
         self.counted_rows = len(self.rows)
         self.weights = None
         if weights is not None:
@@ -235,8 +236,8 @@ class Trainer:
         return order[: self.rows_per_epoch]
 
     def _tensors(self, learner: Learner, rows: np.ndarray) -> Batch:
-        """Return the rows' inputs, and their one-hot targets times their weights."""
-        targets = self.one_hot[self.y[rows]]
+        """Return the rows' inputs, and their one-hot or soft labels times their weights."""
+        targets = self.one_hot[self.y[rows]] if self.soft_labels is None else self.soft_labels[rows]
         if self.weights is not None:
             targets = targets * self.weights[rows, None]
         return learner.tensor(self.X[rows]), learner.tensor(targets)
