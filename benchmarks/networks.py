@@ -27,7 +27,7 @@ import bnnoise
 from bnnoise.methods.network_classifier import NetworkClassifier
 from bnnoise.parallel import use_one_thread
 
-IMAGES, DRAWS = 10_000, 20
+IMAGES, DRAWS, AGREEMENT_SEEDS = 10_000, 20, 20
 NOISE_RATES = {"none": 0, "pair": 0.3, "uniform": 0.4}
 ON_IMAGES = {"mcd": bnnoise.MCDropout, "bbb": bnnoise.BayesByBackprop}
 ON_IMAGES["ensemble"] = bnnoise.DeepEnsemble
@@ -175,7 +175,7 @@ def agreement(options: argparse.Namespace) -> None:
     paths = [options.tables / f"{name}.csv" for name in ("segment", "spambase")]
     wanted = {
         (path.stem, name, seed): (path, name, seed)
-        for seed in range(4)
+        for seed in range(AGREEMENT_SEEDS)
         for path in paths
         for name in ON_TABLES
     }
@@ -189,6 +189,7 @@ def agreement(options: argparse.Namespace) -> None:
         for metric in ("accuracy", "nll"):
             dense, module = runs[f"dense {metric}"], runs[f"module {metric}"]
             summary[name] |= {f"dense {metric}": dense.mean(), f"module {metric}": module.mean()}
+            summary[name][f"{metric} error of the gap"] = (module - dense).sem()
             summary[name][f"{metric} sd over seeds"] = dense.groupby(runs["table"]).std().mean()
     print(pd.DataFrame(summary).T.round(3).to_string())
 
