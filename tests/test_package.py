@@ -68,7 +68,10 @@ def test_the_wheel_follows_the_how_to_from_a_network_to_the_standard_table(home,
     # Fewer epochs and rows keep the test short.
     commands = commands.replace(" seed=", " method.epochs=2 data.train_size=600 draws=10 seed=")
     environment = os.environ | {"PATH": f"{home / 'bin'}:{os.environ['PATH']}", "PYTHONPATH": ""}
-    subprocess.run(["sh", "-ec", commands], cwd=folder, env=environment, check=True)
+    said = subprocess.check_output(
+        ["sh", "-ec", commands], cwd=folder, env=environment, stderr=subprocess.STDOUT, text=True
+    )
+    assert said.count(" s, with loss=flips") == 6
     table = pd.read_csv(folder / "reports/tables/digits-fair-metrics.csv")
     shown = re.findall(r"(?m)^\| (\S+ \(conv.*?\))", page)
     assert len(shown) == 6 and set(table["name"]) == set(shown) and set(table["seeds"]) == {2}

@@ -307,6 +307,15 @@ def test_a_condition_has_one_panel():
     assert [axes.get_title().replace("\n", " ") for axes in figure.axes] == titles
 
 
+def test_methods_stand_apart_if_there_is_only_one_noise_rate():
+    runs = [run(method, 0.3, 0.9) for method in ("mcd", "bbb", "vi")]
+    one = study(runs)
+    plots = Plots(one, looks(one.frame), "label_sd", collect(runs).curves, lambda run_id: [])
+    (axes,) = next(each for each in plots.recipes() if each.name == "accuracy").make().axes
+    places = sorted(bars.lines[0].get_xdata()[0] for bars in axes.containers)
+    assert len(places) == 3 and np.diff(places).min() > 0.2 * np.ptp(axes.get_xlim())
+
+
 def test_a_part_of_the_papers_study_shows_what_ran_and_how_to_run_the_rest():
     section = _section(readme_study(), "paper")
     text = "".join(table.markdown() for table in section.shown_tables)

@@ -105,7 +105,9 @@ class Plots(StudyPlots):
             # A missing cell leaves a gap in its line.
             values, margins, _ = np.array([cells.get(x, [np.nan] * 3) for x in ticks], float).T
             x = np.array(list(ticks.values()))
-            shift = 0.008 * np.ptp(x) * (names.index(name) - (len(names) - 1) / 2)
+            # The series stand side by side. At a single level they have the whole axis.
+            step = 0.008 * np.ptp(x) if len(x) > 1 else 1
+            shift = step * (names.index(name) - (len(names) - 1) / 2)
             # With few seeds, the interval can reach past the metric's range, so it is clipped.
             room = np.array([values, (100 if metric == "percent" else 1) - values])
             bars = margins if metric == "chosen" else np.minimum(margins, room.clip(0))
@@ -170,7 +172,7 @@ class Plots(StudyPlots):
                     low, first, middle, third, high = 100 * np.quantile(draws, np.linspace(0, 1, 5))
                     x = ticks[run.x] + shift
                     axes.vlines([x, x], [low, first], [high, third], look["color"], lw=[0.8, 4])
-                    axes.plot(x, middle, **look | {"markersize": 3, "markerfacecolor": "white"})
+                    axes.plot(x, middle, **look | {"markersize": 5, "markerfacecolor": "white"})
         return figure
 
     def _time(self, runs: pd.DataFrame) -> Figure:

@@ -73,6 +73,9 @@ def perform(
         return failure(error)
     seconds = time.perf_counter() - started
     detail = f"accuracy {result.metrics['accuracy']:.2%} in {seconds:.1f} s"
+    # Runs that differ in their loss share a name.
+    if (loss := params.get("method.loss", "ce")) != "ce":
+        detail += f", with loss={loss}"
     return Outcome("finished", detail, said)
 
 
