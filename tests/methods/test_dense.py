@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
 
-from bnnoise import MLP, NoiseAware, audit_labels, fit_table, load_model, load_runs
+from bnnoise import MLP, NoiseAware, audit_labels, fit_table, load_model, load_runs, run_sweep
 from bnnoise.methods.base_models import dense
 from bnnoise.methods.base_models.collection import diverse_models
 from bnnoise.methods.base_models.dense import Prototypes, ScaledLogistic, suited_to
@@ -121,3 +121,15 @@ def test_a_run_on_dense_vectors_is_stored_with_that_revision_and_not_repeated(st
     assert command(*sweep, "hydra.launcher.n_jobs=1")[0] == 0
     assert "Skipping 1 of 1" in command(*sweep, "hydra.launcher.n_jobs=1")[1]
     assert "+dense.2" in load_runs()["code"].item()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("losses", [["ce", "flips"], ["flips", "ce"]])
+def test_a_sweep_with_and_without_base_models_returns_and_keeps_all_its_runs(store, losses, capsys):
+    as_table(*embedded(120)[:2]).to_csv("wide.csv", index=False)
+    sweep = {"method": "mlp", "method.loss": losses, "method.epochs": 1}
+    sweep |= {"data.path": "wide.csv", "data.target": "label", "hydra.launcher.n_jobs": 1}
+    for _ in range(2):
+        codes = run_sweep(sweep).set_index("method.loss")["code"]
+        assert codes.to_dict() == {"ce": "r1", "flips": "r1+dense.2"}
+    assert "Skipping 2 of 2" in "".join(capsys.readouterr())

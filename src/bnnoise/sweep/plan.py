@@ -129,7 +129,8 @@ def check_tables(
                 "are wrong, bnnoise fit estimates the accuracy on true ones."
             )
         size = _bytes_of(dataset)
-        codes = {str(job.code): job.code for job in its_jobs}
+        # `str` leaves out the parts at revision 1, which decide whether base models are fitted.
+        codes = {repr(job.code): job.code for job in its_jobs}
         codes = {text: code.on_table(dataset.features) for text, code in codes.items()}
         for job in its_jobs:
             _state_overall_rate(job, dataset)
@@ -146,7 +147,7 @@ def check_tables(
                 checked.add(choice)
                 check_network(settings, make_method(settings), dataset)
             job.key, job.table_bytes = settings.key(dataset.content_hash), size
-            job.code = codes[str(job.code)]
+            job.code = codes[repr(job.code)]
             if twin := distinct.get((job.key, settings.tracking.experiment)):
                 settings.metrics |= twin.settings.metrics
             distinct[job.key, settings.tracking.experiment] = job
