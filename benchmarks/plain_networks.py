@@ -71,13 +71,22 @@ def bbb(job: Job) -> np.ndarray:
     for name, parameter in model.named_parameters():
         if name.endswith("log_sigma"):
             nn.init.constant_(parameter, np.log(0.01))
-    kl = torchbnn.BKLLoss(reduction="sum")
-    model = job.train(model.to(memory_format=torch.channels_last), lambda m: kl(m) / len(job.X))
+    model = job.train(model.to(memory_format=torch.channels_last), lambda m: _kl(m) / len(job.X))
     samples = []
     for _ in range(job.draws):
         torchbnn.utils.freeze(model)
         samples.append(job.predict(model))
     return np.array(samples)
+
+
+def _kl(model: nn.Module) -> torch.Tensor:
+    """Up to a constant. torchbnn's own fails on weights in the quicker channels-last layout."""
+    weights, total = dict(model.named_parameters()), 0
+    for name, mean in weights.items():
+        if name.endswith("_mu"):
+            log_sigma = weights[name.removesuffix("mu") + "log_sigma"]
+            total += (((2 * log_sigma).exp() + mean**2) / (2 * 0.3**2) - log_sigma).sum()
+    return total
 
 
 def ensemble(job: Job) -> np.ndarray:
