@@ -92,7 +92,7 @@ def soft_labels_trial(folder: Path, rows: int, noise: str, seed: int) -> dict:
         return {f"{name}: accuracy": 100 * np.mean(chances.argmax(1) == truth), f"{name}: nll": nll}
 
     row = {"rows": rows, "noise": noise, "seed": seed} | scores("ce", "ce")
-    with patch.object(NetworkClassifier, "_has_soft_labels", return_value=False):
+    with patch.object(NetworkClassifier, "_soft_labels", return_value=None):
         row |= scores("forward correction", "flips")
     return row | scores("soft labels", "flips")
 

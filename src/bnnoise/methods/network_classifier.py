@@ -37,8 +37,8 @@ class NetworkClassifier(PlainNetworkClassifier):
         from bnnoise.methods.neural import losses
 
         match self.loss:
-            case "flips" if self._has_soft_labels():
-                return losses.SoftLabelled(self.believed_classes_)
+            case "flips" if (soft_labels := self._soft_labels()) is not None:
+                return losses.SoftLabelled(soft_labels)
             case "flips":
                 return losses.ForwardCorrected(self.flips_, self.device)
             case "gce":
@@ -60,15 +60,15 @@ class NetworkClassifier(PlainNetworkClassifier):
         if self.loss != "ce" and type(self).make_loss is not NetworkClassifier.make_loss:
             raise InputError(f"{type(self).__name__} has a loss of its own. Leave method.loss out.")
 
-    def _has_soft_labels(self) -> bool:
-        """Return whether the fit under way learns from the noise estimate's true classes.
+    def _soft_labels(self) -> np.ndarray | None:
+        """Return the noise estimate's true classes, if the fit under way is to learn from them.
 
         A network for images learns its rows by heart, and so talks itself into their wrong labels
         through any transition matrix. The estimate has asked the same network about rows that it
         had not seen. For tables it asks other models, which the network should not merely copy.
         """
         has_several_axes = self.takes_arrays and len(self.input_shape_) > 1
-        return has_several_axes and getattr(self, "believed_classes_", None) is not None
+        return getattr(self, "believed_classes_", None) if has_several_axes else None
 
     def _fit_all(self, X: Any, y: np.ndarray, rng: Rng, groups: Groups, **extras: Any) -> None:
         """Fit, after estimating the noise if the loss needs a transition matrix.
