@@ -122,8 +122,10 @@ def test_methods_meet_the_same_noisy_rows_and_test_rows_stay_clean():
         settings = make_settings(Composer([]).config(overrides))
         result = run(settings, dataset, Spy())
     train, test = split_rows(settings, dataset)
-    np.testing.assert_equal(seen[:2], seen[2:])
-    (X, y), X_test = seen[:2]
+    np.testing.assert_equal(seen[:3], seen[3:])
+    (X, y), X_test, X_ranked = seen[:3]
+    # To find the corrupted rows by their uncertainty, the run predicts them as they were learnt.
+    assert set(map(tuple, X_ranked)) == set(map(tuple, X))
     assert (y != train.labels).sum() == 48
     assert (train.features.to_numpy("float32") != X).sum(0).tolist() == [48] * 3
     np.testing.assert_allclose(X_test, test.features, rtol=1e-6)

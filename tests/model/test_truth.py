@@ -44,7 +44,7 @@ def test_a_large_table_credits_what_the_folds_gain_together(monkeypatch):
     monkeypatch.setattr("bnnoise.model.fitting._PROBED_SHARE", 0.2)
     audit, bar = overlapping()[0], tqdm(disable=True)
     found = _fit_noise_aware(
-        NoiseAware(), audit, audit.dataset.labels, np.random.default_rng(0), bar
+        NoiseAware(), audit, audit.dataset, audit.dataset.labels, np.random.default_rng(0), bar
     )
     assert 0 < found.gain < 0.02 and found.predicted.sum(0) == pytest.approx(1, abs=1e-4)
 

@@ -145,4 +145,5 @@ def test_every_later_key_says_what_the_first_release_did():
         if key not in released[""] | released[overrides]
     }
     # These two add to a run or steer a search, and are not among its params.
-    assert later == {*ADDED_LATER, "metrics", "objective"}
+    # `network` is a param, but its default choice adds no key to the config.
+    assert later | {"network"} == {*ADDED_LATER, "metrics", "objective"}
