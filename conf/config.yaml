@@ -10,13 +10,14 @@ defaults:
 
 # paper for the bundled Mushroom, fair for any other table.
 # A value written paper_or_fair:A,B is A under protocol=paper, and B under protocol=fair.
+# One written by_task:A,B is A for a target of classes, and B for a target of numbers.
 protocol: ${default_protocol:}
 seed: 0
 draws: 100
 device: cpu # or cuda, for the torch methods
 rerun: false
 metrics: [] # metrics of your own, by the names of their files
-objective: validation_nll # or validation_accuracy: what hydra/sweeper=optuna tunes for
+objective: validation_nll # or validation_accuracy, validation_rmse: what hydra/sweeper=optuna tunes for
 
 method:
   calibration: none # or temperature, which is fitted on held-out training rows
@@ -24,6 +25,7 @@ method:
 data:
   path: null # a file, a folder of tables or of images by class, sklearn:NAME or openml:ID
   target: null # a name, or a position from 1
+  task: null # classification or regression; by default, the target decides
   name: null # by default, the file's
   test_size: 0.2
   train_size: null # the most training rows
@@ -31,6 +33,7 @@ data:
   validation_size: 0.0 # the share of the noisy training rows to hold out, for tuning
   truth: null # a column or a file with the true labels, to score on
   test_path: null # a test table, in place of a split
+  splits: null # a file or a folder with fixed splits, of which the seed picks one
   ood_classes: [] # classes to keep out of training, and to score as out of distribution, or
   ood_path: null # other data with the same columns, to score so
   # How to read the file. null lets the file decide.
@@ -57,7 +60,7 @@ data:
 noise:
   type: both # both, features or labels
   rate: 0.0
-  labels: uniform # uniform, pair, class, instance or hard
+  labels: ${by_task:uniform,outliers} # uniform, pair, class, instance, hard; gaussian, outliers, swap
   features: cells # cells, rows, gaussian or missing; for images also blur or occlusion
   label_rate: null # these two override type and rate
   feature_rate: null
@@ -81,4 +84,4 @@ hydra:
     subdir: .
   help:
     app_name: bnnoise train
-    header: "Train one classifier on noisy data, or sweep with -m: bnnoise train -m method=mcd,bbb,vi noise.rate=0,0.2\n"
+    header: "Train one method on noisy data, or sweep with -m: bnnoise train -m method=mcd,bbb,vi noise.rate=0,0.2\n"

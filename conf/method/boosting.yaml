@@ -1,7 +1,8 @@
-# help(bnnoise.Boosting) describes the method and its settings.
+# help(bnnoise.Boosting) and help(bnnoise.BoostingRegressor) describe the settings.
 _target_: bnnoise.methods.boosting.Boosting
 learning_rate: 0.1
-rounds: 300
+rounds: ${by_task:300,1000}
 leaves: 31
 validation: 0.1
-patience: 10
+patience: ${by_task:10,30}
+likelihood: ${by_task:other_task,gaussian} # or heteroscedastic, student, mixture

@@ -1,9 +1,11 @@
-# help(bnnoise.MLP) describes the method and its settings.
+# help(bnnoise.MLP) and help(bnnoise.MLPRegressor) describe the settings.
 _target_: bnnoise.methods.mlp.MLP
-hidden: [128, 128]
-learning_rate: 0.003
+hidden: ${by_task:[128,128],[64,64]}
+activation: ${by_task:other_task,silu} # or relu
+learning_rate: ${by_task:0.003,0.01}
 batch_size: 128
-epochs: 150
+epochs: ${by_task:150,600}
 validation: 0.1
-patience: 8
-loss: ce # or flips, gce, smoothing
+patience: ${by_task:8,30}
+loss: ${by_task:ce,other_task} # or flips, gce, smoothing
+likelihood: ${by_task:other_task,gaussian} # or heteroscedastic, student, mixture

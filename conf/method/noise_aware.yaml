@@ -1,3 +1,3 @@
-# help(bnnoise.NoiseAware) describes the method and its settings.
+# help(bnnoise.NoiseAware) and help(bnnoise.NoiseAwareRegressor) describe the settings.
 _target_: bnnoise.methods.noise_aware.NoiseAware
-samples: 50
+samples: ${by_task:50,other_task}

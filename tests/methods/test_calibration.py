@@ -13,9 +13,10 @@ from tests.methods.test_scikit_learn import brief
 
 from bnnoise import InputError
 from bnnoise.methods.any_classifier import as_method
-from bnnoise.methods.base import WeightedClassifier, seeded_clone
+from bnnoise.methods.base import WeightedClassifier
 from bnnoise.methods.base_models.collection import Logistic
 from bnnoise.methods.calibration import fit_temperature
+from bnnoise.methods.method import seeded_clone
 
 FLIPS = np.array([[0.7, 0.3, 0.0], [0.0, 0.7, 0.3], [0.3, 0.0, 0.7]])
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from bnnoise import InputError, MCDropout
-from bnnoise.methods.neural.classifier import NoSuchDevice, check_device
+from bnnoise.methods.neural.method import NoSuchDevice, check_device
 from bnnoise.sweep.composition import Composer
 from bnnoise.sweep.instantiation import make_settings
 from bnnoise.sweep.plan import check_devices

@@ -58,7 +58,7 @@ def format_of(folder):
     "name", ["mcd", "bbb", "laplace", "ensemble", "swag", "sgmcmc", "coteaching", "mlp"]
 )
 def test_a_saved_network_has_the_classifiers_samples(name, monkeypatch):
-    monkeypatch.setattr("bnnoise.model.export.MOST_DRAWS", 300)
+    monkeypatch.setattr("bnnoise.model.layer_export.MOST_DRAWS", 300)
     table = blobs(120, 3, 3.0)
     X, y = table.filter(like="x").astype("f4"), table["label"].str[1].astype(int)
     draws = 300 if name in ("mcd", "laplace") else 10

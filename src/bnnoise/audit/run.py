@@ -105,6 +105,9 @@ def audit_labels(
 
     Other Parameters
     ----------------
+    task : {'classification', 'regression'}, default=None
+        Whether the target holds classes or numbers. With `None`, it holds classes unless it has too
+        many different numbers for that. `Dataset.describe` says which was chosen, and why.
     id : str or int, default=None
         The column that names the rows, in results and in other files. It is not a feature.
     group : str or int, default=None

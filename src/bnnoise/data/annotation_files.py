@@ -1,6 +1,7 @@
 """Reading files of annotations, and combining annotations with the table's own labels."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,19 +12,25 @@ from bnnoise.data.answer_forms import AnswerReader
 from bnnoise.data.answer_sources import AnswerFile
 from bnnoise.data.cells.categories import ABSENT, Spellings, label_key, texts_of
 from bnnoise.data.cells.lists import classes_in
-from bnnoise.data.columns.labels import may_mean_no_label, read_labels
+from bnnoise.data.columns.features import usual_decimal
+from bnnoise.data.columns.labels import may_mean_no_label
+from bnnoise.data.columns.target import Target, read_target
 from bnnoise.data.gold_answers import split_gold
 from bnnoise.data.io.export import Wanted
 from bnnoise.data.io.sources import errors_naming_file
 from bnnoise.data.notes import Caution, quoted
+from bnnoise.data.numeric_answers import are_averages, as_numbers, medians
 from bnnoise.data.raw_table import RawTable, caseless
 from bnnoise.data.read_options import PastLimit, ReadOptions, option
 from bnnoise.data.row_join import RowNames, column_among, index_of, row_numbers
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError
 from bnnoise.plural import counted
 
 MOST_ANSWER_CELLS = 50_000_000
 UNNAMED, THE_TABLE = "(no name)", "(the table's labels)"
+# These stand in for the code of a label.
+_NO_ROW, _TO_VOTE_ON = -1, -2
 _NEARLY_ALWAYS, _SIGNIFICANT_Z = 0.99, 3
 _LIKE_NO_LABEL = {"na", "n/a", "<na>", "nan", "none", "null", "-"}
 # Without a table, row numbers up to the larger of these are positions, and beyond it they are ids.
@@ -137,28 +144,51 @@ def _with_owners(found: dict[str, pd.DataFrame], notes: list[str]) -> dict[str, 
 
 @dataclass(frozen=True)
 class CombinedLabels:
-    """The label of each data row, and the annotations of those rows that have a label."""
+    """The labels of the data rows, and the annotations of those rows that have a label.
 
-    labels: pd.Categorical
+    `labels` are indices into `classes`, with −1 for none. For numbers they are floats, with NaN.
+    """
+
+    labels: np.ndarray
+    classes: tuple[str, ...]
+    task: Task
+    reason: str
     answers: Annotations | None = None
+
+    @classmethod
+    def of(cls, read: Target, codes: np.ndarray, answers: Annotations | None = None) -> Self:
+        """Decode the rows' `codes`. A row without a label gets its vote, or its median."""
+        categories, rows = read.labels.categories, codes != _NO_ROW
+        if read.task is Task.REGRESSION:
+            values, classes = categories.to_numpy(float), ()
+            labels = np.append(values, np.nan)[np.maximum(codes, -1)]
+            answers = as_numbers(answers, values) if answers else None
+            votes = medians(answers) if answers else None
+        else:
+            labels, classes = np.maximum(codes, -1).astype(np.int64), tuple(categories)
+            votes = answers.majority() if answers else None
+        if votes is not None:
+            labels[rows] = np.where(codes[rows] == _TO_VOTE_ON, votes, labels[rows])
+        return cls(labels, classes, read.task, read.reason, answers)
 
 
 def combine_labels(
     table: RawTable, target: str, answers: pd.DataFrame | None, options: ReadOptions
 ) -> CombinedLabels:
-    """Read the target and the annotations with one set of classes.
+    """Read the target and the annotations with one set of classes, or as numbers.
 
-    A row without a label of its own takes the majority vote of its annotations.
+    A row without a label of its own takes the majority vote of its annotations, or their median.
     """
     notes = table.notes
     vouched = target in map(table.find, options.categorical)
 
-    def read(cells: pd.Series) -> pd.Categorical:
-        return read_labels(cells, target, notes, keep_case=options.keep_case, categorical=vouched)
+    def read(cells: pd.Series) -> Target:
+        return read_target(cells, target, notes, options, vouched, usual_decimal(table))
 
     annotator = options.annotator if table.answers is None else None
     if answers is None and annotator is None:
-        return CombinedLabels(read(table.columns[target]))
+        found = read(table.columns[target])
+        return CombinedLabels.of(found, found.labels.codes)
     voted = target not in table.columns
     if voted and annotator is not None:
         raise InputError(f"An annotator column needs its labels: {option('target', 'NAME')}.")
@@ -167,23 +197,27 @@ def combine_labels(
     # The table's own labels join the annotations, and the column "own" tells the two apart.
     lines = pd.concat([answers, long_form(np.arange(table.rows), who, own)], ignore_index=True)
     lines["own"] = np.arange(len(lines)) >= (0 if answers is None else len(answers))
-    classes = read(_booleans_as_numbers(lines["label"]))
+    found = read(_booleans_as_numbers(lines["label"]))
+    classes, are_numbers = found.labels, found.task is Task.REGRESSION
     lines = lines.assign(label=classes.codes.astype(np.int64))[classes.notna()]
-    _check_classes(lines, list(classes.categories), notes)
+    if not are_numbers:
+        _check_classes(lines, list(classes.categories), notes)
 
     codes = np.full(table.rows, -1)
     codes[lines["row"][lines["own"]]] = lines["label"][lines["own"]]
     lines, gold = split_gold(lines, table.rows, list(classes.categories), notes)
-    independent = _without_derived(lines, notes) if annotator is None else lines
+    values = classes.categories.to_numpy(float) if are_numbers else None
+    independent = _without_derived(lines, values, notes) if annotator is None else lines
     annotations = _as_annotations(independent, voted, options, notes)
     labelled = np.unique(lines["row"])
     if gold is not None:
         annotations = replace(annotations, gold=gold[labelled])
     lacking = codes[labelled] < 0
     if lacking.any() and not voted:
-        notes.append(f"For {counted(lacking.sum(), 'row')} without a label, the majority is used.")
-    codes[labelled[lacking]] = annotations.majority()[lacking]
-    return CombinedLabels(pd.Categorical.from_codes(codes, dtype=classes.dtype), annotations)
+        used = "median" if are_numbers else "majority"
+        notes.append(f"For {counted(lacking.sum(), 'row')} without a label, the {used} is used.")
+    codes[labelled[lacking]] = _TO_VOTE_ON
+    return CombinedLabels.of(found, codes, annotations)
 
 
 def _booleans_as_numbers(labels: pd.Series) -> pd.Series:
@@ -216,12 +250,19 @@ def _check_classes(lines: pd.DataFrame, classes: list[str], notes: list[str]) ->
         notes.append(may_mean_no_label(doubtful))
 
 
-def _without_derived(lines: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Drop the table's labels if they come from the annotations, so that none counts twice."""
+def _without_derived(
+    lines: pd.DataFrame, values: np.ndarray | None, notes: list[str]
+) -> pd.DataFrame:
+    """Drop the table's labels if they come from the annotations, so that none counts twice.
+
+    If the labels are numbers, their codes index `values`.
+    """
     shared = lines["own"] & lines["row"].isin(lines["row"][~lines["own"]])
     if not shared.any():
         return lines
-    if not _are_derived(lines[shared].set_index("row")["label"], lines[~lines["own"]]):
+    labels, answers = lines[shared].set_index("row")["label"], lines[~lines["own"]]
+    is_average = values is not None and are_averages(labels, answers, values)
+    if not is_average and not _are_derived(labels, answers):
         notes.append("The table's labels count as one more annotator's.")
         return lines
     notes.append("The table's labels come from the annotations, so they do not count twice.")

@@ -12,7 +12,8 @@ class Annotations:
     """The annotations of a dataset, sorted by row. Every row has at least one.
 
     `rows`, `annotators` and `labels` have the shape (annotations,), and index the dataset's rows,
-    `names` and the classes. `voted` says that the table has no labels of its own.
+    `names` and the classes. `voted` says that the table has no labels of its own. For a numeric
+    target, `labels` and `gold` are the numbers themselves, with NaN in place of −1.
 
     `gold` has the shape (rows,), and holds the class that each row is known to have, or −1. It is
     `None` if no gold answers were given. A gold answer is not among the annotations.

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from bnnoise.data.annotations import Annotations
 from bnnoise.data.array_columns import split_arrays
+from bnnoise.data.columns.numeric_target import number_text, short_number
 from bnnoise.data.columns.outliers import find_outliers
 from bnnoise.data.images.collection import Images
 from bnnoise.data.kinds import Kind, is_categorical, is_element
@@ -19,6 +20,7 @@ from bnnoise.data.notes import Caution, abridge
 from bnnoise.data.origin import Origin
 from bnnoise.data.row_join import RowNames
 from bnnoise.data.schema import Schema
+from bnnoise.data.task import Task
 from bnnoise.plural import counted
 
 
@@ -41,9 +43,9 @@ class Dataset:
         `"boolean"`, `"date"`, `"mixed"` (numbers and words), `"text"`, `"vector"`, `"array"` or
         `"image"`.
     labels : ndarray of shape (rows,)
-        Each row's label, as an index into `classes`.
+        Each row's label, as an index into `classes`. For a numeric target, it is the number itself.
     classes : tuple of str
-        The names of the classes.
+        The names of the classes. A numeric target has none.
     rows : ndarray of shape (rows,)
         Each row's number among the source's data rows, counted from 1.
     target : str
@@ -66,7 +68,7 @@ class Dataset:
     row_names : RowNames or None
         The ways in which another file can refer to the table's rows.
     truth : ndarray of shape (rows,) or None
-        The true labels on which a sweep's runs are scored, with −1 where one is unknown.
+        The true labels on which a sweep's runs are scored, with −1 or NaN where one is unknown.
     other_classes : tuple of str
         The classes that only `truth` or `test` has. Their indices follow those of `classes`.
     test : Dataset or None
@@ -77,6 +79,12 @@ class Dataset:
         Each row's image, if the table has images. `images.open(position)` returns one.
     in_test_part : ndarray of bool or None
         Which rows the source itself sets apart for testing, as x_test or a folder test does.
+    task : {'classification', 'regression'}
+        Whether the labels are classes or numbers.
+    task_reason : str
+        Why the reader chose that task, as the end of a sentence.
+    splits : ndarray of shape (rows, splits) or None
+        Fixed splits for a sweep's runs, with 1 for a training row and 2 for a test row.
     """
 
     name: str
@@ -100,6 +108,12 @@ class Dataset:
     ood: "Dataset | None" = field(default=None, repr=False)
     images: Images | None = field(default=None, repr=False)
     in_test_part: np.ndarray | None = field(default=None, repr=False)
+    task: Task = Task.CLASSIFICATION
+    task_reason: str = field(default="", repr=False)
+    splits: np.ndarray | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "task", Task(self.task))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -131,6 +145,7 @@ class Dataset:
             ood=None,
             images=None if self.images is None else self.images.take(index),
             in_test_part=None if self.in_test_part is None else self.in_test_part[index],
+            splits=None if self.splits is None else self.splits[index],
         )
 
     def places(self, numbers: ArrayLike) -> np.ndarray:
@@ -161,8 +176,23 @@ class Dataset:
     @property
     def class_counts(self) -> dict[str, int]:
         """The number of rows with each label, by the name of the class."""
+        if not self.classes:
+            return {}
         counts = np.bincount(self.labels, minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    @cached_property
+    def strata(self) -> np.ndarray:
+        """Each row's class, or the index of its number's range. Splits and encoders go by these."""
+        return self.task.strata(self.labels)
+
+    @cached_property
+    def coded(self) -> tuple[np.ndarray, tuple[str, ...]]:
+        """The labels as indices, and the texts that they index: the classes, or the numbers."""
+        if self.task is Task.CLASSIFICATION:
+            return self.labels, self.classes
+        values, codes = np.unique(self.labels, return_inverse=True)
+        return codes, tuple(map(number_text, values.tolist()))
 
     @cached_property
     def row_hashes(self) -> np.ndarray:
@@ -194,7 +224,7 @@ class Dataset:
         """A SHA-256 digest of what was read. It does not depend on how the file was saved."""
         digest = hashlib.sha256(repr((list(self.features), self.classes)).encode())
         digest.update(self.row_hashes.tobytes())
-        digest.update(self.labels.astype("<i8").tobytes())
+        digest.update(label_bytes(self.labels))
         # The order of categories and the outliers change the encoded matrix, but no row's hash.
         for name, column in self._apart_from_images()[0].items():
             if is_categorical(column) and column.cat.ordered:
@@ -206,7 +236,9 @@ class Dataset:
         if self.groups is not None:
             digest.update(b"groups" + self.groups.astype("<i8").tobytes())
         if self.truth is not None:
-            digest.update(b"truth" + self.truth.astype("<i8").tobytes())
+            digest.update(b"truth" + label_bytes(self.truth))
+        if self.splits is not None:
+            digest.update(b"splits" + self.splits.tobytes())
         if self.test is not None:
             digest.update(self.test.content_hash.encode())
         if self.ood is not None:
@@ -232,14 +264,15 @@ class Dataset:
         Returns
         -------
         str
-            Several lines: the size, the classes, the columns of each kind, and the reader's notes.
+            Several lines: the size, the labels, the task, the columns of each kind, and the notes.
         """
-        classes = [f"{name} {count:,}" for name, count in self.class_counts.items()]
         features = counted(len(self.kinds), "feature")
         lines = [
             f"{self.name}: {counted(len(self), 'row')}, {features}, target {self.target!r}",
-            f"  {len(classes)} classes: {abridge(classes, 30)}",
+            f"  {self._describe_labels()}",
         ]
+        if self.task_reason:
+            lines.append(f"  Task: {self.task}, {self.task_reason}.")
         if answers := self.answers:
             fewest, most = answers.per_row.min(), answers.per_row.max()
             spread = f"{fewest} to {most}" if most > fewest else most
@@ -249,6 +282,18 @@ class Dataset:
             names = [name for name, its_kind in self.kinds.items() if its_kind == kind]
             lines.append(f"  {len(names)} {kind}: {abridge(names, 8)}")
         return "\n".join(lines + [f"  {note}" for note in self.notes])
+
+    def _describe_labels(self) -> str:
+        if self.task is Task.REGRESSION:
+            low, middle, high = map(short_number, np.quantile(self.labels, [0, 0.5, 1]))
+            return f"Numbers from {low} to {high}, with a median of {middle}"
+        classes = [f"{name} {count:,}" for name, count in self.class_counts.items()]
+        return f"{len(classes)} classes: {abridge(classes, 30)}"
+
+
+def label_bytes(labels: np.ndarray) -> bytes:
+    """Return indices of classes, or numbers, as the same bytes on every machine."""
+    return labels.astype("<f8" if labels.dtype.kind == "f" else "<i8").tobytes()
 
 
 def _row_digests(array: np.ndarray) -> np.ndarray:

@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.data.annotation_columns import long_form
-from bnnoise.data.cells.categories import texts_of
+from bnnoise.data.cells.categories import as_number, texts_of
 from bnnoise.data.cells.lists import class_keys
 from bnnoise.data.cells.numbers import NO_NUMBER
 from bnnoise.data.io.export import GOLD, is_gold_name
 from bnnoise.data.notes import Caution
 from bnnoise.data.raw_table import RawTable
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError
 from bnnoise.plural import counted
 
 # With this many annotations of gold rows, agreement that is no better than chance means something.
 _FEWEST_COMPARED, _LEAST_KAPPA = 100, 0.1
+_MOST_NUMBERED_CLASSES = 20
 
 
 def gold_lines(table: RawTable, rows: np.ndarray, taken: set[str | None]) -> list[pd.DataFrame]:
@@ -27,7 +29,10 @@ def gold_lines(table: RawTable, rows: np.ndarray, taken: set[str | None]) -> lis
 
 
 def mark_gold(
-    answers: pd.DataFrame, notes: list[str], others: pd.DataFrame | None = None
+    answers: pd.DataFrame,
+    notes: list[str],
+    others: pd.DataFrame | None = None,
+    task: str | None = None,
 ) -> tuple[pd.DataFrame, set[str]]:
     """Rename annotators such as gold or ground_truth to `GOLD`, and return their former names.
 
@@ -47,13 +52,26 @@ def mark_gold(
         gold = gold.assign(key=class_keys(gold["label"]).to_numpy())
         is_unknown = gold["key"].map(lambda key: bool(NO_NUMBER.fullmatch(key)) or key == "-1")
         gold = gold[gold["key"].isin(classes) | ~is_unknown]
-        fault = None if name == GOLD or not classes else _why_not_gold(gold, compared, classes)
+        if name == GOLD or not classes or _are_measurements(gold["key"], classes, task):
+            fault = None
+        else:
+            fault = _why_not_gold(gold, compared, classes)
         if fault:
             notes.append(Caution.of(f"{name!r} is not taken as gold answers: {fault}."))
         else:
             parts.append(gold.drop(columns="key").assign(annotator=GOLD))
             accepted.add(name)
     return pd.concat(parts), accepted
+
+
+def _are_measurements(gold: pd.Series, annotated: set[str], task: str | None) -> bool:
+    """Tell whether gold answers and annotations are numbers, which need never agree exactly."""
+    if task == Task.CLASSIFICATION or (task is None and len(annotated) <= _MOST_NUMBERED_CLASSES):
+        return False
+    numbers = [as_number(key) for key in {*gold, *annotated}]
+    is_flag = set(gold) <= {"0", "1"}
+    has_fractions = any(number % 1 for number in filter(None, numbers))
+    return None not in numbers and not is_flag and (has_fractions or task is not None)
 
 
 def _why_not_gold(gold: pd.DataFrame, annotations: pd.DataFrame, classes: set[str]) -> str | None:

@@ -12,7 +12,9 @@ from bnnoise.data.annotation_columns import merge_lines_by_id
 from bnnoise.data.cells.categories import Spellings, label_key, texts_of
 from bnnoise.data.cells.lists import unbracketed
 from bnnoise.data.cells.numbers import NO_NUMBER
+from bnnoise.data.columns.numeric_target import read_numbers, short_number
 from bnnoise.data.dataset import Dataset
+from bnnoise.data.fixed_splits import with_fixed_splits
 from bnnoise.data.io.own_files import unguarded
 from bnnoise.data.io.parts import TEST
 from bnnoise.data.io.sources import (
@@ -29,6 +31,7 @@ from bnnoise.data.out_of_distribution import hold_out_classes, with_other_data
 from bnnoise.data.raw_table import caseless
 from bnnoise.data.read_options import DeviceOptions, ReadOptions
 from bnnoise.data.row_join import column_among, read_row_file
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError
 from bnnoise.plural import counted
 
@@ -37,13 +40,15 @@ class GroundTruth(NamedTuple):
     """The settings that say what a run is scored on.
 
     `truth` names a column or a file of true labels, and `test_path` names a table of test rows.
-    The rows of `ood_classes`, or those at `ood_path`, are scored as out of distribution.
+    The rows of `ood_classes`, or those at `ood_path`, are scored as out of distribution. `splits`
+    names a file or a folder with fixed splits.
     """
 
     truth: str | None = None
     test_path: str | None = None
     ood_classes: tuple[str, ...] = ()
     ood_path: str | None = None
+    splits: str | None = None
 
 
 def read_with_ground_truth(
@@ -73,6 +78,8 @@ def read_with_ground_truth(
             if table.find(column) == data.target:
                 raise InputError("data.truth is the target, so training would see the true labels.")
             data = _with_truth(data, table.columns[table.find(column)].take(data.rows - 1), options)
+    if scoring.splits:
+        data = with_fixed_splits(data, scoring.splits, options.encoding)
     if data.source and is_image_folder(data.source):
         data = in_order_of_pixels(data)
     if scoring.test_path:
@@ -80,6 +87,8 @@ def read_with_ground_truth(
             data = _with_test(data, scoring.test_path, column, options)
     data = _with_own_test_part(data)
     if scoring.ood_classes:
+        if data.task is Task.REGRESSION:
+            raise InputError("data.ood_classes has no meaning for a target of numbers.")
         data = hold_out_classes(data, scoring.ood_classes, options.keep_case)
     if scoring.ood_path:
         with errors_naming_file(scoring.ood_path):
@@ -91,16 +100,19 @@ def _with_own_test_part(data: Dataset) -> Dataset:
     """Set apart the rows that the source itself calls test rows, and test on those by default."""
     if data.in_test_part is None or data.in_test_part.all() or not data.in_test_part.any():
         return data
+    if data.splits is not None:
+        return data
     train = data.take(np.flatnonzero(~data.in_test_part))
     if data.test is not None:
         note = "Its own test part is left out."
         return replace(train, test=data.test, notes=(*data.notes, note))
     test = data.take(np.flatnonzero(data.in_test_part))
     if test.truth is not None:
-        labels = np.where(test.truth >= 0, test.truth, test.labels)
+        labels = np.where(data.task.is_known(test.truth), test.truth, test.labels)
         test = replace(test, labels=labels, classes=test.classes + test.other_classes)
     notes = [f"Runs are scored on its own test part, of {counted(len(test), 'row')}."]
-    if unseen := [data.classes[code] for code in np.setdiff1d(data.labels, train.labels)]:
+    only_in_test = np.setdiff1d(data.labels, train.labels).tolist() if data.classes else []
+    if unseen := [data.classes[code] for code in only_in_test]:
         notes.append(Caution.of(f"only the test part has the class {quoted(unseen, 6)}."))
     shared = test.images and train.images and np.isin(test.images.copies, train.images.copies).sum()
     if shared:
@@ -163,10 +175,31 @@ def _class_codes(data: Dataset, column: pd.Series, keep_case: bool) -> tuple[Dat
     return data, cells.spread(np.array(codes, int), -1)
 
 
+def _labels_like(
+    data: Dataset, column: pd.Series, options: ReadOptions
+) -> tuple[Dataset, np.ndarray]:
+    """Return the dataset with any new notes, and the column read as its labels were."""
+    if data.task is Task.CLASSIFICATION:
+        return _class_codes(data, column, options.keep_case)
+    assert data.schema
+    marks = (reading.decimal for reading in data.schema.readings.values())
+    notes: list[str] = []
+    values = read_numbers(
+        column, str(column.name or "truth"), notes, options.decimal, next(filter(None, marks), None)
+    )
+    if np.isnan(values).all():
+        raise InputError("No row has a number to score on.")
+    return replace(data, notes=(*data.notes, *notes)), values
+
+
 def _with_truth(data: Dataset, column: pd.Series, options: ReadOptions) -> Dataset:
-    data, truth = _class_codes(data, column, options.keep_case)
-    wrong = (truth != data.labels)[truth >= 0]
-    note = f"The truth of {len(wrong):,} rows is known: {wrong.mean():.1%} are labelled wrong."
+    data, truth = _labels_like(data, column, options)
+    known = data.task.is_known(truth)
+    errors = (data.labels - truth)[known]
+    found = f"{np.mean(errors != 0):.1%} are labelled wrong"
+    if data.task is Task.REGRESSION:
+        found += f", and the labels' RMSE is {short_number(np.sqrt(np.mean(errors**2)))}"
+    note = f"The truth of {len(errors):,} rows is known: {found}."
     return replace(data, truth=truth, notes=(*data.notes, note))
 
 
@@ -179,9 +212,9 @@ def _with_test(data: Dataset, path: str, truth: str | None, options: ReadOptions
     # A folder or an .npz has its own name for the labels.
     usual = table.target if table.image or table.arrays else None
     name = column_among(table, [truth, data.target, usual]) or table.find(data.target)
-    data, labels = _class_codes(data, table.columns[name], options.keep_case)
+    data, labels = _labels_like(data, table.columns[name], options)
     test, odd = read_like(data, table, options, labels, data.classes + data.other_classes)
-    test = test.take(np.flatnonzero(test.labels >= 0))
+    test = test.take(np.flatnonzero(data.task.is_known(test.labels)))
     notes = [f"The test table has {counted(len(test), 'labelled row')}, under {name!r}."]
     notes += [Caution.of(f"in the test table: {each.message}") for each in odd]
     if shared := np.isin(test.row_hashes, data.row_hashes).sum():

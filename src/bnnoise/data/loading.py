@@ -74,6 +74,9 @@ def load_table(
 
     Other Parameters
     ----------------
+    task : {'classification', 'regression'}, default=None
+        Whether the target holds classes or numbers. With `None`, it holds classes unless it has too
+        many different numbers for that. `Dataset.describe` says which was chosen, and why.
     id : str or int, default=None
         The column that names the rows, in results and in other files. It is not a feature.
     group : str or int, default=None
@@ -219,7 +222,7 @@ def _dataset(
     annotated = has_answers or annotator is not None
     answers = None
     if annotated:
-        answers, gold_columns = _with_gold(table, parts, target, excluded | kept)
+        answers, gold_columns = _with_gold(table, parts, target, excluded | kept, options.task)
         excluded |= gold_columns
     # The paths of images may be the ids too.
     dropped = set(map(table.find, options.drop))
@@ -228,10 +231,10 @@ def _dataset(
     if broken:
         answers = _without_labels(table, target, answers, broken)
     found = combine_labels(table, target, answers, options)
-    labelled = _drop_unlabelled(table, found.labels, broken)
+    labelled = _drop_unlabelled(table, found.task.is_known(found.labels), broken)
 
     groups = None if options.group is None else _groups(table, options.group, options.keep_case)
-    classes = list(found.labels.categories)
+    classes = list(found.classes)
     leaks = other_label_columns(table, target, classes, annotated, excluded | kept)
     leaks.pop(scanned.column.name if scanned else "", None)
     table.notes += [f"Set aside column {column!r}: {reason}." for column, reason in leaks.items()]
@@ -246,7 +249,7 @@ def _dataset(
         name=name,
         features=features,
         kinds=schema.kinds,
-        labels=found.labels.codes[labelled].astype(np.int64),
+        labels=found.labels[labelled],
         classes=tuple(classes),
         rows=labelled + 1,
         target=target,
@@ -258,6 +261,8 @@ def _dataset(
         row_names=names,
         images=images,
         in_test_part=in_test_part,
+        task=found.task,
+        task_reason=found.reason,
     )
 
 
@@ -286,7 +291,11 @@ def _check_has_labels(table: RawTable) -> None:
 
 
 def _with_gold(
-    table: RawTable, parts: list[pd.DataFrame], target: str, taken: set[str | None]
+    table: RawTable,
+    parts: list[pd.DataFrame],
+    target: str,
+    taken: set[str | None],
+    task: str | None,
 ) -> tuple[pd.DataFrame | None, set[str]]:
     """Join the annotations and the table's gold answers, and return the columns of the latter."""
     rows = np.arange(table.rows)
@@ -297,7 +306,7 @@ def _with_gold(
     own = None
     if not parts and target in table.columns:
         own = long_form(rows, "", texts_of(table.columns[target]))
-    answers, names = mark_gold(pd.concat([*parts, *gold]), table.notes, own)
+    answers, names = mark_gold(pd.concat([*parts, *gold]), table.notes, own, task)
     return answers, names & table.columns.keys() - taken
 
 
@@ -348,17 +357,17 @@ def _target(
     raise InputError(" ".join([request, *table.notes]))
 
 
-def _drop_unlabelled(table: RawTable, labels: pd.Categorical, broken: list[int]) -> np.ndarray:
+def _drop_unlabelled(table: RawTable, has_label: np.ndarray, broken: list[int]) -> np.ndarray:
     """Take the rows without a label out of the table, and return the positions of the others.
 
     Those with `broken` images have lost their labels, and have a note already.
     """
-    labelled = np.flatnonzero(labels.notna())
-    unlabelled = np.setdiff1d(np.flatnonzero(labels.isna()), broken) + 1
+    labelled = np.flatnonzero(has_label)
+    unlabelled = np.setdiff1d(np.flatnonzero(~has_label), broken) + 1
     if len(unlabelled):
         count = counted(len(unlabelled), "unlabelled row")
         table.notes.append(Caution.of(f"set aside {count}: data row {abridge(unlabelled, 5)}."))
-    if len(labelled) < len(labels):
+    if len(labelled) < len(has_label):
         for column in table.columns:
             table.columns[column] = table.columns[column].take(labelled).reset_index(drop=True)
     return labelled

@@ -12,6 +12,7 @@ from bnnoise.data.notes import OddCells
 from bnnoise.data.raw_table import RawTable
 from bnnoise.data.read_options import ReadOptions
 from bnnoise.data.row_join import column_among
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError
 
 
@@ -29,6 +30,8 @@ def read_like(
     ids = texts_of(table.columns[id_column]) if id_column else None
     rows = 1 + np.arange(table.rows)
     other = Dataset(data.name, features, data.kinds, labels, classes, rows, data.target, ids)
+    # Rows that are named by one class of their own, as other data are, have no numbers.
+    other = replace(other, task=Task.CLASSIFICATION if classes else data.task)
     if data.schema.image_column is None:
         return other, odd
     if images is None:

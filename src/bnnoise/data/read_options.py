@@ -70,6 +70,7 @@ class ReadOptions:
     image: Column | None = None
     image_size: Annotated[int, Field(ge=4, le=LARGEST_IMAGE_SIZE)] | None = None
     image_folder: Annotated[str | None, BeforeValidator(_as_text)] = None
+    task: Literal["classification", "regression"] | None = None
 
     def expects_names(self) -> bool:
         """Return whether a first line may be a header. A subclass for new rows may know better."""

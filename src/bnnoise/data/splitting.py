@@ -95,7 +95,7 @@ def split(
     test_size : float, default=0.2
         The share of the rows to set aside for testing.
     stratify : bool, default=True
-        Whether each class has about the same share on both sides.
+        Whether each class, or each range of numbers, has about the same share on both sides.
     train_size : int, default=None
         The most training rows to keep. With one seed, a smaller training set is part of a larger
         one, and the test rows stay the same. With `None`, all are kept.
@@ -121,7 +121,7 @@ def split(
     (120, 30)
     """
     if stratify or dataset.groups is not None:
-        strata = dataset.labels if stratify else np.zeros_like(dataset.labels)
+        strata = dataset.strata if stratify else np.zeros_like(dataset.strata)
         positions = grouped_positions(strata, rng, dataset.row_hashes, dataset.groups)
         in_test = positions >= 1 - test_size
     else:
@@ -132,7 +132,7 @@ def split(
             f"{dataset.name} has too few distinct rows ({len(dataset)} in all) to set "
             f"{test_size:.0%} aside for testing. Add rows, or change data.test_size."
         )
-    kept = stratified_subsample(dataset.labels[train], train_size, rng)
+    kept = stratified_subsample(dataset.strata[train], train_size, rng)
     return dataset.take(train[kept]), dataset.take(test)
 
 

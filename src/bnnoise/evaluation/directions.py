@@ -13,18 +13,21 @@ _UNCERTAINTY_HIGHER = {
 _UNCERTAINTY_LOWER = {"aurc", "aurc_mi", "ood_fpr95", "ood_fpr95_mi"}
 _UNCERTAINTY_FACTS = {"ood_rows", "test_cells_changed", "corrupted_rows", "clean_rows"}
 
+# These judge the predictions of a numeric target, and are in its unit.
+IN_TARGET_UNITS = {"rmse", "mae", "crps", "interval_width", "validation_rmse"}
 HIGHER = ACCURACIES | _UNCERTAINTY_HIGHER
 LOWER = {"nll", "brier", "ece", "validation_nll", "fit_seconds", "predict_seconds"}
-LOWER |= _UNCERTAINTY_LOWER
+LOWER |= _UNCERTAINTY_LOWER | IN_TARGET_UNITS
 # These describe a run, and are neither good nor bad.
 NEITHER = {
     *("entropy", "aleatoric", "epistemic", "label_sd", "probability_sd", "draw_accuracy_sd"),
     *("labels_changed", "labels_wrong", "cells_changed", "train_rows", "test_rows"),
     *("draw_accuracy", "estimated_noise_rate", "converged", "forget_rate"),
-    *("learned_prior_sigma", "r_hat", "effective_size", "divergences", "temperature"),
+    *("learned_prior_sigma", "r_hat", "effective_size", "divergences", "temperature", "coverage"),
     *_UNCERTAINTY_FACTS,
 }
 
 # Earlier releases let a user's own metric have one of these names, so it still may. It then takes
 # the place of the bundled one.
 REPLACEABLE = _UNCERTAINTY_HIGHER | _UNCERTAINTY_LOWER | _UNCERTAINTY_FACTS | {"temperature"}
+REPLACEABLE |= IN_TARGET_UNITS | {"coverage"}

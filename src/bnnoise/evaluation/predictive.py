@@ -156,6 +156,16 @@ class Predictive:
         # Where the samples agree, only rounding is left, and it must not rank the rows.
         return np.where(difference > _ROUNDING * total, difference, 0.0)
 
+    @property
+    def loss(self) -> np.ndarray:
+        """How improbable each row's label is: the negative of `label_probability`."""
+        return -self.label_probability
+
+    @property
+    def has_posterior(self) -> bool:
+        """Whether there are several posterior samples."""
+        return len(self.draw_accuracy) > 1
+
 
 def entropy(probabilities: np.ndarray) -> np.ndarray:
     """Return the entropy of probabilities over their last axis, in nats."""

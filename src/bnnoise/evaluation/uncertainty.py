@@ -8,18 +8,21 @@ is left out. docs/statistics/uncertainty.md has the definitions and their source
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
+from bnnoise.evaluation.numeric_predictive import NumericPredictive
 from bnnoise.evaluation.predictive import Predictive
+
+AnyPredictive = Predictive | NumericPredictive
 
 # The shares of the test rows at which a run logs its risk-coverage curve.
 COVERAGES = np.arange(1, 21) / 20
 
 
-def uncertainties(predictive: Predictive) -> dict[str, np.ndarray]:
+def uncertainties(predictive: AnyPredictive) -> dict[str, np.ndarray]:
     """Return each measure of the rows' uncertainty, by the ending that it gives a metric's name.
 
     Mutual information is the disagreement among posterior samples, so it needs more than one.
     """
-    if len(predictive.draw_accuracy) == 1:
+    if not predictive.has_posterior:
         return {"": predictive.entropy}
     return {"": predictive.entropy, "_mi": predictive.mutual_information}
 
@@ -40,7 +43,7 @@ def risk_coverage(test: Predictive) -> dict[str, np.ndarray]:
     }
 
 
-def ood_detection(test: Predictive, ood: Predictive) -> dict[str, float]:
+def ood_detection(test: AnyPredictive, ood: AnyPredictive) -> dict[str, float]:
     """Return `ood_auroc` and `ood_fpr95`. The out-of-distribution rows are the positive class."""
     is_ood = np.repeat([False, True], [len(test.labels), len(ood.labels)])
     familiar, unfamiliar = uncertainties(test), uncertainties(ood)
@@ -50,7 +53,7 @@ def ood_detection(test: Predictive, ood: Predictive) -> dict[str, float]:
 
 
 def noise_detection(
-    train: Predictive, wrong_label: np.ndarray, changed_features: np.ndarray, weights: np.ndarray
+    train: AnyPredictive, wrong_label: np.ndarray, changed_features: np.ndarray, weights: np.ndarray
 ) -> dict[str, float]:
     """Return `noise_auroc` and `label_noise_auroc`: how well uncertainty finds corrupted rows.
 
@@ -58,7 +61,7 @@ def noise_detection(
     `weights` rows. Uncertainty never sees the label, so the names that end in `_loss` give a
     baseline that does: they rank the rows by how improbable the method finds their labels.
     """
-    scores = uncertainties(train) | {"_loss": -train.label_probability}
+    scores = uncertainties(train) | {"_loss": train.loss}
     found = _aurocs("noise_auroc", wrong_label | changed_features, scores, weights)
     return found | _aurocs("label_noise_auroc", wrong_label, scores, weights)
 

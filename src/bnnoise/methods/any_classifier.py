@@ -5,10 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
+from bnnoise.data.task import Task
 from bnnoise.methods import calibration as scaling
-from bnnoise.methods.base import Groups, fit_with_groups, is_bundled
+from bnnoise.methods.any_regressor import AnyRegressor
 from bnnoise.methods.global_seeds import global_seeds
+from bnnoise.methods.method import Groups, fit_with_groups, is_bundled, task_of
 from bnnoise.methods.predictions import has_posterior, predictions_of
+from bnnoise.methods.regressor import BayesianRegressor
 
 _CALIBRATION_DRAWS = 100
 # What a classifier may say about itself, and what runs and `fit_table` look for.
@@ -79,9 +82,12 @@ class AnyClassifier(ClassifierMixin, BaseEstimator):
 def as_method(classifier: Any, calibration: scaling.Calibration = "none") -> Any:
     """Return an unfitted copy that has the calibration, and that is wrapped unless it is bundled.
 
-    With `"none"`, a classifier keeps whatever calibration it has.
+    With `"none"`, a classifier keeps whatever calibration it has. A regressor is wrapped unless it
+    has a predictive distribution already.
     """
     copy = clone(classifier)
+    if task_of(copy) is Task.REGRESSION:
+        return copy if isinstance(copy, BayesianRegressor) else AnyRegressor(regressor=copy)
     if calibration != "none" and "calibration" in copy.get_params(deep=False):
         copy.set_params(calibration=calibration)
         calibration = "none"
@@ -89,5 +95,7 @@ def as_method(classifier: Any, calibration: scaling.Calibration = "none") -> Any
 
 
 def unwrapped(method: Any) -> Any:
-    """Return the user's classifier from its wrapper, or a bundled method as it is."""
+    """Return the user's estimator from its wrapper, or a bundled method as it is."""
+    if isinstance(method, AnyRegressor):
+        return method.regressor
     return method.classifier if isinstance(method, AnyClassifier) else method

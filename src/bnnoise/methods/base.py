@@ -1,54 +1,31 @@
-"""The base classes of the methods: scikit-learn classifiers that can also `sample(X, draws)`."""
+"""The base classes of the classifiers: scikit-learn's, which can also `sample(X, draws)`."""
 
-import copy
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform, get_type_hints
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ConfigDict, create_model
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
+from bnnoise.data.task import Task
 from bnnoise.inference.arrays import chunks
 from bnnoise.methods import calibration as scaling
-from bnnoise.methods.global_seeds import global_seeds
-from bnnoise.methods.input_shapes import takes_arrays
+from bnnoise.methods.method import (
+    BayesianMethod,
+    Groups,
+    Rng,
+    Weights,
+    checked_weights,
+    group_codes,
+    is_bundled,
+    method_dataclass,
+    task_of,
+)
 from bnnoise.methods.predictions import checked_probabilities
-from bnnoise.validation import Count, plain_validation_errors
-
-Weights = np.ndarray | None
-Groups = np.ndarray | None
-Rng = np.random.Generator
-_Method = TypeVar("_Method")
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
-def method_dataclass(cls: type[_Method]) -> type[_Method]:
-    """Make a method's class a dataclass of its settings, whose signature shows plain types.
-
-    The allowed ranges stay in the class's own annotations, where validation reads them.
-    """
-    dataclass(kw_only=True, eq=False, repr=False)(cls)
-    cls.__init__.__annotations__ = get_type_hints(cls.__init__, include_extras=False)
-    return cls
-
-
-class Listing(NamedTuple):
-    """How reports show a bundled method: its position, its colour and its label."""
-
-    place: int = 99
-    colour: str | None = None
-    label: str | None = None
 
 
 @method_dataclass
-class BayesianClassifier(ClassifierMixin, BaseEstimator):
+class BayesianClassifier(ClassifierMixin, BayesianMethod):
     """The base class of all methods: a scikit-learn classifier that can sample its posterior.
 
     Besides `fit`, `predict` and `predict_proba`, it has `sample(X, draws)`, which returns the class
@@ -138,101 +115,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
     (30, 2, 2)
     """
 
-    draws: Count = 100
-    random_state: Any = None
     calibration: scaling.Calibration | None = None
-
-    revision: ClassVar[int] = 1
-    has_posterior: ClassVar[bool] = True
-    encodes_tables: ClassVar[bool] = False
-    engine: ClassVar[str] = "sklearn.ensemble"
-    listing: ClassVar[Listing] = Listing()
-
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng) -> None:
-        """Learn from `X`, which is float32, and `y`, which holds indices into `classes_`."""
-        raise NotImplementedError
-
-    def _sample(self, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
-        """Return class probabilities of shape (draws, rows, classes).
-
-        Every call gets `rng` in the same state, so that all chunks of rows meet the same posterior
-        samples.
-        """
-        raise NotImplementedError
-
-    def _fit_all(self, X: Any, y: np.ndarray, rng: Rng, groups: Groups, **extras: Any) -> None:
-        """Call `_fit`, with whatever a family of methods does before and after it.
-
-        `groups` is for a family that splits the rows into folds.
-        """
-        self._fit(X, y, rng, **extras)
-
-    def modules_in_use(self) -> list[str]:
-        """Name further modules whose code decides this classifier's results.
-
-        A sweep repeats its runs when one of your own modules among them changes. Override this if
-        your classifier calls code that its module does not import.
-
-        Returns
-        -------
-        list of str
-            The dotted names of the modules. It is empty for every bundled method.
-        """
-        return []
-
-    def check_settings(self) -> None:
-        """Check the settings without fitting. `fit` calls this first.
-
-        Raises
-        ------
-        InputError
-            If a setting has the wrong type or is out of range.
-        """
-        self.converted_settings()
-
-    def converted_settings(self) -> dict[str, Any]:
-        """Return the settings that validation converts, such as `"no"` to `False` or `1e1` to `10`.
-
-        Returns
-        -------
-        dict
-            The converted values by name. Settings that are used as given are left out.
-
-        Raises
-        ------
-        InputError
-            If a setting has the wrong type or is out of range.
-        """
-        given, schema = self.get_params(deep=False), self._schema()
-        plain = {
-            name: value if schema.model_fields[name].annotation is np.ndarray else _plain(value)
-            for name, value in given.items()
-            if schema.model_fields[name].annotation is not Any
-        }
-        with plain_validation_errors("method."):
-            valid = schema(**given | plain)
-        return {name: value for name, value in valid if not _same(value, given[name])}
-
-    @classmethod
-    @cache
-    def _schema(cls) -> type[BaseModel]:
-        """Build the pydantic model that validates the settings, from their annotations."""
-        hints = get_type_hints(cls, include_extras=True)
-        types: dict[str, Any] = {n: (hints.get(n, Any), ...) for n in cls._get_param_names()}
-        config = ConfigDict(arbitrary_types_allowed=True, protected_namespaces=())
-        return create_model(cls.__name__, __config__=config, **types)
-
-    def _validated(self) -> Self:
-        """Return this classifier with its settings converted to their declared types.
-
-        It is a copy if any setting changes, since scikit-learn wants them to stay as given.
-        """
-        converted = self.converted_settings()
-        if not converted:
-            return self
-        twin = copy.copy(self)
-        twin.__dict__.update(converted)
-        return twin
 
     def fit(self, X: "ArrayLike", y: "ArrayLike") -> Self:
         """Fit the classifier to labelled rows.
@@ -252,25 +135,17 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         self.check_settings()
         return self._learn(*self._training_rows(X, y))
 
-    def _training_rows(self, X: "ArrayLike", y: "ArrayLike") -> tuple[Any, np.ndarray]:
-        return validate_data(self, X, y, dtype=np.float32, order="C", allow_nd=takes_arrays(self))
-
     def _learn(self, X: Any, labels: np.ndarray, groups: Groups = None, **extras: Any) -> Self:
-        """Fit on checked rows, with the validated settings."""
+        """Number the classes, and fit on the checked rows."""
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("The training rows hold one class, and a classifier needs two.")
-        fit_seed, self.draw_seed_ = check_random_state(self.random_state).randint(2**31, size=2)
-        self.history_: dict[str, list[float]] = {}
-        self.extra_metrics_: dict[str, float] = {}
-        valid = self._validated()
-        fit = valid._fit_calibrated if valid.calibration == "temperature" else valid._fit_all
-        with self._seeded(fit_seed):
-            fit(X, codes, np.random.default_rng(fit_seed), groups=groups, **extras)
-        settings = self._get_param_names()
-        self.__dict__.update({name: v for name, v in vars(valid).items() if name not in settings})
-        return self
+        return self._fit_seeded(X, codes, groups, **extras)
+
+    def _fit_task(self, X: Any, y: np.ndarray, rng: Rng, groups: Groups, **extras: Any) -> None:
+        fit = self._fit_calibrated if self.calibration == "temperature" else self._fit_all
+        fit(X, y, rng, groups=groups, **extras)
 
     def _fit_calibrated(
         self, X: Any, y: np.ndarray, rng: Rng, groups: Groups, weights: Weights = None
@@ -289,10 +164,6 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
             None if weights is None else weights[held],
             getattr(self, "flips_", None),
         )
-
-    def _seeded(self, seed: int) -> AbstractContextManager[None]:
-        """Seed the global generators for a user's subclass. Bundled methods leave them alone."""
-        return nullcontext() if is_bundled(self) else global_seeds(seed)
 
     def sample(self, X: "ArrayLike", draws: int = 100) -> np.ndarray:
         """Return the class probabilities under each of several posterior samples.
@@ -349,16 +220,8 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
 
-    def _checked(self, X: "ArrayLike") -> Any:
-        check_is_fitted(self)
-        any_shape = takes_arrays(self)
-        return validate_data(self, X, dtype=np.float32, order="C", reset=False, allow_nd=any_shape)
-
     def _draw(self, X: np.ndarray, draws: int) -> np.ndarray:
-        if draws < 1:
-            raise ValueError(f"draws must be at least 1, not {draws}.")
-        with self._seeded(self.draw_seed_):
-            samples = self._sample(X, draws, np.random.default_rng(self.draw_seed_))
+        samples = self._seeded_sample(X, draws)
         if not is_bundled(self):
             shape = draws, len(X), len(self.classes_)
             samples = checked_probabilities(samples, shape, f"{type(self).__name__}._sample")
@@ -406,25 +269,15 @@ class WeightedClassifier(BayesianClassifier):
         codes = group_codes(groups, labels)
         if sample_weight is None:
             return self._learn(matrix, labels, groups=codes)
-        weights = check_array(sample_weight, ensure_2d=False, dtype=float, ensure_non_negative=True)
-        if weights.shape != labels.shape:
-            raise ValueError(f"sample_weight has shape {weights.shape}, not {labels.shape}.")
+        weights = checked_weights(sample_weight, labels)
         kept = weights > 0
-        if not kept.any():
-            raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
         codes = None if codes is None else codes[kept]
         return self._learn(matrix[kept], labels[kept], groups=codes, weights=weights[kept])
 
 
 def is_classifier(thing: Any) -> bool:
     """Tell whether any object is a classifier. scikit-learn's own test takes only estimators."""
-    tags = None if isinstance(thing, type) else getattr(thing, "__sklearn_tags__", None)
-    return tags is not None and tags().estimator_type == "classifier"
-
-
-def is_bundled(classifier: Any) -> bool:
-    """Tell whether a classifier's class is one of bnnoise's. A user's subclass of one is not."""
-    return type(classifier).__module__.startswith("bnnoise.")
+    return task_of(thing) is Task.CLASSIFICATION
 
 
 def temperature_of(classifier: Any) -> float | None:
@@ -433,52 +286,3 @@ def temperature_of(classifier: Any) -> float | None:
     if is_scaled and getattr(classifier, "calibration", None) == "temperature":
         return getattr(classifier, "temperature_", None)
     return None
-
-
-def seeded_clone(classifier: Any, seed: int) -> Any:
-    """Return an unfitted copy, in which every `random_state` that was None is `seed`."""
-    model = clone(classifier)
-    settings = model.get_params()
-    unseeded = [key for key in settings if key.endswith("random_state") and settings[key] is None]
-    return model.set_params(**dict.fromkeys(unseeded, seed))
-
-
-def fit_with_groups(classifier: Any, X: Any, y: np.ndarray, groups: Groups) -> None:
-    """Fit a classifier, and pass it the groups if its `fit` takes them."""
-    if groups is not None and has_fit_parameter(classifier, "groups"):
-        classifier.fit(X, y, groups=groups)
-    else:
-        classifier.fit(X, y)
-
-
-def group_codes(groups: "ArrayLike | None", labels: np.ndarray) -> Groups:
-    """Return an integer for each row's group, whatever the type of the groups' names."""
-    if groups is None:
-        return None
-    check_consistent_length(labels, groups)
-    return pd.factorize(np.asarray(groups))[0]
-
-
-def cycle(members: np.ndarray, draws: int) -> np.ndarray:
-    """Return `draws` posterior samples from a finite set of predictions, using each in turn."""
-    return members[np.arange(draws) % len(members)]
-
-
-def _plain(value: Any) -> Any:
-    """Convert numpy's values, which a grid search passes, to Python's."""
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    return type(value)(map(_plain, value)) if type(value) in (list, tuple) else value
-
-
-def _same(valid: Any, given: Any) -> bool:
-    """Tell whether validation left a setting as it was given. An integer will do for a float."""
-    if valid is given or (type(valid), type(given)) == (float, int):
-        return True
-    if type(valid) is not type(given):
-        return False
-    if isinstance(valid, dict):
-        return _same(list(valid.items()), list(given.items()))
-    if isinstance(valid, list | tuple):
-        return len(valid) == len(given) and all(map(_same, valid, given))
-    return bool(valid == given)

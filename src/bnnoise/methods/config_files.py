@@ -5,6 +5,8 @@ from pathlib import Path
 
 import yaml
 
+import bnnoise
+
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 
@@ -15,3 +17,12 @@ def method_targets() -> dict[str, str]:
     files = sorted((CONF / "method").glob("*.yaml"))
     configs = {file.stem: yaml.safe_load(file.read_bytes()) for file in files}
     return {name: config["_target_"] for name, config in configs.items() if "_target_" in config}
+
+
+@cache
+def regressor_targets() -> dict[str, str]:
+    """Return the same for the methods that have a regressor, named after their classifier."""
+    names = {
+        name: f"{target.rpartition('.')[2]}Regressor" for name, target in method_targets().items()
+    }
+    return {name: f"bnnoise.{each}" for name, each in names.items() if each in dir(bnnoise)}

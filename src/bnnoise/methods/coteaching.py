@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from bnnoise.methods.base import Groups, Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.ensemble import DeepEnsemble
+from bnnoise.methods.method import Groups, Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.noise_estimate import estimate_before_fit
 from bnnoise.validation import BelowOne, Count
 

@@ -12,20 +12,44 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bnnoise.data.encoders.encoder import Encoder
 from bnnoise.inference.cross_fitting import Rows
-from bnnoise.methods.base import BayesianClassifier, Groups, Rng, group_codes, method_dataclass
-from bnnoise.methods.neural.classifier import PlainNetworkClassifier
+from bnnoise.methods.base import BayesianClassifier
+from bnnoise.methods.method import BayesianMethod, Groups, Rng, group_codes, method_dataclass
+from bnnoise.methods.neural.method import NetworkMethod
 
 
 @method_dataclass
-class CrossFitted(BayesianClassifier):
+class TableMethod(BayesianMethod):
+    """A method for either task that takes a DataFrame with categories or text as it is."""
+
+    encodes_tables = True
+    engine = NetworkMethod.engine
+
+    def _training_rows(self, X: "ArrayLike", y: "ArrayLike") -> tuple[Rows, np.ndarray]:
+        self.schema_ = None
+        if not isinstance(X, pd.DataFrame) or all(map(is_numeric_dtype, X.dtypes)):
+            return super()._training_rows(X, y)
+        check_consistent_length(X, y)
+        validate_data(self, X, skip_check_array=True)
+        # Each column's kind is decided once for all folds, without the labels.
+        self.schema_, features = Encoder().read(X)
+        return features, column_or_1d(y, warn=True)
+
+    def _checked(self, X: "ArrayLike") -> Rows:
+        check_is_fitted(self)
+        if self.schema_ is None:
+            return super()._checked(X)
+        if not isinstance(X, pd.DataFrame):
+            X = pd.DataFrame(super()._checked(X), columns=list(self.schema_.readings))
+        return self.schema_.read(X)
+
+
+@method_dataclass
+class CrossFitted(TableMethod, BayesianClassifier):
     """A method that fits its models on folds of the training rows.
 
     A DataFrame with categories or text is encoded inside each fold. `fit` takes no `sample_weight`,
     because the folds count rows.
     """
-
-    encodes_tables = True
-    engine = PlainNetworkClassifier.engine
 
     def fit(self, X: "ArrayLike", y: "ArrayLike", groups: "ArrayLike | None" = None) -> Self:
         """Cross-fit the base models on labelled rows.
@@ -55,21 +79,3 @@ class CrossFitted(BayesianClassifier):
         if groups is not None and (spec.varkw or "groups" in spec.args + spec.kwonlyargs):
             extras["groups"] = groups
         self._fit(X, y, rng, **extras)
-
-    def _training_rows(self, X: "ArrayLike", y: "ArrayLike") -> tuple[Rows, np.ndarray]:
-        self.schema_ = None
-        if not isinstance(X, pd.DataFrame) or all(map(is_numeric_dtype, X.dtypes)):
-            return super()._training_rows(X, y)
-        check_consistent_length(X, y)
-        validate_data(self, X, skip_check_array=True)
-        # Each column's kind is decided once for all folds, without the labels.
-        self.schema_, features = Encoder().read(X)
-        return features, column_or_1d(y, warn=True)
-
-    def _checked(self, X: "ArrayLike") -> Rows:
-        check_is_fitted(self)
-        if self.schema_ is None:
-            return super()._checked(X)
-        if not isinstance(X, pd.DataFrame):
-            X = pd.DataFrame(super()._checked(X), columns=list(self.schema_.readings))
-        return self.schema_.read(X)

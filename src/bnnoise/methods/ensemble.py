@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnnoise.methods.base import Listing, Rng, Weights, cycle, method_dataclass
+from bnnoise.methods.method import Listing, Rng, Weights, cycle, method_dataclass
 from bnnoise.methods.network_classifier import NetworkClassifier
+from bnnoise.methods.network_regressor import NetworkRegressor
+from bnnoise.methods.neural.method import NetworkMethod
 from bnnoise.validation import Count
 
 if TYPE_CHECKING:
@@ -15,7 +17,32 @@ if TYPE_CHECKING:
 
 
 @method_dataclass
-class DeepEnsemble(NetworkClassifier):
+class EnsembleMethod(NetworkMethod):
+    """The deep ensemble, for either task. `DeepEnsemble` describes it."""
+
+    members: Count = 5
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
+        network, _ = self._trained(X, y, rng, weights, self.members)
+        self.network_ = network.finished()
+
+    def _trained(
+        self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights, members: int
+    ) -> "tuple[Network | ModuleNetwork, Trainer]":
+        """Train this many networks side by side, and return them with their trainer."""
+        from bnnoise.methods.neural.training import Trainer
+
+        network = self._new_network(X, rng, members)
+        trainer = Trainer(self, X, y, rng, weights)
+        self.history_ = trainer.train(network)
+        return network, trainer
+
+    def _sample(self, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
+        return cycle(self.network_.predict(X), draws)
+
+
+@method_dataclass
+class DeepEnsemble(EnsembleMethod, NetworkClassifier):
     """An ensemble of networks that start from different random weights.
 
     Standardise the inputs first, as `Encoder` does.
@@ -104,24 +131,46 @@ class DeepEnsemble(NetworkClassifier):
       deep ensembles.
     """
 
-    members: Count = 5
-
     listing = Listing(7, "#E69F00")
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
-        network, _ = self._trained(X, y, rng, weights, self.members)
-        self.network_ = network.finished()
 
-    def _trained(
-        self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights, members: int
-    ) -> "tuple[Network | ModuleNetwork, Trainer]":
-        """Train this many networks side by side, and return them with their trainer."""
-        from bnnoise.methods.neural.training import Trainer
+@method_dataclass
+class DeepEnsembleRegressor(NetworkRegressor, EnsembleMethod):
+    """An ensemble of networks for a numeric target.
 
-        network = self._new_network(X, rng, members)
-        trainer = Trainer(self, X, y, rng, weights)
-        self.history_ = trainer.train(network)
-        return network, trainer
+    `DeepEnsemble` describes the method, and `BayesianRegressor` the predictions and the fitted
+    attributes.
 
-    def _sample(self, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
-        return cycle(self.network_.predict(X), draws)
+    Parameters
+    ----------
+    members : int, default=5
+        The number of networks. At least 1. Posterior samples go through them in turn.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`. None
+        gives a dense network with the layers `hidden`.
+    hidden : sequence of int, default=(64, 64)
+        The widths of the hidden layers, each at least 1. `()` gives a linear model.
+    activation : {"silu", "relu"}, default="silu"
+        The activation of the hidden layers.
+    learning_rate : float, default=0.01
+        Adam's step size. Above 0.
+    batch_size : int, default=128
+        The number of rows in a batch. At least 1.
+    epochs : int, default=600
+        The largest number of epochs of Adam. At least 1.
+    validation : float, default=0.1
+        The share of the rows that is held out to stop training and to measure the noise. At least 0
+        and below 1. With 0, all `epochs` run, and the noise is measured on the training rows.
+    patience : int, default=30
+        Training stops after this many epochs without progress on the held-out rows. At least 1.
+    device : str, default="cpu"
+        Where torch computes: `"cpu"`, `"cuda"`, or a numbered GPU such as `"cuda:1"`.
+    likelihood : {"gaussian", "heteroscedastic", "student", "mixture"}, default="gaussian"
+        The model of the noise, as `BayesianRegressor` describes it.
+    noise_scale : float or None, default=None
+        The noise's scale in the target's unit. Above 0. With None, it is estimated.
+    draws : int, default=100
+        How many posterior samples `predict` averages. At least 1.
+    random_state : int, RandomState or None, default=None
+        The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    """

@@ -5,8 +5,8 @@ from math import ceil
 import numpy as np
 
 from bnnoise.errors import InputError
-from bnnoise.methods.base import Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.ensemble import DeepEnsemble
+from bnnoise.methods.method import Listing, Rng, Weights, method_dataclass
 from bnnoise.validation import Count, Positive
 
 

@@ -7,15 +7,18 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import rel_entr
 
 from bnnoise.inference.arrays import class_probabilities
-from bnnoise.methods.base import Listing, Rng, Weights, method_dataclass
+from bnnoise.methods.method import Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.network_classifier import NetworkClassifier
-from bnnoise.methods.softmax_regression import TableLikelihood, information_left, predict
+from bnnoise.methods.network_regressor import NetworkRegressor
+from bnnoise.methods.neural.method import NetworkMethod
+from bnnoise.methods.softmax_regression import TableLikelihood, information_left, predict, with_bias
 from bnnoise.validation import Positive
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from bnnoise.methods.neural.modules.learner import ModuleNetwork
+    from bnnoise.methods.neural.training import Trainer
 
 _MOST_EXACT_WEIGHTS = 800
 _MOST_CURVATURE_ROWS = 20_000
@@ -25,7 +28,83 @@ _TOLERANCE = 2
 
 
 @method_dataclass
-class LastLayerLaplace(NetworkClassifier):
+class LaplaceMethod(NetworkMethod):
+    """The last-layer Laplace approximation, for either task. `LastLayerLaplace` describes it."""
+
+    prior_sigma: Positive | None = None
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
+        from bnnoise.methods.neural.training import Trainer
+
+        network = self._new_network(X, rng)
+        trainer = Trainer(self, X, y, rng, weights)
+
+        def backpropagate(x: "Tensor", targets: "Tensor") -> "Tensor":
+            probabilities = network.backpropagate(x, targets)
+            if self.prior_sigma:
+                pull = 1 / (self.prior_sigma**2 * trainer.counted_rows)
+                network.gradient.add_(network.parameters, alpha=pull)
+            return probabilities
+
+        self.history_ = trainer.train(network, backpropagate)
+        self.network_ = network.finished()
+        self.mean_ = self.network_.last_layer().astype(float)
+        rows = rng.permutation(trainer.rows)[:_MOST_CURVATURE_ROWS]
+        row_weights = None if weights is None else weights[rows]
+        weight = len(trainer.rows) / len(rows)
+        self._fit_gaussian(trainer, self._features(X[rows]), y[rows], rng, row_weights, weight)
+
+    def _fit_gaussian(
+        self,
+        trainer: "Trainer",
+        inputs: np.ndarray,
+        y: np.ndarray,
+        rng: Rng,
+        counts: Weights,
+        weight: float,
+    ) -> None:
+        """Set `left_` and `right_` from the task's Hessian, and then call `_set_deviations`.
+
+        `inputs` are the last layer's, for rows that each stand for `weight` rows times their count.
+        """
+        raise NotImplementedError
+
+    def _set_deviations(self, curvatures: np.ndarray) -> None:
+        """Add the prior to the Hessian's eigenvalues, and invert them."""
+        curvatures = curvatures.clip(0)
+        self.prior_sigma_ = self.prior_sigma or _most_evident_sigma(self.mean_, curvatures)
+        self.deviations_ = (curvatures + self.prior_sigma_**-2) ** -0.5
+
+    def _check_modules(self, modules: "ModuleNetwork", rows: np.ndarray) -> None:
+        """Raise `InputError` unless a linear layer gives the outputs."""
+        modules.last_layer_inputs(rows)
+
+    def _features(self, X: np.ndarray) -> np.ndarray:
+        """Return the inputs of the last layer."""
+        return self.network_.last_layer_inputs(X)
+
+    def last_layers(self, draws: int, rng: Rng) -> np.ndarray:
+        """Sample the last layer's weights from the fitted Gaussian.
+
+        Parameters
+        ----------
+        draws : int
+            The number of posterior samples.
+        rng : numpy.random.Generator
+            The source of random numbers.
+
+        Returns
+        -------
+        ndarray of shape (draws, n_inputs + 1, n_outputs)
+            The weights, with the bias as the last input.
+        """
+        noise = self.deviations_ * rng.standard_normal((draws, *self.deviations_.shape))
+        offsets = (self.left_ @ noise @ self.right_.T).reshape(draws, *self.mean_.shape)
+        return self.mean_ + offsets
+
+
+@method_dataclass
+class LastLayerLaplace(LaplaceMethod, NetworkClassifier):
     """A network with a Gaussian posterior over its last layer, by Laplace's approximation.
 
     Standardise the inputs first, as `Encoder` does.
@@ -129,44 +208,27 @@ class LastLayerLaplace(NetworkClassifier):
       overconfidence in ReLU networks.
     """
 
-    prior_sigma: Positive | None = None
-
     revision = 2
     listing = Listing(6, "#CC79A7")
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
-        from bnnoise.methods.neural.training import Trainer
-
-        network = self._new_network(X, rng)
-        trainer = Trainer(self, X, y, rng, weights)
-
-        def backpropagate(x: "Tensor", targets: "Tensor") -> "Tensor":
-            probabilities = network.backpropagate(x, targets)
-            if self.prior_sigma:
-                pull = 1 / (self.prior_sigma**2 * trainer.counted_rows)
-                network.gradient.add_(network.parameters, alpha=pull)
-            return probabilities
-
-        self.history_ = trainer.train(network, backpropagate)
-        self.network_ = network.finished()
-        self.mean_ = self.network_.last_layer().astype(float)
-        rows = rng.permutation(trainer.rows)[:_MOST_CURVATURE_ROWS]
-        row_weights = None if weights is None else weights[rows]
-        likelihood = TableLikelihood.of(self._features(X[rows]), y[rows], rng, row_weights)
-        likelihood.weight *= len(trainer.rows) / len(rows)
+    def _fit_gaussian(
+        self,
+        trainer: "Trainer",
+        inputs: np.ndarray,
+        y: np.ndarray,
+        rng: Rng,
+        counts: Weights,
+        weight: float,
+    ) -> None:
+        likelihood = TableLikelihood.of(inputs, y, rng, counts)
+        likelihood.weight *= weight
         flips = np.eye(len(self.classes_))
         if self.loss == "flips":
             flips = self.flips_
             left = information_left(likelihood.probabilities(self.mean_), flips)
             likelihood.counts = likelihood.weighted(left[:, None])[:, 0]
-        curvatures = self._diagonalise(likelihood).clip(0)
-        self.prior_sigma_ = self.prior_sigma or _most_evident_sigma(self.mean_, curvatures)
-        self.deviations_ = (curvatures + self.prior_sigma_**-2) ** -0.5
+        self._set_deviations(self._diagonalise(likelihood))
         self.deviations_ *= self._narrowing(likelihood.X, flips, rng)
-
-    def _check_modules(self, modules: "ModuleNetwork", rows: np.ndarray) -> None:
-        """Raise `InputError` unless a linear layer gives the logits."""
-        modules.last_layer_inputs(rows)
 
     def _narrowing(self, inputs: np.ndarray, flips: np.ndarray, rng: Rng) -> float:
         """Return the factor, at most 1, by which to narrow the Gaussian.
@@ -204,31 +266,75 @@ class LastLayerLaplace(NetworkClassifier):
         of_outputs, self.right_ = np.linalg.eigh(np.diag(shares.sum(0)) - shares.T @ p)
         return likelihood.weight * np.outer(of_inputs, of_outputs)
 
-    def _features(self, X: np.ndarray) -> np.ndarray:
-        """Return the inputs of the last layer."""
-        return self.network_.last_layer_inputs(X)
-
     def _sample(self, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
         return predict(self._features(X), self.last_layers(draws, rng))
 
-    def last_layers(self, draws: int, rng: Rng) -> np.ndarray:
-        """Sample the last layer's weights from the fitted Gaussian.
 
-        Parameters
-        ----------
-        draws : int
-            The number of posterior samples.
-        rng : numpy.random.Generator
-            The source of random numbers.
+@method_dataclass
+class LastLayerLaplaceRegressor(NetworkRegressor, LaplaceMethod):
+    """Laplace's approximation over a network's last layer, for a numeric target.
 
-        Returns
-        -------
-        ndarray of shape (draws, n_inputs + 1, n_classes)
-            The weights, with the bias as the last input.
-        """
-        noise = self.deviations_ * rng.standard_normal((draws, *self.deviations_.shape))
-        offsets = (self.left_ @ noise @ self.right_.T).reshape(draws, *self.mean_.shape)
-        return self.mean_ + offsets
+    `LastLayerLaplace` describes the method, and `BayesianRegressor` the predictions and the fitted
+    attributes.
+
+    Parameters
+    ----------
+    prior_sigma : float or None, default=None
+        The standard deviation of each weight's Gaussian prior. Above 0. A number acts during
+        training too, as weight decay. With None, training has no prior, and the value that
+        maximises the evidence is chosen afterwards.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`. It must
+        end in a `torch.nn.Linear`. None gives a dense network with the layers `hidden`.
+    hidden : sequence of int, default=(64, 64)
+        The widths of the hidden layers, each at least 1. `()` gives a linear model.
+    activation : {"silu", "relu"}, default="silu"
+        The activation of the hidden layers.
+    learning_rate : float, default=0.01
+        Adam's step size. Above 0.
+    batch_size : int, default=128
+        The number of rows in a batch. At least 1.
+    epochs : int, default=600
+        The largest number of epochs of Adam. At least 1.
+    validation : float, default=0.1
+        The share of the rows that is held out to stop training and to measure the noise. At least 0
+        and below 1. With 0, all `epochs` run, and the noise is measured on the training rows.
+    patience : int, default=30
+        Training stops after this many epochs without progress on the held-out rows. At least 1.
+    device : str, default="cpu"
+        Where torch computes: `"cpu"`, `"cuda"`, or a numbered GPU such as `"cuda:1"`.
+    likelihood : {"gaussian", "heteroscedastic", "student", "mixture"}, default="gaussian"
+        The model of the noise, as `BayesianRegressor` describes it.
+    noise_scale : float or None, default=None
+        The noise's scale in the target's unit. Above 0. With None, it is estimated.
+    draws : int, default=100
+        How many posterior samples `predict` averages. At least 1.
+    random_state : int, RandomState or None, default=None
+        The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    """
+
+    def _fit_gaussian(
+        self,
+        trainer: "Trainer",
+        inputs: np.ndarray,
+        y: np.ndarray,
+        rng: Rng,
+        counts: Weights,
+        weight: float,
+    ) -> None:
+        from bnnoise.methods.neural.objectives import NumberObjective
+
+        assert isinstance(trainer.objective, NumberObjective)
+        inputs = with_bias(inputs).astype(float)
+        terms = self.likelihood_.terms(trainer.objective.parameters, inputs @ self.mean_, y)
+        precisions = weight * terms.precisions * (1 if counts is None else counts)
+        curvatures, self.left_ = np.linalg.eigh(inputs.T @ (precisions[:, None] * inputs))
+        # Only the expected value's weights get a posterior.
+        self.right_ = np.eye(self.mean_.shape[1], 1)
+        self._set_deviations(curvatures[:, None])
+
+    def _sample(self, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
+        return with_bias(self._features(X)).astype(float) @ self.last_layers(draws, rng)
 
 
 def _most_evident_sigma(weights: np.ndarray, curvatures: np.ndarray) -> float:

@@ -1,8 +1,10 @@
 """Monte Carlo dropout: a network whose dropout stays on when it predicts."""
 
-from bnnoise.methods.base import Listing, method_dataclass
+from bnnoise.methods.method import Listing, method_dataclass
 from bnnoise.methods.network_classifier import NetworkClassifier
-from bnnoise.methods.neural.dropout import DropoutClassifier
+from bnnoise.methods.network_regressor import NetworkRegressor
+from bnnoise.methods.neural.dropout import DropoutClassifier, DropoutMethod
+from bnnoise.validation import BelowOne
 
 
 @method_dataclass
@@ -121,3 +123,53 @@ class MCDropout(DropoutClassifier, NetworkClassifier):
     """
 
     listing = Listing(0, "#0072B2", "MC-D")
+
+
+@method_dataclass
+class MCDropoutRegressor(NetworkRegressor, DropoutMethod):
+    """Monte Carlo dropout for a numeric target.
+
+    `MCDropout` describes the method, and `BayesianRegressor` the predictions and the fitted
+    attributes. A number is learnt more exactly than a class, so far fewer units are dropped.
+
+    Parameters
+    ----------
+    dropout : float, default=0.01
+        The probability that a hidden unit is dropped. At least 0 and below 1.
+    shared_masks : bool, default=True
+        If True, a posterior sample is one thinned network for all rows, as in the other methods. If
+        False, each row gets its own mask, as with `torch.nn.Dropout`.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`. It must
+        have dropout, whose rates stand in for `dropout`. None gives a dense network with the layers
+        `hidden`.
+    hidden : sequence of int, default=(64, 64)
+        The widths of the hidden layers, each at least 1. `()` gives a linear model.
+    activation : {"silu", "relu"}, default="silu"
+        The activation of the hidden layers.
+    learning_rate : float, default=0.01
+        Adam's step size. Above 0.
+    batch_size : int, default=128
+        The number of rows in a batch. At least 1.
+    epochs : int, default=600
+        The largest number of epochs of Adam. At least 1.
+    validation : float, default=0.1
+        The share of the rows that is held out to stop training and to measure the noise. At least 0
+        and below 1. With 0, all `epochs` run, and the noise is measured on the training rows.
+    patience : int, default=30
+        Training stops after this many epochs without progress on the held-out rows. At least 1.
+    device : str, default="cpu"
+        Where torch computes: `"cpu"`, `"cuda"`, or a numbered GPU such as `"cuda:1"`.
+    likelihood : {"gaussian", "heteroscedastic", "student", "mixture"}, default="gaussian"
+        The model of the noise, as `BayesianRegressor` describes it.
+    noise_scale : float or None, default=None
+        The noise's scale in the target's unit. Above 0. With None, it is estimated.
+    draws : int, default=100
+        How many posterior samples `predict` averages. At least 1.
+    random_state : int, RandomState or None, default=None
+        The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    """
+
+    dropout: BelowOne = 0.01
+
+    dense_settings = ("hidden", "activation", "dropout")

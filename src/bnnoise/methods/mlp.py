@@ -2,8 +2,8 @@
 
 from dataclasses import field
 
-from bnnoise.methods.base import Listing, method_dataclass
-from bnnoise.methods.ensemble import DeepEnsemble
+from bnnoise.methods.ensemble import DeepEnsemble, DeepEnsembleRegressor
+from bnnoise.methods.method import Listing, method_dataclass
 
 
 @method_dataclass
@@ -97,3 +97,47 @@ class MLP(DeepEnsemble):
 
     has_posterior = False
     listing = Listing(9, "#999999")
+
+
+@method_dataclass
+class MLPRegressor(DeepEnsembleRegressor):
+    """A baseline for a numeric target: one network with no posterior.
+
+    `MLP` describes the method, and `BayesianRegressor` the predictions and the fitted attributes.
+    Its epistemic uncertainty is 0.
+
+    Parameters
+    ----------
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`. None
+        gives a dense network with the layers `hidden`.
+    hidden : sequence of int, default=(64, 64)
+        The widths of the hidden layers, each at least 1. `()` gives a linear model.
+    activation : {"silu", "relu"}, default="silu"
+        The activation of the hidden layers.
+    learning_rate : float, default=0.01
+        Adam's step size. Above 0.
+    batch_size : int, default=128
+        The number of rows in a batch. At least 1.
+    epochs : int, default=600
+        The largest number of epochs of Adam. At least 1.
+    validation : float, default=0.1
+        The share of the rows that is held out to stop training and to measure the noise. At least 0
+        and below 1. With 0, all `epochs` run, and the noise is measured on the training rows.
+    patience : int, default=30
+        Training stops after this many epochs without progress on the held-out rows. At least 1.
+    device : str, default="cpu"
+        Where torch computes: `"cpu"`, `"cuda"`, or a numbered GPU such as `"cuda:1"`.
+    likelihood : {"gaussian", "heteroscedastic", "student", "mixture"}, default="gaussian"
+        The model of the noise, as `BayesianRegressor` describes it.
+    noise_scale : float or None, default=None
+        The noise's scale in the target's unit. Above 0. With None, it is estimated.
+    draws : int, default=100
+        It has no effect, since this method has no posterior. At least 1.
+    random_state : int, RandomState or None, default=None
+        The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    """
+
+    members: int = field(default=1, init=False)
+
+    has_posterior = False

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from bnnoise.errors import InputError
-from bnnoise.methods.base import Groups, Rng, method_dataclass
+from bnnoise.methods.method import Groups, Rng, method_dataclass
 from bnnoise.methods.neural.classifier import PlainNetworkClassifier
 from bnnoise.methods.noise_estimate import estimate_before_fit
 from bnnoise.validation import BelowOne, Positive

@@ -15,12 +15,12 @@ from bnnoise.inference.cross_fitting import Fold, FoldLabels, Rows, cross_fit
 from bnnoise.inference.flips.posterior import NoisePosterior
 from bnnoise.inference.flips.ranking import Ranking
 from bnnoise.inference.flips.transition_model import Observations
-from bnnoise.methods.base import Listing, Rng, method_dataclass
 from bnnoise.methods.base_models.collection import diverse_models, regularised_models
 from bnnoise.methods.base_models.dense import suited_to
 from bnnoise.methods.base_models.sparse import MOST_ROWS, SparseLogistic
 from bnnoise.methods.cross_fitted import CrossFitted
 from bnnoise.methods.mcd import MCDropout
+from bnnoise.methods.method import Listing, Rng, method_dataclass
 from bnnoise.validation import Count
 
 _DRAWS_PER_BOOTSTRAP = 5

@@ -16,10 +16,10 @@ from bnnoise.inference.arrays import label_signal
 from bnnoise.inference.cross_fitting import Models, cross_fit
 from bnnoise.inference.flips.posterior import NoisePosterior
 from bnnoise.inference.flips.transition_model import Observations
-from bnnoise.methods.base import Groups, Rng
 from bnnoise.methods.base_models.collection import diverse_models
 from bnnoise.methods.base_models.dense import suited_to
 from bnnoise.methods.base_models.own_network import array_models
+from bnnoise.methods.method import Groups, Rng
 from bnnoise.methods.neural.classifier import PlainNetworkClassifier
 from bnnoise.parallel import one_thread
 

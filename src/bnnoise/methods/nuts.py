@@ -5,16 +5,66 @@ from math import ceil, prod
 import numpy as np
 
 from bnnoise.inference.diagnostics import Diagnostics
-from bnnoise.methods.base import Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.linear.classifier import LinearClassifier
-from bnnoise.methods.softmax_regression import TableLikelihood
+from bnnoise.methods.linear.method import LinearMethod
+from bnnoise.methods.linear.regressor import LinearRegressor
+from bnnoise.methods.method import Listing, Rng, Weights, method_dataclass
 from bnnoise.validation import Count
 
 _MOST_CORRELATED = 2000
 
 
 @method_dataclass
-class NUTS(LinearClassifier):
+class NUTSMethod(LinearMethod):
+    """The No-U-Turn Sampler on a linear model, for either task. `NUTS` describes it."""
+
+    tune: Count = 150
+    samples: Count = 300
+    chains: Count = 2
+
+    engine = "bnnoise.methods.linear.nuts_step"
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
+        from bnnoise.methods.linear.nuts_step import Sampler
+
+        likelihood = self._likelihood
+        correlated = likelihood.size <= _MOST_CORRELATED
+        centre, scale = likelihood.start_on(X, y, rng, weights, correlated)
+        data = {"prior_sigma": self.prior_sigma, "centre": centre, "scale": scale}
+        sampler = Sampler.of(likelihood.shape(correlated, False, weighted=weights is not None))
+        with sampler.given(data | likelihood.data(X, y, weights)):
+            kept = ceil(self.samples / self.chains)
+            chains = [sampler.chain(self.tune, kept, each) for each in rng.spawn(self.chains)]
+        whitened = np.array([chain.draws for chain in chains])
+        draws = centre + (whitened @ scale.T if correlated else whitened * scale)
+        vectors = np.concatenate(draws)[: self.samples]
+        likelihood.keep_noise(lambda: vectors)
+        self.weights_ = vectors[:, : prod(self.weight_shape_)]
+        self.history_ = {"negative log posterior per row": [v / len(y) for v in chains[0].losses]}
+        self.diagnostics_ = Diagnostics.of(draws, sum(chain.divergences for chain in chains))
+        self.extra_metrics_ |= self.diagnostics_.metrics()
+        self.diagnostics_.warn_if_poor("Raise method.tune and method.samples.")
+
+    def weight_draws(self, draws: int, rng: Rng) -> np.ndarray:
+        """Return evenly spaced samples from `weights_`, without using `rng`.
+
+        Parameters
+        ----------
+        draws : int
+            The number of posterior samples.
+        rng : numpy.random.Generator
+            The source of random numbers.
+
+        Returns
+        -------
+        ndarray of shape (draws, n_weights)
+            The flat weights. Each row can be reshaped to `weight_shape_`.
+        """
+        return self.weights_[np.linspace(0, len(self.weights_) - 1, draws).round().astype(int)]
+
+
+@method_dataclass
+class NUTS(NUTSMethod, LinearClassifier):
     """Bayesian softmax regression, whose exact posterior the No-U-Turn Sampler samples.
 
     Every step reads all training rows, so it is slow on large tables. `fit` gives a
@@ -88,48 +138,33 @@ class NUTS(LinearClassifier):
       in Hamiltonian Monte Carlo.
     """
 
-    tune: Count = 150
-    samples: Count = 300
-    chains: Count = 2
-
-    engine = "bnnoise.methods.linear.nuts_step"
     revision = 2
     listing = Listing(5, "#332288")
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
-        from bnnoise.methods.linear.nuts_step import Sampler
 
-        likelihood = self._likelihood
-        correlated = likelihood.size <= _MOST_CORRELATED
-        centre, scale = likelihood.start(TableLikelihood.of(X, y, rng, weights), correlated)
-        data = {"prior_sigma": self.prior_sigma, "centre": centre, "scale": scale}
-        sampler = Sampler.of(likelihood.shape(correlated, False, weighted=weights is not None))
-        with sampler.given(data | likelihood.data(X, y, weights)):
-            kept = ceil(self.samples / self.chains)
-            chains = [sampler.chain(self.tune, kept, each) for each in rng.spawn(self.chains)]
-        whitened = np.array([chain.draws for chain in chains])
-        draws = centre + (whitened @ scale.T if correlated else whitened * scale)
-        vectors = np.concatenate(draws)[: self.samples]
-        likelihood.keep_flips(lambda: vectors)
-        self.weights_ = vectors[:, : prod(self.weight_shape_)]
-        self.history_ = {"negative log posterior per row": [v / len(y) for v in chains[0].losses]}
-        self.diagnostics_ = Diagnostics.of(draws, sum(chain.divergences for chain in chains))
-        self.extra_metrics_ |= self.diagnostics_.metrics()
-        self.diagnostics_.warn_if_poor("Raise method.tune and method.samples.")
+@method_dataclass
+class NUTSRegressor(NUTSMethod, LinearRegressor):
+    """Bayesian linear regression, whose exact posterior the No-U-Turn Sampler samples.
 
-    def weight_draws(self, draws: int, rng: Rng) -> np.ndarray:
-        """Return evenly spaced samples from `weights_`, without using `rng`.
+    `NUTS` describes the method, and `BayesianRegressor` the predictions and the fitted attributes.
+    The posterior covers the noise's parameters too.
 
-        Parameters
-        ----------
-        draws : int
-            The number of posterior samples.
-        rng : numpy.random.Generator
-            The source of random numbers.
-
-        Returns
-        -------
-        ndarray of shape (draws, n_weights)
-            The flat weights. Each row can be reshaped to `weight_shape_`.
-        """
-        return self.weights_[np.linspace(0, len(self.weights_) - 1, draws).round().astype(int)]
+    Parameters
+    ----------
+    prior_sigma : float, default=1.0
+        The standard deviation of each weight's Gaussian prior, whose mean is 0. Above 0.
+    tune : int, default=150
+        The number of warm-up steps of each chain, which adapt the step size. At least 1.
+    samples : int, default=300
+        The number of kept steps of all chains together. At least 1.
+    chains : int, default=2
+        The number of chains, which run one after another. At least 1.
+    likelihood : {"gaussian", "heteroscedastic", "student", "mixture"}, default="gaussian"
+        The model of the noise, as `BayesianRegressor` describes it.
+    noise_scale : float or None, default=None
+        The noise's scale in the target's unit. Above 0. With None, it is estimated.
+    draws : int, default=100
+        How many posterior samples `predict` averages. At least 1.
+    random_state : int, RandomState or None, default=None
+        The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    """

@@ -1,4 +1,4 @@
-"""Asking any classifier for its predictions, and checking that they are probabilities."""
+"""Asking any classifier for its predictions, and checking what a user's method returns."""
 
 from typing import Any
 
@@ -9,7 +9,11 @@ from bnnoise.errors import InputError
 _TOLERANCE = 1e-3
 
 
-class NotProbabilities(InputError):
+class UnusableOutput(InputError):
+    """The error for a user's method whose code returns something else than it must."""
+
+
+class NotProbabilities(UnusableOutput):
     """The error for a classifier whose code returns something else than probabilities."""
 
 
@@ -30,6 +34,30 @@ def predictions_of(classifier: Any, X: Any, draws: int) -> np.ndarray:
         given = classifier.predict_proba(X)
         return checked_probabilities(given, shape, f"{name}.predict_proba")[None]
     return (classifier.predict(X)[:, None] == classifier.classes_)[None].astype(np.float32)
+
+
+def checked_outputs(given: Any, shape: tuple[int, int], source: str) -> np.ndarray:
+    """Return a regressor's samples as (draws, rows, outputs), or say what else `source` returned.
+
+    `shape` is (draws, rows). A last axis, with a likelihood's one or two outputs, is optional.
+    """
+    try:
+        values = np.asarray(given, float)
+    except (RuntimeError, TypeError, ValueError):
+        raise UnusableOutput(
+            f"{source} must return an array of numbers, not a {type(given).__name__}. "
+            "Convert a torch tensor with .detach().cpu().numpy()."
+        ) from None
+    if values.shape not in (shape, (*shape, 1), (*shape, 2)):
+        raise UnusableOutput(
+            f"{source} must return values of the shape (draws, rows), which is {shape} here, but "
+            f"it returned the shape {values.shape}."
+        )
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"{source} returned values that are not finite. Its training may have diverged."
+        )
+    return values.reshape(*shape, -1)
 
 
 def checked_probabilities(given: Any, shape: tuple[int, ...], source: str) -> np.ndarray:

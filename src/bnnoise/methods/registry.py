@@ -6,8 +6,8 @@ from collections.abc import Collection
 from functools import cache
 from pkgutil import resolve_name
 
-from bnnoise.methods.base import Listing
 from bnnoise.methods.config_files import method_targets
+from bnnoise.methods.method import Listing
 
 
 @cache

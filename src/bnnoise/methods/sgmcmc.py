@@ -7,13 +7,35 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from bnnoise.methods.base import Listing, Rng, Weights, method_dataclass
-from bnnoise.methods.ensemble import DeepEnsemble
+from bnnoise.methods.ensemble import DeepEnsemble, EnsembleMethod
+from bnnoise.methods.method import Listing, Rng, Weights, method_dataclass
+from bnnoise.methods.network_regressor import NetworkRegressor
 from bnnoise.validation import Count, Positive, Whole
 
 
 @method_dataclass
-class SGMCMC(DeepEnsemble):
+class SGMCMCMethod(EnsembleMethod):
+    """Stochastic-gradient MCMC, for either task. `SGMCMC` describes it."""
+
+    members: Count = 20
+    prior_sigma: Positive = 0.3
+    step_size: Positive = 0.02
+    friction: Annotated[Positive, Field(le=1)] = 0.1
+    cycle_steps: Count = 150
+    warm_up: Whole = 2
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
+        from bnnoise.methods.neural.trajectories import hamiltonian
+
+        network, trainer = self._trained(X, y, rng, weights, 1)
+        settings = self.prior_sigma, self.step_size, self.friction, self.cycle_steps
+        with closing(hamiltonian(network, trainer, *settings)) as chain:
+            members = list(islice(chain, self.warm_up, self.warm_up + self.members))
+        self.network_ = network.finished(members)
+
+
+@method_dataclass
+class SGMCMC(SGMCMCMethod, DeepEnsemble):
     """A network sampled by stochastic-gradient Hamiltonian Monte Carlo, with cyclical steps.
 
     Adam first trains one network, as `learning_rate`, `epochs`, `validation` and `patience` say.
@@ -139,20 +161,62 @@ class SGMCMC(DeepEnsemble):
     (10, 150, 3)
     """
 
-    members: Count = 20
-    prior_sigma: Positive = 0.3
-    step_size: Positive = 0.02
-    friction: Annotated[Positive, Field(le=1)] = 0.1
-    cycle_steps: Count = 150
-    warm_up: Whole = 2
-
     listing = Listing(12, "#6699CC", "SG-MCMC")
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
-        from bnnoise.methods.neural.trajectories import hamiltonian
 
-        network, trainer = self._trained(X, y, rng, weights, 1)
-        settings = self.prior_sigma, self.step_size, self.friction, self.cycle_steps
-        with closing(hamiltonian(network, trainer, *settings)) as chain:
-            members = list(islice(chain, self.warm_up, self.warm_up + self.members))
-        self.network_ = network.finished(members)
+@method_dataclass
+class SGMCMCRegressor(NetworkRegressor, SGMCMCMethod):
+    """Stochastic-gradient Hamiltonian Monte Carlo for a numeric target.
+
+    `SGMCMC` describes the method, and `BayesianRegressor` the predictions and the fitted
+    attributes.
+
+    Parameters
+    ----------
+    members : int, default=20
+        How many networks are kept, one from the end of each cycle after the warm-up. At least 1.
+        There are only this many distinct posterior samples, and further ones repeat them.
+    prior_sigma : float, default=0.3
+        The standard deviation of each weight's Gaussian prior, whose mean is 0. Above 0. It acts on
+        the chain, and not on Adam's training.
+    step_size : float, default=0.02
+        The chain's step size at the start of a cycle, as a learning rate on the mean loss. Above 0.
+        A larger one explores further, but adds error. Lower it if sampling diverges. Values above
+        `n_rows · friction · prior_sigma²` have no further effect.
+    friction : float, default=0.1
+        The share of the momentum that is lost in each step. Above 0 and at most 1. At 1 there is no
+        momentum, which gives Langevin dynamics.
+    cycle_steps : int, default=150
+        The number of steps in a cycle, each on one batch. At least 1. Longer cycles give members
+        that are less alike.
+    warm_up : int, default=2
+        The number of first cycles that are discarded. At least 0.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`. None
+        gives a dense network with the layers `hidden`.
+    hidden : sequence of int, default=(64, 64)
+        The widths of the hidden layers, each at least 1. `()` gives a linear model.
+    activation : {"silu", "relu"}, default="silu"
+        The activation of the hidden layers.
+    learning_rate : float, default=0.01
+        Adam's step size. Above 0.
+    batch_size : int, default=128
+        The number of rows in a batch. At least 1.
+    epochs : int, default=600
+        The largest number of epochs of Adam. At least 1.
+    validation : float, default=0.1
+        The share of the rows that is held out to stop training and to measure the noise. At least 0
+        and below 1. With 0, all `epochs` run, and the noise is measured on the training rows.
+    patience : int, default=30
+        Training stops after this many epochs without progress on the held-out rows. At least 1.
+    device : str, default="cpu"
+        Where torch computes: `"cpu"`, `"cuda"`, or a numbered GPU such as `"cuda:1"`.
+    likelihood : {"gaussian", "heteroscedastic", "student", "mixture"}, default="gaussian"
+        The model of the noise, as `BayesianRegressor` describes it.
+    noise_scale : float or None, default=None
+        The noise's scale in the target's unit. Above 0. With None, it is estimated.
+    draws : int, default=100
+        How many posterior samples `predict` averages. At least 1.
+    random_state : int, RandomState or None, default=None
+        The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    """

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from bnnoise.inference.arrays import class_probabilities
-from bnnoise.methods.base import Rng
+from bnnoise.methods.method import Rng
 
 _MOST_ROWS = 50_000
 _MOST_WHITENED = 1000

@@ -5,9 +5,9 @@ import numpy as np
 from bnnoise.data.splitting import matrix_hashes
 from bnnoise.inference.cross_fitting import Fold, Rows, cross_fit
 from bnnoise.methods import noise_aware
-from bnnoise.methods.base import Groups, Listing, Rng, method_dataclass
 from bnnoise.methods.base_models.dense import suited_to
 from bnnoise.methods.cross_fitted import CrossFitted
+from bnnoise.methods.method import Groups, Listing, Rng, method_dataclass
 
 
 @method_dataclass

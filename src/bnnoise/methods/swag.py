@@ -2,13 +2,31 @@
 
 import numpy as np
 
-from bnnoise.methods.base import Listing, Rng, Weights, method_dataclass
-from bnnoise.methods.ensemble import DeepEnsemble
+from bnnoise.methods.ensemble import DeepEnsemble, EnsembleMethod
+from bnnoise.methods.method import Listing, Rng, Weights, method_dataclass
+from bnnoise.methods.network_regressor import NetworkRegressor
 from bnnoise.validation import Count, Positive
 
 
 @method_dataclass
-class SWAG(DeepEnsemble):
+class SWAGMethod(EnsembleMethod):
+    """SWAG, for either task. `SWAG` describes it."""
+
+    members: Count = 30
+    sgd_rate: Positive = 0.05
+    snapshots: Count = 20
+    apart: Count = 25
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
+        from bnnoise.methods.neural.trajectories import gaussian_draws, sgd
+
+        network, trainer = self._trained(X, y, rng, weights, 1)
+        snapshots = sgd(network, trainer, self.sgd_rate, self.snapshots, self.apart)
+        self.network_ = network.finished(gaussian_draws(snapshots, self.members, rng))
+
+
+@method_dataclass
+class SWAG(SWAGMethod, DeepEnsemble):
     """SWA-Gaussian: a Gaussian posterior fitted to the path that SGD takes after training.
 
     Standardise the inputs first, as `Encoder` does.
@@ -106,16 +124,52 @@ class SWAG(DeepEnsemble):
       for Bayesian uncertainty in deep learning.
     """
 
-    members: Count = 30
-    sgd_rate: Positive = 0.05
-    snapshots: Count = 20
-    apart: Count = 25
-
     listing = Listing(11, "#EE7733", "SWAG")
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
-        from bnnoise.methods.neural.trajectories import gaussian_draws, sgd
 
-        network, trainer = self._trained(X, y, rng, weights, 1)
-        snapshots = sgd(network, trainer, self.sgd_rate, self.snapshots, self.apart)
-        self.network_ = network.finished(gaussian_draws(snapshots, self.members, rng))
+@method_dataclass
+class SWAGRegressor(NetworkRegressor, SWAGMethod):
+    """SWA-Gaussian for a numeric target.
+
+    `SWAG` describes the method, and `BayesianRegressor` the predictions and the fitted attributes.
+
+    Parameters
+    ----------
+    members : int, default=30
+        How many networks are sampled from the Gaussian and kept. At least 1. Posterior samples go
+        through them in turn.
+    sgd_rate : float, default=0.05
+        The constant step size of SGD after training. Above 0. A larger one widens the Gaussian.
+    snapshots : int, default=20
+        How many sets of weights the Gaussian is fitted to. At least 1.
+    apart : int, default=25
+        The number of SGD steps from one snapshot to the next. At least 1.
+    network : callable or None, default=None
+        A function `network(input_shape, outputs)` that returns a fresh `torch.nn.Module`. None
+        gives a dense network with the layers `hidden`.
+    hidden : sequence of int, default=(64, 64)
+        The widths of the hidden layers, each at least 1. `()` gives a linear model.
+    activation : {"silu", "relu"}, default="silu"
+        The activation of the hidden layers.
+    learning_rate : float, default=0.01
+        Adam's step size. Above 0.
+    batch_size : int, default=128
+        The number of rows in a batch. At least 1.
+    epochs : int, default=600
+        The largest number of epochs of Adam. At least 1.
+    validation : float, default=0.1
+        The share of the rows that is held out to stop training and to measure the noise. At least 0
+        and below 1. With 0, all `epochs` run, and the noise is measured on the training rows.
+    patience : int, default=30
+        Training stops after this many epochs without progress on the held-out rows. At least 1.
+    device : str, default="cpu"
+        Where torch computes: `"cpu"`, `"cuda"`, or a numbered GPU such as `"cuda:1"`.
+    likelihood : {"gaussian", "heteroscedastic", "student", "mixture"}, default="gaussian"
+        The model of the noise, as `BayesianRegressor` describes it.
+    noise_scale : float or None, default=None
+        The noise's scale in the target's unit. Above 0. With None, it is estimated.
+    draws : int, default=100
+        How many posterior samples `predict` averages. At least 1.
+    random_state : int, RandomState or None, default=None
+        The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    """

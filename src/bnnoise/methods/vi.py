@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from bnnoise.methods.base import Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.linear.classifier import VariationalClassifier
-from bnnoise.methods.softmax_regression import TableLikelihood, predict
+from bnnoise.methods.linear.method import VariationalMethod
+from bnnoise.methods.linear.regressor import LinearRegressor
+from bnnoise.methods.method import Listing, Rng, Weights, method_dataclass
+from bnnoise.methods.softmax_regression import predict
 
 _CURVE_POINTS, _CURVE_ROWS = 40, 2000
 
@@ -97,7 +99,7 @@ class MeanFieldVI(VariationalClassifier):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
         if self.converge or self.loss == "flips":
-            start = self._likelihood.start(TableLikelihood.of(X, y, rng, weights), correlated=False)
+            start = self._likelihood.start_on(X, y, rng, weights, correlated=False)
             self._converge(X, y, rng, start, weights=weights)
         else:
             self._take_fixed_steps(X, y, rng, weights)
@@ -119,3 +121,36 @@ class MeanFieldVI(VariationalClassifier):
                 given = at_mean[np.arange(len(watched)), y[watched]]
                 losses.append(float(-np.log(given.clip(1e-7)).mean()))
         self.history_ = {"training loss at the mean weights": losses}
+
+
+@method_dataclass
+class MeanFieldVIRegressor(VariationalMethod, LinearRegressor):
+    """Bayesian linear regression, with an independent Gaussian posterior for each weight.
+
+    `MeanFieldVI` describes the method, and `BayesianRegressor` the predictions and the fitted
+    attributes. The posterior covers the noise's parameters too.
+
+    Parameters
+    ----------
+    prior_sigma : float, default=1.0
+        The standard deviation of each weight's Gaussian prior, whose mean is 0. Above 0.
+    steps : int, default=20000
+        The largest number of optimiser steps. At least 1.
+    learning_rate : float, default=0.03
+        The optimiser's first step size, which is cut whenever progress stalls. Above 0.
+    batch_size : int, default=1024
+        The number of rows in a batch. At least 1. It is raised to a 200th of the rows if that is
+        more.
+    likelihood : {"gaussian", "heteroscedastic", "student", "mixture"}, default="gaussian"
+        The model of the noise, as `BayesianRegressor` describes it.
+    noise_scale : float or None, default=None
+        The noise's scale in the target's unit. Above 0. With None, it is estimated.
+    draws : int, default=100
+        How many posterior samples `predict` averages. At least 1.
+    random_state : int, RandomState or None, default=None
+        The seed of fitting and sampling. An integer from 0 to 2**32 - 1 makes them repeatable.
+    """
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
+        start = self._likelihood.start_on(X, y, rng, weights, correlated=False)
+        self._converge(X, y, rng, start, weights=weights)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from bnnoise.errors import InputError
-from bnnoise.methods.base import Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.linear.classifier import VariationalClassifier
-from bnnoise.methods.softmax_regression import TableLikelihood
+from bnnoise.methods.method import Listing, Rng, Weights, method_dataclass
 
 MOST_WEIGHTS = 4000
 
@@ -96,5 +95,5 @@ class FullRankVI(VariationalClassifier):
                 f"This table needs {count:,} weights, and a full covariance is limited to "
                 f"{MOST_WEIGHTS:,}. Drop columns, or use method=vi."
             )
-        start = self._likelihood.start(TableLikelihood.of(X, y, rng, weights), correlated=True)
+        start = self._likelihood.start_on(X, y, rng, weights, correlated=True)
         self._converge(X, y, rng, start, weights=weights)

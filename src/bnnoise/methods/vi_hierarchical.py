@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bnnoise.methods.base import Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.linear.classifier import VariationalClassifier
+from bnnoise.methods.method import Listing, Rng, Weights, method_dataclass
 from bnnoise.methods.softmax_regression import TableLikelihood
 from bnnoise.validation import Whole
 
@@ -95,6 +95,9 @@ class HierarchicalVI(VariationalClassifier):
     listing = Listing(4, "#999933")
 
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
+        from bnnoise.methods.linear.likelihoods import PlainLikelihood
+
+        assert isinstance(self._likelihood, PlainLikelihood)
         start = self._likelihood.start_with_learned_scale(TableLikelihood.of(X, y, rng, weights))
         self._converge(X, y, rng, start, self.annealing_steps, weights)
         self.prior_sigma_ = self.prior_sigma * float(np.exp(self.mean_[-1]))

@@ -26,16 +26,11 @@ from bnnoise.inference.review.row_posterior import WRONG
 from bnnoise.inference.review.survey import Interval
 from bnnoise.inference.true_accuracy import Z
 from bnnoise.methods.any_classifier import as_method, unwrapped
-from bnnoise.methods.base import (
-    Groups,
-    fit_with_groups,
-    is_classifier,
-    seeded_clone,
-    temperature_of,
-)
+from bnnoise.methods.base import is_classifier, temperature_of
 from bnnoise.methods.calibration import calibration_rows, fit_temperature, tempered
 from bnnoise.methods.config_files import method_targets
 from bnnoise.methods.input_shapes import shaped_for
+from bnnoise.methods.method import Groups, fit_with_groups, seeded_clone
 from bnnoise.methods.noise_aware import NoiseAware
 from bnnoise.model.conformal import ConformalSets, candidate_thresholds, entry_steps
 from bnnoise.model.export import export_predictor
@@ -142,6 +137,9 @@ def fit_table(
     sample_size : int, default=200
         The number of rows in the audit's random sample. It matters here only if `reviewed` is an
         earlier audit's `sample`, and must then be what that audit had.
+    task : {'classification', 'regression'}, default=None
+        Whether the target holds classes or numbers. With `None`, it holds classes unless it has too
+        many different numbers for that. `Dataset.describe` says which was chosen, and why.
     id : str or int, default=None
         The column that names the rows, in results and in other files. It is not a feature.
     group : str or int, default=None

@@ -74,7 +74,7 @@ class NetworkPredictor(SavedNetwork):
                 module = build_module(
                     network, torch.tensor(self.probe_rows), self.probe_logits.shape[1]
                 )
-            self._modules = Modules([module], self.probe_rows.shape[1:])
+            self._module = module
             state = self.shared | self.samples[0]
             shapes = {name: tuple(tensor.shape) for name, tensor in tensors_of(module).items()}
             if shapes != {name: array.shape for name, array in state.items()}:
@@ -87,25 +87,35 @@ class NetworkPredictor(SavedNetwork):
 
     def _draws_random_numbers(self) -> bool:
         """Tell whether two copies of a row get different predictions, as under a layer of noise."""
-        samples = self._sample(self.probe_rows.repeat(2, axis=0))
+        has_softmax = self.probe_logits.shape[1] > 1
+        samples = self._predict_together(self.probe_rows.repeat(2, axis=0), has_softmax)
         return not np.allclose(samples[..., ::2], samples[..., 1::2], rtol=_TOLERANCE, atol=0)
 
     def sample(self, X: np.ndarray) -> np.ndarray:
         """Return probabilities of shape (draws, classes, rows), for an encoded matrix."""
-        rows = X.reshape(len(X), *self._modules.input_shape)
+        return self._predict(X, gives_logits=True)
+
+    def outputs(self, X: np.ndarray) -> np.ndarray:
+        """Return the module's own outputs, of shape (draws, rows, outputs)."""
+        return self._predict(X, gives_logits=False).mT
+
+    def _predict(self, X: np.ndarray, gives_logits: bool) -> np.ndarray:
+        rows = X.reshape(len(X), *self.probe_rows.shape[1:])
         with _one_at_a_time:
             if not self._is_random:
-                return self._sample(rows)
+                return self._predict_together(rows, gives_logits)
             # Every call has the same seed, so rows that come alone all meet the same noise.
-            return np.concatenate([self._sample(row[None]) for row in rows], axis=2)
+            alone = [self._predict_together(row[None], gives_logits) for row in rows]
+            return np.concatenate(alone, axis=2)
 
-    def _sample(self, rows: np.ndarray) -> np.ndarray:
-        modules = self._modules
+    def _predict_together(self, rows: np.ndarray, gives_logits: bool) -> np.ndarray:
+        modules = Modules([self._module], rows.shape[1:], gives_logits)
         if self.masks is not None:
             masks = [[Mask(*map(torch.tensor, mask)) for mask in one] for one in self.masks]
             return predict_with_masks(modules, rows, masks).mT
         if self.last_layers is not None:
-            return Layers([self.last_layers]).sample(modules.last_layer_inputs(rows))
+            last, inputs = Layers([self.last_layers]), modules.last_layer_inputs(rows)
+            return last.sample(inputs) if gives_logits else last.outputs(inputs).mT
         draws = []
         for state in self.samples:
             _put(modules.modules[0], state)

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from bnnoise.data.encoders.column_encoding import TableEncoding
 from bnnoise.inference.arrays import chunks, class_probabilities
@@ -41,14 +42,28 @@ class Layers:
     layers: list[np.ndarray]
 
     def sample(self, X: np.ndarray) -> np.ndarray:
-        """Pass the rows through each posterior sample of the network."""
+        """Return the softmax of `outputs`."""
+        return class_probabilities(np.ascontiguousarray(self.outputs(X).mT))
+
+    def outputs(self, X: np.ndarray) -> np.ndarray:
+        """Pass the rows through each posterior sample, and return (draws, rows, outputs)."""
         values = X[None]
         for depth, layer in enumerate(self.layers):
             if depth > 0:
-                np.maximum(values, 0, out=values)
+                values = self._activated(values)
             values = values @ layer[:, :-1]
             values += layer[:, -1:]
-        return class_probabilities(np.ascontiguousarray(values.mT))
+        return values
+
+    def _activated(self, values: np.ndarray) -> np.ndarray:
+        return np.maximum(values, 0, out=values)
+
+
+class SmoothLayers(Layers):
+    """The same with SiLU in place of ReLU."""
+
+    def _activated(self, values: np.ndarray) -> np.ndarray:
+        return values * expit(values)
 
 
 @dataclass

@@ -54,8 +54,8 @@ class Trees:
 
     `sizes` counts each tree's nodes, and `left` and `right` number the children within their tree.
     A row goes left if its `feature` is at most the `threshold`. Each tree adds its leaf's `values`
-    to the outputs, starting at its `first_output`. The outputs are logits if there is a `baseline`
-    to add to them, and probabilities otherwise. `inputs` is the number of features.
+    to the outputs, starting at its `first_output`. A classifier's outputs are logits if there is a
+    `baseline` to add to them, and probabilities otherwise. `inputs` is the number of features.
     """
 
     sizes: np.ndarray
@@ -86,7 +86,7 @@ class Trees:
 
     @classmethod
     def of_boosting(cls, model: Any) -> Self:
-        """Copy the trees of a fitted `HistGradientBoostingClassifier`.
+        """Copy the trees of scikit-learn's fitted histogram gradient boosting.
 
         scikit-learn has no public name for this model's trees, or for its baseline.
         """
@@ -145,6 +145,13 @@ class Trees:
 
     def sample(self, X: np.ndarray) -> np.ndarray:
         """Return probabilities of shape (1, classes, rows), since trees have no posterior."""
+        outputs = self.outputs(X)[0].T
+        if self.baseline is None:
+            return outputs[None]
+        return class_probabilities(np.ascontiguousarray(outputs))[None]
+
+    def outputs(self, X: np.ndarray) -> np.ndarray:
+        """Return the sums of the leaves and the baseline, of shape (1, rows, outputs)."""
         if X.shape[1] != self.inputs:
             raise ValueError(f"The trees take {self.inputs} features, not {X.shape[1]}.")
         nodes, width = self._nodes, self.values.shape[1]
@@ -155,6 +162,4 @@ class Trees:
             reached = nodes.leaves_reached(X, nodes.roots[trees])
             for leaves, first in zip(reached, self.first_output[trees], strict=True):
                 outputs[:, first : first + width] += self.values.take(leaves, axis=0)
-        if self.baseline is None:
-            return outputs.T[None]
-        return class_probabilities(np.ascontiguousarray((outputs + self.baseline).T))[None]
+        return (outputs if self.baseline is None else outputs + self.baseline)[None]

@@ -10,8 +10,8 @@ from bnnoise.data.encoders.encoder import Encoder
 from bnnoise.data.splitting import stratified_subsample
 from bnnoise.errors import BnnoiseWarning, InputError
 from bnnoise.methods.any_classifier import as_method, unwrapped
-from bnnoise.methods.base import fit_with_groups, is_bundled, seeded_clone
 from bnnoise.methods.input_shapes import shaped_for
+from bnnoise.methods.method import fit_with_groups, is_bundled, seeded_clone
 from bnnoise.methods.neural.classifier import PlainNetworkClassifier
 from bnnoise.methods.predictions import NotProbabilities
 from bnnoise.model.export import export_predictor, is_exported_as_arrays

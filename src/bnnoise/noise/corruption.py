@@ -12,15 +12,23 @@ import pydantic
 
 from bnnoise.data.array_columns import join_arrays, split_arrays
 from bnnoise.data.dataset import Dataset
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError, suggestion
 from bnnoise.noise import features as feature_noise
 from bnnoise.noise import labels as label_noise
+from bnnoise.noise import targets as target_noise
 from bnnoise.noise.pixels import ONLY_FOR_PIXELS, corrupt_pixels
 from bnnoise.plural import counted
 from bnnoise.validation import CLOSED, Share
 
 # A user's noise model takes the clean rows, a rate and a generator, and returns labels or features.
 OwnModel = Callable[[Dataset, float, np.random.Generator], Any]
+# The bundled models of label noise, and the module that has them, by task.
+LABEL_MODELS = {
+    Task.CLASSIFICATION: ("uniform", "pair", "class", "instance", "hard"),
+    Task.REGRESSION: ("gaussian", "outliers", "swap"),
+}
+_LABEL_MODULES = {Task.CLASSIFICATION: label_noise, Task.REGRESSION: target_noise}
 
 
 class _NoRate(float):
@@ -45,8 +53,8 @@ class Noise:
         What `rate` applies to.
     rate : float, default=0.0
         The share of the labels, or of the cells, to corrupt.
-    labels : {"uniform", "pair", "class", "instance", "hard"}, default="uniform"
-        The model of label noise. A label that is chosen always moves to another class.
+    labels : str, default="uniform"
+        The model of label noise. Five are for classes, and move each chosen label to another.
 
         - "uniform" moves the labels of random rows to any other class.
         - "pair" moves them to the next class, and the last class to the first.
@@ -54,6 +62,12 @@ class Noise:
           the rates rise evenly, and the last class has twice the rate of the first.
         - "instance" lets random directions in feature space decide which labels move, and where.
         - "hard" mostly moves the labels of rows near a class boundary, to the class beyond it.
+
+        The other three are for a numeric target.
+
+        - "gaussian" adds normal noise to every target, of the rate times their standard deviation.
+        - "outliers" adds normal noise of three standard deviations to a share of the targets.
+        - "swap" gives a share of the rows the target of another row.
     features : {"cells", "rows", "gaussian", "missing", "blur", "occlusion"}, default="cells"
         The model of feature noise.
 
@@ -107,7 +121,9 @@ class Noise:
 
     type: Literal["both", "features", "labels"] = "both"
     rate: Annotated[Share, pydantic.WrapValidator(_keep_no_rate)] = _NoRate()
-    labels: Literal["uniform", "pair", "class", "instance", "hard"] = "uniform"
+    labels: Literal[
+        "uniform", "pair", "class", "instance", "hard", "gaussian", "outliers", "swap"
+    ] = "uniform"
     features: Literal["cells", "rows", "gaussian", "missing", "blur", "occlusion"] = "cells"
     label_rate: Share | None = None
     feature_rate: Share | None = None
@@ -202,7 +218,7 @@ def corrupt(
     own_labels : callable or None, default=None
         Your own model of label noise, in place of the one that `noise.labels` names. It is called
         as `own_labels(dataset, rate, rng)` unless the rate is 0, and returns every row's label as
-        an index into `dataset.classes`.
+        an index into `dataset.classes`, or as a number if the target is numeric.
     own_features : callable or None, default=None
         Your own model of feature noise, in place of the one that `noise.features` names. It is
         called in the same way, and returns a DataFrame with the rows, columns and types of
@@ -276,13 +292,26 @@ def _noisy_labels(
     clean: Dataset, noise: Noise, rng: np.random.Generator, own: OwnModel | None
 ) -> np.ndarray:
     """Apply the model of label noise, and check the result if the model is the user's."""
+    models = LABEL_MODELS[clean.task]
+    if own is None and noise.labels not in models:
+        if not noise.rate_for_labels:
+            return clean.labels
+        raise InputError(
+            f"labels={noise.labels!r} has no meaning for a target of {clean.task.targets}. Choose "
+            f"one of {', '.join(models)}."
+        )
     if own is None and noise.labels == "class":
         return label_noise.by_matrix(clean, class_flips(noise, clean), rng)
     if not noise.rate_for_labels:
         return clean.labels
     if own is None:
-        return getattr(label_noise, noise.labels)(clean, noise.rate_for_labels, rng)
+        return getattr(_LABEL_MODULES[clean.task], noise.labels)(clean, noise.rate_for_labels, rng)
     labels = np.asarray(own(_copy(clean), noise.rate_for_labels, rng))
+    if clean.task is Task.REGRESSION:
+        are_numbers = labels.dtype.kind in "iuf" and np.isfinite(labels).all()
+        if labels.shape != clean.labels.shape or not are_numbers:
+            raise InputError(f"A noise model must return {counted(len(clean), 'finite number')}.")
+        return labels.astype(float)
     if labels.shape != clean.labels.shape or not np.isin(labels, range(len(clean.classes))).all():
         raise InputError(
             f"A noise model must return {counted(len(clean), 'label')}, as numbers from 0 to "

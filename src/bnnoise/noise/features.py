@@ -69,14 +69,14 @@ def _replace(
     """
     if is_categorical(column):
         codes = column.cat.codes.to_numpy(copy=True)
-        codes[chosen] = _others(codes[chosen], np.unique(usual.cat.codes), rng)
+        codes[chosen] = other_values(codes[chosen], np.unique(usual.cat.codes), rng)
         return pd.Series(pd.Categorical.from_codes(codes, dtype=column.dtype), name=column.name)
     values = column.to_numpy(copy=True)
-    values[chosen] = _others(values[chosen], np.sort(usual.dropna()), rng)
+    values[chosen] = other_values(values[chosen], np.sort(usual.dropna()), rng)
     return pd.Series(values, name=column.name, copy=False)
 
 
-def _others(values: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def other_values(values: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return for each value a random entry of the sorted pool that differs, if there is one."""
     if not len(pool) or pool[0] == pool[-1]:
         return values

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from bnnoise import parallel
 from bnnoise.data.notes import abridge
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError
 from bnnoise.output import page
 from bnnoise.output.folders import write_files
@@ -20,6 +21,7 @@ from bnnoise.report.claims import claims
 from bnnoise.report.drawing import RECORD, Picture, PlannedFigure, draw_all, render
 from bnnoise.report.glossary import glossary
 from bnnoise.report.metric import Metric, choose_metrics
+from bnnoise.report.number_plots import NumberPlots
 from bnnoise.report.paper import compare_with_paper
 from bnnoise.report.plots import Plots
 from bnnoise.report.ranks import CAPTION, diagram
@@ -33,6 +35,7 @@ from bnnoise.study.result import StoredRun
 PARTS = ("tables", "figures")
 # The columns of CSV files that name a series.
 _SERIES_COLUMNS = ("method", "best", "other")
+_PLOTS = {Task.CLASSIFICATION: Plots, Task.REGRESSION: NumberPlots}
 
 
 @dataclass
@@ -158,26 +161,33 @@ def build(
     axis = _axis(runs, x)
     if spread not in (None, *accuracy.SPREADS):
         raise InputError(f"--spread is one of {', '.join(accuracy.SPREADS)}, and not {spread!r}.")
-    metrics = choose_metrics(runs.frame, runs.metrics, metric, better)
+    metrics = _metrics_by_task(runs, metric, better)
     # A user who names several metrics wants to see them side by side.
-    side_by_side = metric is not None and len(metrics) > 1
-    found = studies(runs, axis, metrics[0], metrics[1:])
+    side_by_side = metric is not None and max(map(len, metrics.values())) > 1
+    first, *more = (each for its_metrics in metrics.values() for each in its_metrics)
+    found = [
+        replace(study, metric=metrics[study.task][0])
+        for study in studies(runs, axis, first, more)
+        if study.task in metrics
+    ]
     shifted = noisy_test_rows.sweeps_of_test_noise(runs)
     whole = uncertainty.with_all_runs(found, runs)
     shown = found + whole + shifted
     look = looks(pd.concat([study.frame[["method", "series"]] for study in shown]))
     notes = [f"The report covers {counted(len(runs.frame), 'finished run')}.", *runs.notes]
-    report = Report(notes=notes, terms=glossary(set(runs.frame["method"])), look=look)
+    report = Report(notes=notes, terms=glossary(set(runs.frame["method"]), set(metrics)), look=look)
     if others := [key for key in runs.swept() if key not in (axis, RATE)]:
         notes.append(f"Runs that differ in {', '.join(others)} are never averaged.")
         notes.append(f"To plot against such a setting, add --x {others[0]}.")
     summarised, planned = set(), []
     for title, slug, group in winners.group_by_settings(found):
-        planned.append(_summary(title, slug, group, metrics, side_by_side, look))
+        planned.append(_summary(title, slug, group, metrics[group[0].task], side_by_side, look))
         summarised |= {study.slug for study in group}
     report.leading = len(planned)
     sections = parallel.map_in_workers(
-        lambda index: _section(found[index], spread, metrics), range(len(found)), brief=True
+        lambda index: _section(found[index], spread, metrics[found[index].task]),
+        range(len(found)),
+        brief=True,
     )
     on_uncertainty = _on_uncertainty(whole, look, runs)
     for study, section, follows in zip(found, sections, on_uncertainty, strict=True):
@@ -186,9 +196,12 @@ def build(
         elif study.slug in summarised and not study.replicates_paper:
             section.headline = []
         its_spread = spread or accuracy.default_spread(study)
-        plots = Plots(study.about(metrics[0]), look, its_spread, runs.curves, cache(draws))
+        plots = _PLOTS[study.task](
+            study.about(study.metric), look, its_spread, runs.curves, cache(draws)
+        )
         planned.append((section.about(study), plots.recipes() if study.has_scores else []))
-        planned.append(follows)
+        if follows[0].sentences or follows[0].tables:
+            planned.append(follows)
     planned += [_on_test_noise(study, look, runs) for study in shifted]
     by_stem = {section.stem(each.name): each for section, figures in planned for each in figures}
     pictures, report.files[RECORD] = draw_all(by_stem, earlier)
@@ -200,6 +213,23 @@ def build(
     report.files["tables.md"] = _markdown(report).encode()
     report.files["report.html"] = report.html({})
     return report
+
+
+def _metrics_by_task(
+    runs: Runs, names: str | Sequence[str] | None, better: str | None
+) -> dict[Task, list[Metric]]:
+    """Choose each task's metrics. A task whose runs have none of the named ones is left out."""
+    by_task = runs.by_task()
+    if names is None or len(by_task) == 1:
+        return {
+            t: choose_metrics(own.frame, own.metrics, names, better) for t, own in by_task.items()
+        }
+    wanted = [each.name for each in choose_metrics(runs.frame, runs.metrics, names, better)]
+    return {
+        task: choose_metrics(own.frame, own.metrics, logged, better)
+        for task, own in by_task.items()
+        if (logged := [name for name in wanted if name in own.metrics])
+    }
 
 
 def _axis(runs: Runs, chosen: str | None) -> str:
@@ -234,7 +264,9 @@ def _section(study: Study, spread: str | None, metrics: Sequence[Metric] = ()) -
     means = accuracy.intervals(study)
     paired, sentences = winners.compare_on_one_table(study)
     if study.metric != Metric():
-        return Section(study.title, study.slug, sentences, [by_metric, means, *paired], [means])
+        has_one_level = study.task is Task.REGRESSION and study.frame["x"].nunique() == 1
+        headline = [by_metric if has_one_level else means]
+        return Section(study.title, study.slug, sentences, [by_metric, means, *paired], headline)
     has_papers_layout = bool(spread or study.replicates_paper)
     layout = accuracy.paper_layout if has_papers_layout else accuracy.by_level
     spread = spread or accuracy.default_spread(study)

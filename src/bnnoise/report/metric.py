@@ -10,6 +10,7 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError
 from bnnoise.evaluation import directions
 from bnnoise.output.text import signed
@@ -18,7 +19,10 @@ from bnnoise.study.identity import METRIC_PREFIX, settings_key
 from bnnoise.study.result import StoredRun
 
 # The standard table has these unless the user names others, and then the user's own metrics.
-DEFAULT_METRICS = ("accuracy", "nll", "ece")
+DEFAULT_METRICS = {
+    Task.CLASSIFICATION: ("accuracy", "nll", "ece"),
+    Task.REGRESSION: ("rmse", "nll", "crps", "coverage", "interval_width"),
+}
 _TITLES = {
     **{"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "brier": "Brier score"},
     **{"nll": "NLL", "ece": "ECE", "aurc": "AURC", "error_auroc": "Error AUROC"},
@@ -27,6 +31,8 @@ _TITLES = {
     **{"label_noise_auroc_loss": "Label AUROC, loss", "entropy": "Entropy", "ood_rows": "OOD rows"},
     **{"test_errors": "Errors", "corrupted_rows": "Corrupted rows", "clean_rows": "Clean rows"},
     **{"fit_seconds": "Time to fit", "predict_seconds": "Time to predict"},
+    **{"rmse": "RMSE", "mae": "MAE", "crps": "CRPS", "coverage": "Coverage of 90%"},
+    **{"interval_width": "Width"},
 }
 _TITLES |= {f"{name}_mi": f"{title}, MI" for name, title in _TITLES.items()}
 _SYMBOLS = {
@@ -47,6 +53,7 @@ class Metric:
     name: str = "accuracy"
     sign: int = 1
     magnitude: float = field(default=1.0, compare=False)
+    task: Task = Task.CLASSIFICATION
 
     @property
     def in_percent(self) -> bool:
@@ -61,7 +68,22 @@ class Metric:
     @property
     def symbol(self) -> str:
         """The symbol of the unit in which its values are shown, or nothing if it has none."""
-        return _SYMBOLS.get(self.name, "")
+        return "" if self.in_target_units else _SYMBOLS.get(self.name, "")
+
+    @property
+    def in_target_units(self) -> bool:
+        """Whether its values are in a numeric target's unit, and so differ from table to table."""
+        with_unit = directions.IN_TARGET_UNITS | {"aleatoric", "epistemic"}
+        return self.task is Task.REGRESSION and self.name in with_unit
+
+    def sized_for(self, values: pd.Series) -> "Metric":
+        """Return the metric with a format that suits these values."""
+        sizes = values.abs()
+        sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
+        if sizes.empty:
+            return self
+        # With fixed decimals, one huge value would be a long row of digits.
+        return replace(self, magnitude=sizes.max() if sizes.max() >= 1e6 else sizes.median())
 
     @property
     def better(self) -> str:
@@ -140,6 +162,13 @@ def with_own_metrics(
     return merged
 
 
+def tasks_of(frame: pd.DataFrame) -> pd.Series:
+    """Return the task of each run."""
+    is_regression = frame.reindex(columns=["data.task"])["data.task"] == Task.REGRESSION.value
+    tasks = [Task.REGRESSION if each else Task.CLASSIFICATION for each in is_regression]
+    return pd.Series(tasks, frame.index, object)
+
+
 def choose_metrics(
     frame: pd.DataFrame, logged: list[str], names: str | Sequence[str] | None, better: str | None
 ) -> list[Metric]:
@@ -152,9 +181,10 @@ def choose_metrics(
         raise InputError(f"--better is higher or lower, and not {better!r}.")
     if names is None:
         own = [name for name in logged if METRIC_PREFIX + name in frame]
-        others = [name for name in [*DEFAULT_METRICS[1:], *own] if name in logged]
-        leading = choose_metric(frame, logged, DEFAULT_METRICS[0], better)
-        return [leading, *(choose_metric(frame, logged, name, None) for name in others)]
+        first, *usual = DEFAULT_METRICS[tasks_of(frame).iloc[0]]
+        others = [name for name in dict.fromkeys([*usual, *own]) if name in logged]
+        leading = choose_metric(frame, logged, first, better)
+        return [leading, *(_as_logged(frame, logged, name) for name in others)]
     given = names.split(",") if isinstance(names, str) else names
     wanted = list(dict.fromkeys(name.strip() for name in given if name.strip()))
     if len(wanted) < 2:
@@ -194,9 +224,4 @@ def _as_logged(frame: pd.DataFrame, logged: list[str], name: str) -> Metric:
     declarations = frame.get(METRIC_PREFIX + name, pd.Series()).dropna()
     with suppress(IndexError, ValueError):
         sign = 1 if json.loads(declarations.iloc[-1])["better"] == "higher" else -1
-    sizes = frame[name].abs()
-    sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
-    if sizes.empty:
-        return Metric(name, sign)
-    # With fixed decimals, one huge value would be a long row of digits.
-    return Metric(name, sign, sizes.max() if sizes.max() >= 1e6 else sizes.median())
+    return Metric(name, sign, task=tasks_of(frame).iloc[0]).sized_for(frame[name])

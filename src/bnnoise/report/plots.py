@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,20 @@ class Plots(StudyPlots):
         """Plot each figure at once, and yield it with its name and caption."""
         return ((each.name, each.caption, each.make()) for each in self.recipes())
 
+    @cached_property
+    def inputs(self) -> str:
+        """All that the figures show, by which an earlier report's are recognised."""
+        rows = self.study.frame.dropna(axis=1, how="all").to_csv(index=False)
+        look = [self.look[name] for name in self.study.series]
+        return f"{rows} {self.study.axis} {self.study.metric} {self.spread} {look}"
+
+    @property
+    def bars_note(self) -> str:
+        """A sentence for a caption, which says what the error bars show."""
+        if self.study.frame["seed"].nunique() == 1:
+            return NO_INTERVAL
+        return "Bars are 95% confidence intervals over seeds."
+
     def recipes(self) -> list[PlannedFigure]:
         """Plan each figure that these runs have the data for."""
         frame, metric = self.study.frame, self.study.metric
@@ -53,20 +67,15 @@ class Plots(StudyPlots):
             seconds=frame.reindex(columns=["fit_seconds", "predict_seconds"]).sum(axis=1),
             chosen=metric.scaled(frame[metric.name]),
         )
-        rows = frame.dropna(axis=1, how="all").to_csv(index=False)
-        look = [self.look[name] for name in self.study.series]
-        inputs = f"{rows} {self.study.axis} {metric} {self.spread} {look}"
         planned = []
 
         def plan(name: str, caption: str, plot: Callable, shown: pd.DataFrame, *more: str) -> None:
             if len(shown):
                 fetch = partial(self._fetch_draws, shown) if name == "draws" else None
                 make = partial(plot, shown, *more)
-                planned.append(PlannedFigure(name, caption, make, inputs, fetch))
+                planned.append(PlannedFigure(name, caption, make, self.inputs, fetch))
 
-        bars = "Bars are 95% confidence intervals over seeds."
-        if runs["seed"].nunique() == 1:
-            bars = NO_INTERVAL
+        bars = self.bars_note
         if metric.name != "accuracy":
             caption = f"The metric {metric.name}.{metric.direction} {bars}"
             plan(f"by-{metric.name}", caption, self._against_axis, runs, "chosen", metric.label)
@@ -83,11 +92,11 @@ class Plots(StudyPlots):
         plan("rejection", f"{caption} {self.band_note}", self._rejection, with_curves)
         bayesian = runs.dropna(subset="epistemic")
         caption = f"Aleatoric and epistemic uncertainty. Markers grow with the {self.axis_label}."
-        plan("uncertainty", caption, self._uncertainty, bayesian)
+        plan("uncertainty", caption, self._uncertainty, bayesian, "nats")
         caption = "The range and quartiles of the posterior samples' accuracy, on the first seed."
         plan("draws", caption, self._draws, bayesian)
         caption = "Mean accuracy against the median time of a run."
-        plan("time", caption, self._time, runs[runs["seconds"] > 0])
+        plan("time", caption, self._time, runs[runs["seconds"] > 0], "percent", "mean accuracy (%)")
         return planned
 
     def _fetch_draws(self, runs: pd.DataFrame) -> None:
@@ -146,10 +155,10 @@ class Plots(StudyPlots):
             self.plot_with_band(axes, name, 100 * REJECTED_SHARES, accuracy, most=100)
         return figure
 
-    def _uncertainty(self, runs: pd.DataFrame) -> Figure:
+    def _uncertainty(self, runs: pd.DataFrame, unit: str) -> Figure:
         """Plot epistemic against aleatoric uncertainty, with a marker for each level."""
         parts = self.by_type(runs)
-        figure, lines = self.lines(parts, "aleatoric (nats)", "epistemic (nats)")
+        figure, lines = self.lines(parts, f"aleatoric ({unit})", f"epistemic ({unit})")
         for axes, name, own in lines:
             means = own.groupby("x", sort=False)[["aleatoric", "epistemic"]].mean()
             x, y = means.reindex(self.study.levels(own["noise_type"].iloc[0])).to_numpy().T
@@ -175,13 +184,12 @@ class Plots(StudyPlots):
                     axes.plot(x, middle, **look | {"markersize": 5, "markerfacecolor": "white"})
         return figure
 
-    def _time(self, runs: pd.DataFrame) -> Figure:
-        """Plot each series' mean accuracy against its median time."""
-        label = "seconds to fit and predict"
-        figure, lines = self.lines(self.by_type(runs), label, "mean accuracy (%)")
+    def _time(self, runs: pd.DataFrame, column: str, label: str) -> Figure:
+        """Plot each series' mean of a column against its median time."""
+        figure, lines = self.lines(self.by_type(runs), "seconds to fit and predict", label)
         for axes, name, own in lines:
             look = self.look[name] | {"markersize": 8}
-            axes.semilogx(own["seconds"].median(), own["percent"].mean(), **look)
+            axes.semilogx(own["seconds"].median(), own[column].mean(), **look)
         medians = runs.groupby(["noise_type", "series"])["seconds"].median()
         for axes in figure.axes:
             axes.set_xlim(medians.min() / 2, medians.max() * 2)

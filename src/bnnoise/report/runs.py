@@ -10,10 +10,11 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError, suggestion
 from bnnoise.methods import registry
 from bnnoise.plural import counted
-from bnnoise.report.metric import Metric, with_own_metrics
+from bnnoise.report.metric import Metric, tasks_of, with_own_metrics
 from bnnoise.report.series import DENSE, choice, is_of_method, name_series
 from bnnoise.report.statistics import Scoring
 from bnnoise.report.versions import version_notes
@@ -67,6 +68,15 @@ class Runs:
         """The names of the metrics that at least one run logged."""
         metrics = self.frame.drop(columns=[*_LEADING, *self.settings, "data_hash", "code"])
         return list(metrics.dropna(axis=1, how="all"))
+
+    def by_task(self) -> dict[Task, "Runs"]:
+        """Split the runs by their task."""
+        tasks = tasks_of(self.frame)
+        return {
+            task: replace(self, frame=self.frame[tasks == task])
+            for task in Task
+            if task in set(tasks)
+        }
 
     def column(self, key: str) -> str:
         """Return the frame's column for a setting that the user named with `--x`."""
@@ -132,6 +142,15 @@ class Study:
     metric: Metric = field(default_factory=Metric)
     name: str = ""
 
+    def __post_init__(self) -> None:
+        if self.metric.in_target_units and self.metric.name in self.frame:
+            self.metric = self.metric.sized_for(self.frame[self.metric.name])
+
+    @cached_property
+    def task(self) -> Task:
+        """Whether the table's target holds classes or numbers."""
+        return tasks_of(self.frame.head(1)).iloc[0]
+
     def about(self, metric: Metric) -> "Study":
         """Return the study of a metric, without the runs that did not log it."""
         return replace(self, frame=self.frame.dropna(subset=metric.name), metric=metric)
@@ -157,6 +176,8 @@ class Study:
         first = self.frame.iloc[0].dropna()
         is_fixed = first.get("data.test_path", "None") != "None"
         share = None if is_fixed else float(first.get("data.test_size", 0.2))
+        if first.get("data.splits", "None") != "None":
+            share = first["test_rows"] / (first["test_rows"] + first["train_rows"])
         rows = self.frame.reindex(columns=["test_rows"])["test_rows"].min()
         return Scoring(share, rows if self.metric.in_percent and rows > 0 else None)
 
@@ -326,7 +347,9 @@ def studies(
     """
     metric = metric or Metric()
     frame = runs.frame.assign(x=_numbers_where_possible(runs.frame[axis]))
-    frame = frame.dropna(subset=[each.name for each in (metric, *more)], how="all")
+    frame = frame.dropna(
+        subset=[each.name for each in (metric, *more) if each.name in frame], how="all"
+    )
     others = [key for key in [RATE, *runs.settings] if key != axis and not is_incidental(key)]
     of_methods = [key for key in others if is_of_method(key)]
     shared = [key for key in others if key not in of_methods]
@@ -361,9 +384,16 @@ def studies(
         title = ", ".join([name, f"protocol {protocol}", *details, *content])
         context = [(key, str(first[key])) for key in ["protocol", *not_of_tables] if key in first]
         context += [pair for pair in scored if pair not in context]
+        if first.get("data.task") == Task.REGRESSION:
+            context.append(("data.task", Task.REGRESSION.value))
         table = ", ".join([name, *content])
         found.append(Study(group, axis, title, slug, tuple(context), metric, table))
     return sorted(found, key=lambda study: not study.replicates_paper)
+
+
+def studies_of_all_runs(runs: Runs, axis: str) -> list[Study]:
+    """Return the studies without regard to a metric. Every run has an accuracy or an RMSE."""
+    return studies(runs, axis, Metric(), [Metric("rmse")] if "rmse" in runs.frame else [])
 
 
 def _distinguishing_folders(frame: pd.DataFrame) -> dict[tuple[str, str], str]:

@@ -3,11 +3,13 @@
 import pandas as pd
 
 from bnnoise.methods import registry
+from bnnoise.report.metric import tasks_of
 from bnnoise.study.revisions import are_several_versions
 
 DENSE = "mlp"
 # The choices that a short name gives by their values alone, each with its default.
 _CHOICES = {"network": DENSE, "method.loss": "ce", "method.calibration": "none"}
+_CHOICES |= {"method.likelihood": "gaussian"}
 
 
 def is_of_method(key: str) -> bool:
@@ -16,7 +18,7 @@ def is_of_method(key: str) -> bool:
 
 
 def choice(runs: pd.DataFrame, key: str) -> pd.Series:
-    """Return each run's network, loss or calibration. A run that logged none has the default."""
+    """Return each run's value of one of the choices. A run that logged none has the default."""
     logged = runs.reindex(columns=[key])[key].astype(object)
     return logged.mask(logged.isna() | (logged == "None"), _CHOICES[key])
 
@@ -32,7 +34,7 @@ def name_series(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     choices = [key for key in _CHOICES if key in keys]
     values = values.assign(**{key: choice(runs, key) for key in choices})
     names = {}
-    for (_, method), of_method in runs.groupby(["protocol", "method"]):
+    for (*_, method), of_method in runs.groupby([tasks_of(runs), "protocol", "method"]):
         chosen = [key for key in choices if values.loc[of_method.index, key].nunique() > 1]
         # Networks have settings and code of their own, so these are compared within a network.
         for _, of_network in of_method.groupby(choice(of_method, "network")):
@@ -49,7 +51,9 @@ def name_series(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
                 )
     named = pd.DataFrame.from_dict(names, "index", columns=["series", "full_name"]).loc[runs.index]
     # A user's network could be called flips, for example.
-    meanings = named.groupby([runs["protocol"], "series"])["full_name"].transform("nunique")
+    meanings = named.groupby([tasks_of(runs), runs["protocol"], "series"])["full_name"].transform(
+        "nunique"
+    )
     return named.assign(series=named["series"].mask(meanings > 1, named["full_name"]))
 
 

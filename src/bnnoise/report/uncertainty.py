@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.data.notes import abridge
+from bnnoise.data.task import Task
 from bnnoise.evaluation import directions
 from bnnoise.output.text import signed
 from bnnoise.plural import counted
 from bnnoise.report.metric import Metric, choose_metrics
-from bnnoise.report.runs import Runs, Study, studies
+from bnnoise.report.runs import Runs, Study, studies_of_all_runs
 from bnnoise.report.standard import methods_by_metrics
 from bnnoise.report.statistics import FEWEST_SEEDS, Scoring, paired_lead
 from bnnoise.report.table import Table
@@ -90,7 +91,7 @@ def with_all_runs(found: list[Study], runs: Runs) -> list[Study]:
 
     A report on `error_auroc`, for example, leaves out the very runs that made no error.
     """
-    whole = studies(runs, found[0].axis) if found else []
+    whole = studies_of_all_runs(runs, found[0].axis) if found else []
     frames = {run: study.frame for study in whole for run in study.frame["run_id"]}
     return [replace(study, frame=frames[study.frame["run_id"].iloc[0]]) for study in found]
 
@@ -131,7 +132,7 @@ def questions(study: Study) -> list[Question]:
 
 def findings(study: Study, slug: str) -> Findings:
     """Make a table and sentences for each question. `slug` starts the names of the files."""
-    sentences = _note_on_older_runs(study.frame)
+    sentences = _note_on_older_runs(study.frame) if study.task is Task.CLASSIFICATION else []
     study = with_counts(study)
     tables = {question: _table(study, question, slug) for question in questions(study)}
     for question in tables:

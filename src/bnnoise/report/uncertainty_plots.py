@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bnnoise.data.task import Task
 from bnnoise.evaluation.uncertainty import COVERAGES
 from bnnoise.output.figures import GREY
 from bnnoise.report.drawing import PlannedFigure
@@ -17,6 +18,19 @@ from bnnoise.report.uncertainty import Question, questions
 
 # What ranks the rows, by the ending of a metric's name.
 _SCORES = {"": "entropy", "_mi": "mutual information", "_loss": "loss of the label"}
+# The panels along the test noise: each metric's label, its factor, and the most that it can be.
+_UNDER_TEST_NOISE = {
+    Task.CLASSIFICATION: {
+        "accuracy": ("accuracy (%)", 100, 100),
+        "ece": ("calibration error", 1, 1),
+        "entropy": ("entropy (nats)", 1, np.inf),
+    },
+    Task.REGRESSION: {
+        "rmse": ("RMSE", 1, np.inf),
+        "coverage": ("coverage (%)", 100, 100),
+        "interval_width": ("width", 1, np.inf),
+    },
+}
 
 
 @dataclass
@@ -44,7 +58,7 @@ class UncertaintyPlots(StudyPlots):
 
     def under_test_noise(self) -> PlannedFigure:
         """Plan the figure of a study along the test noise."""
-        caption = "Accuracy, calibration error and mean entropy, as the test rows get noisier."
+        caption = "The predictions and their uncertainty, as the test rows get noisier."
         return self._plan("curves", caption, self._test_noise)
 
     def _plan(self, name: str, caption: str, make: Callable[[], Figure]) -> PlannedFigure:
@@ -87,12 +101,11 @@ class UncertaintyPlots(StudyPlots):
         return figure
 
     def _test_noise(self) -> Figure:
-        """Plot accuracy, calibration error and entropy, in a row of panels for each noise type."""
+        """Plot three metrics, in a row of panels for each noise type."""
         parts = {}
         for title, part in self.by_type(self.study.frame).items():
-            parts[f"accuracy (%), {title}"] = part.assign(value=100 * part["accuracy"], most=100)
-            parts[f"calibration error, {title}"] = part.assign(value=part["ece"], most=1)
-            parts[f"entropy (nats), {title}"] = part.assign(value=part["entropy"], most=np.inf)
+            for metric, (label, factor, most) in _UNDER_TEST_NOISE[self.study.task].items():
+                parts[f"{label}, {title}"] = part.assign(value=factor * part[metric], most=most)
         return self._against_axis(parts, "", share_y=False)
 
     def _against_axis(self, parts: dict[str, pd.DataFrame], label: str, **layout: Any) -> Figure:

@@ -45,4 +45,6 @@ def _variant(params: dict[str, str]) -> str:
         choices.append("loss=flips")
     if params.get("method.calibration", "none").lower() != "none":
         choices.append(f"calibration={params['method.calibration']}")
+    if params.get("data.task") == "regression":
+        choices.append("a numeric target")
     return f"{params['method']} with {' and '.join(choices)}" if choices else params["method"]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from math import comb
 
 import numpy as np
@@ -153,12 +154,17 @@ def rank_over_tables(
 
     Each table counts once in a condition, however many seeds it has.
     """
+    metric = studies[0].metric if studies else Metric()
+    # Tables have units of their own, so each one's scores are divided by its best.
+    is_relative = metric.in_target_units
     by_condition: dict[str, list[pd.Series]] = {}
     for study in studies:
         for condition, wide in study.scores.items():
             if condition not in study.chance_names:
-                by_condition.setdefault(condition, []).append(wide.mean())
-    metric = studies[0].metric if studies else Metric()
+                best = (wide.mean().min() or 1) if is_relative else 1
+                by_condition.setdefault(condition, []).append(wide.mean() / best)
+    if is_relative:
+        metric = replace(metric, magnitude=1.0)
     sentences, results, incomplete = [], {}, set()
     for condition, means in by_condition.items():
         everything = pd.DataFrame(means)
@@ -193,6 +199,7 @@ def rank_over_tables(
         return Table(name, title, note + left_out, cells, data, best=best)
 
     rank_note = f"Methods are ranked by their mean {metric.name} on each table, and 1 is best."
+    mean_title = f"Mean {metric.label}" + (", as a multiple of the best" if is_relative else "")
     mean_note = f"Each table counts once.{metric.direction}"
     test_note = (
         "The test is Wilcoxon's exact signed-rank test over tables. Since the data pick the best, "
@@ -200,7 +207,7 @@ def rank_over_tables(
     )
     tables = [
         table("mean_rank", ".2f", "Mean rank", rank_note, -1),
-        table(metric.name, metric.form, f"Mean {metric.label}", mean_note, metric.sign),
+        table(metric.name, metric.form, mean_title, mean_note, metric.sign),
         table("p_holm", ".3f", "p-value against the best-ranked method", test_note),
     ]
     return tables, sentences, numbers
@@ -218,8 +225,9 @@ def _rank_sentence(condition: str, result: pd.DataFrame, metric: Metric) -> str:
     verdict = f"It significantly beats {beaten.sum()} of {counted(len(result) - 1, 'other')}."
     if best["tables"] < needed:
         verdict = f"Among {len(result)} methods, a significant lead needs at least {needed} tables."
+    unit = " times a table's best" if metric.in_target_units else metric.unit
     return (
         f"With {condition}, {best.name} has the best mean rank, {best['mean_rank']:.2f}. Its mean "
-        f"lead over {second.name} is {number(second['behind_best'], metric.form)}{metric.unit}, "
+        f"lead over {second.name} is {number(second['behind_best'], metric.form)}{unit}, "
         f"which is {_significance(beaten.iloc[1])} (p = {second['p_holm']:.3f}). {verdict}"
     )

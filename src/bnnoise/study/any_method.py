@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bnnoise.methods.any_classifier import as_method
-from bnnoise.methods.base import BayesianClassifier, is_bundled, seeded_clone
+from bnnoise.methods.method import BayesianMethod, is_bundled, seeded_clone
 from bnnoise.methods.predictions import predictions_of
 from bnnoise.study.identity import DEFAULT_PREFIX
 from bnnoise.study.settings import Settings, param_text
@@ -39,7 +39,7 @@ def default_params(method: Any, settings: Settings) -> dict[str, str]:
     given |= {"random_state", "device"}
     if settings.network:
         given |= {"network", *getattr(method, "dense_settings", ())}
-    if isinstance(method, BayesianClassifier):
+    if isinstance(method, BayesianMethod):
         given.add("draws")
     defaults = {
         key: each for key, each in method.get_params(deep=False).items() if key not in given

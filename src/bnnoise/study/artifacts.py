@@ -8,27 +8,26 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from omegaconf import OmegaConf
 
 from bnnoise.data.dataset import Dataset
 from bnnoise.evaluation.metrics import confusion
+from bnnoise.evaluation.numeric_predictive import NumericPredictive
 from bnnoise.evaluation.predictive import Predictive
 from bnnoise.output import figures
 from bnnoise.output.text import to_csv
-from bnnoise.study.row_files import scored_test_rows
-from bnnoise.study.settings import Settings
+from bnnoise.study.row_files import numeric_rows, scored_test_rows
+
+_MOST_PLOTTED_ROWS = 300
 
 
-def make_artifacts(
-    settings: Settings,
+def artifacts_for_classes(
     test: Dataset,
     predictive: Predictive,
     history: dict[str, list[float]],
     has_posterior: bool,
 ) -> dict[str, bytes]:
-    """Make a run's files, by name: its config, posterior samples, test rows and figures."""
+    """Make a run's files, by name: its posterior samples, test rows and figures."""
     files = {
-        "config.yaml": OmegaConf.to_yaml(settings.model_dump()).encode(),
         "draws.npz": _draws(test, predictive),
         "test_rows.csv": scored_test_rows(test, predictive, has_posterior),
         "classes.csv": to_csv(
@@ -42,6 +41,37 @@ def make_artifacts(
         if has_posterior:
             files["draw_accuracy.png"] = _histogram(predictive)
     return files
+
+
+def artifacts_for_numbers(
+    test: Dataset, predictive: NumericPredictive, history: dict[str, list[float]]
+) -> dict[str, bytes]:
+    """Make the same for a run on a numeric target."""
+    kept, buffer = predictive.draws.shape[1], io.BytesIO()
+    np.savez(buffer, values=predictive.draws, labels=test.labels[:kept], rows=test.rows[:kept])
+    files = {"draws.npz": buffer.getvalue(), "test_rows.csv": numeric_rows(test, predictive)}
+    with figures.style():
+        files["predictions.png"] = _predictions(predictive)
+        if history:
+            files["training_curve.png"] = _training_curve(history)
+    return files
+
+
+def _predictions(predictive: NumericPredictive) -> bytes:
+    """Plot evenly spaced test rows' predictions, with their intervals, against their targets."""
+    axes = Figure(figsize=(5, 4.4), layout="constrained").add_subplot()
+    shown = slice(None, None, 1 + len(predictive.labels) // _MOST_PLOTTED_ROWS)
+    y, covered = predictive.labels[shown], predictive.covered[shown]
+    for rows, colour, name in ((covered, "C0", "holds the target"), (~covered, "C1", "misses it")):
+        low, high = predictive.low[shown][rows], predictive.high[shown][rows]
+        axes.vlines(y[rows], low, high, colour, alpha=0.35, linewidth=0.8)
+        axes.plot(
+            y[rows], predictive.mean[shown][rows], ".", color=colour, markersize=3, label=name
+        )
+    axes.axline((y[0], y[0]), slope=1, color=figures.GREY, linestyle=":")
+    axes.set(xlabel="target", ylabel="prediction, with its 90% interval")
+    axes.legend(loc="upper left")
+    return _png(axes)
 
 
 def _draws(test: Dataset, predictive: Predictive) -> bytes:

@@ -48,8 +48,8 @@ def sample_training_rows(
     places = corruption.dataset.places(train.rows)
     changed_features = np.any(corruption.cells_changed, axis=1)[places]
     wrong_label, known = corruption.labels_changed[places], np.arange(len(train))
-    if truth is not None and (truth[places] >= 0).any():
-        wrong_label, known = train.labels != truth[places], np.flatnonzero(truth[places] >= 0)
+    if truth is not None and (is_known := train.task.is_known(truth[places])).any():
+        wrong_label, known = train.labels != truth[places], np.flatnonzero(is_known)
     kinds = (2 * wrong_label + changed_features)[known]
     if not kinds.any():
         return None

@@ -8,6 +8,7 @@ import re
 INCIDENTAL = (
     *("rerun", "tracking.experiment"),
     *("data.path", "data.test_path", "data.ood_path", "data.truth", "data.image_folder"),
+    *("data.splits", "data.task"),
 )
 # The user's metrics add to a run's result, and do not make it another run.
 METRIC_PREFIX = "metrics."
@@ -29,6 +30,8 @@ ADDED_LATER = {
     "data.test_path": "None",
     "data.ood_classes": "[]",
     "data.ood_path": "None",
+    "data.splits": "None",
+    "data.task": "None",
     "noise.test_rate": "0.0",
     "network": "mlp",
     "method.loss": "ce",
@@ -44,7 +47,9 @@ _AS_RELEASED = {now: released for released, now in RENAMED.items()}
 def current_params(params: dict[str, str]) -> dict[str, str]:
     """Return a stored run's settings as this version would write them."""
     later = dict(ADDED_LATER)
-    if not re.fullmatch(_WITH_LOSS, params.get("method", "")):
+    if params.get("data.task") == "regression" or not re.fullmatch(
+        _WITH_LOSS, params.get("method", "")
+    ):
         del later["method.loss"]
     return later | {key: RENAMED.get(value, value) for key, value in params.items()}
 

@@ -13,6 +13,8 @@ from typing import Any
 
 import pandas as pd
 
+from bnnoise.data.task import Task
+from bnnoise.methods.method import task_of
 from bnnoise.methods.registry import revisions_named
 from bnnoise.study import user_code
 from bnnoise.study.identity import digest
@@ -23,6 +25,8 @@ PIPELINE_REVISION = 1
 FLIPS_REVISION = 1
 # The training and sampling of modules, and the bundled ones: all that `network=` adds to a run.
 NETWORK_REVISION = 1
+# All that a numeric target adds to a run: its likelihoods, regressors, noise and metrics.
+REGRESSION_REVISION = 1
 # The base models for dense vectors. Revision 1 had those of ordinary tables.
 DENSE_REVISION = 2
 _WITH_BASE_MODELS = {"flips", "coteaching", "noise_aware", "stack"}
@@ -56,6 +60,8 @@ class Code:
         # Commands that only read a store are spared the import of those models.
         from bnnoise.methods.base_models.dense import is_dense
 
+        if "regression" in self.revisions:
+            return self
         if _WITH_BASE_MODELS.isdisjoint(self.revisions) or not is_dense(features):
             return self
         return replace(self, revisions=self.revisions | {"dense": DENSE_REVISION})
@@ -81,6 +87,8 @@ def code_of(method: Any, targets: Iterable[str] = ()) -> Code:
         revisions["flips"] = FLIPS_REVISION
     if getattr(method, "takes_arrays", False):
         revisions["network"] = NETWORK_REVISION
+    if task_of(method) is Task.REGRESSION:
+        revisions["regression"] = REGRESSION_REVISION
     own = {name: source.digest[:12] for name, source in own_modules.items()}
     for module in filter(user_code.is_library, defining):
         own |= _distributions(module.partition(".")[0])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.data.dataset import Dataset
+from bnnoise.evaluation.numeric_predictive import NumericPredictive
 from bnnoise.evaluation.predictive import Predictive
 from bnnoise.evaluation.uncertainty import uncertainties
 from bnnoise.output.text import to_csv
@@ -30,13 +31,38 @@ def ood_rows(ood: Dataset, predictive: Predictive, classes: tuple[str, ...]) -> 
 
 def train_rows(sample: TrainingSample, predictive: Predictive, classes: tuple[str, ...]) -> bytes:
     """Make `train_rows.csv`, which also says what is wrong with each row."""
-    faults = {
-        "label_probability": predictive.label_probability,
+    faults = {"label_probability": predictive.label_probability, **faults_of(sample)}
+    return _listed(sample, classes, predictive, classes, faults)
+
+
+def faults_of(sample: TrainingSample) -> dict[str, np.ndarray]:
+    """Return the columns that say what is wrong with each of the sampled training rows."""
+    return {
         "wrong_label": sample.wrong_label,
         "changed_features": sample.changed_features,
         "weight": sample.weights,
     }
-    return _listed(sample, classes, predictive, classes, faults)
+
+
+def numeric_rows(
+    rows: Dataset | TrainingSample,
+    predictive: NumericPredictive,
+    more_columns: dict[str, np.ndarray] | None = None,
+) -> bytes:
+    """Make any of those files for a numeric target."""
+    columns = {
+        "row": rows.rows,
+        "id": rows.ids,
+        "label": predictive.labels,
+        "predicted": predictive.mean,
+        "low": predictive.low,
+        "high": predictive.high,
+        "aleatoric": predictive.aleatoric,
+        "epistemic": predictive.epistemic if predictive.has_posterior else np.nan,
+        **(more_columns or {}),
+    }
+    table = pd.DataFrame({name: values for name, values in columns.items() if values is not None})
+    return to_csv(table.head(MOST_LISTED_ROWS))
 
 
 def _listed(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bnnoise.data.dataset import Dataset
+from bnnoise.data.fixed_splits import fixed_split
 from bnnoise.data.splitting import split, stratified_subsample
 from bnnoise.errors import InputError
 from bnnoise.noise.corruption import Corruption, Noise, OwnModel, class_flips, corrupt
@@ -45,15 +46,22 @@ def split_rows(settings: Settings, dataset: Dataset) -> tuple[Dataset, Dataset]:
     """Return training and test rows. The test rows get their true labels, if those are known."""
     data, rng = settings.data, streams(settings.seed)[0]
     if dataset.test is not None:
-        return dataset.take(
-            stratified_subsample(dataset.labels, data.train_size, rng)
-        ), dataset.test
-    train, test = split(
-        dataset, rng, test_size=data.test_size, stratify=data.stratify, train_size=data.train_size
-    )
+        kept = stratified_subsample(dataset.strata, data.train_size, rng)
+        return dataset.take(kept), dataset.test
+    if dataset.splits is not None:
+        train, test = fixed_split(dataset, settings.seed)
+        train = train.take(stratified_subsample(train.strata, data.train_size, rng))
+    else:
+        train, test = split(
+            dataset,
+            rng,
+            test_size=data.test_size,
+            stratify=data.stratify,
+            train_size=data.train_size,
+        )
     if test.truth is not None:
         test = replace(test, labels=test.truth, classes=test.classes + test.other_classes).take(
-            np.flatnonzero(test.truth >= 0)
+            np.flatnonzero(test.task.is_known(test.truth))
         )
     if not len(test):
         raise InputError("The truth of no test row is known. Give more of it, or data.test_path.")
@@ -66,7 +74,8 @@ def check_feasible(settings: Settings, dataset: Dataset) -> None:
     if not dataset.features.shape[1]:
         raise InputError("The table has answers but no features, so there is nothing to train on.")
     if train.labels.min() == train.labels.max():
-        raise InputError("The training rows hold one class. Add rows, or raise data.train_size.")
+        one = "class" if train.classes else "value"
+        raise InputError(f"The training rows hold one {one}. Add rows, or raise data.train_size.")
     if size := settings.data.validation_size:
         split(train, np.random.default_rng(0), test_size=size)
     if settings.noise.labels == "class":
@@ -88,7 +97,9 @@ def prepare_rows(
     if size := settings.data.validation_size:
         train, validation = split(train, model_rng.spawn(1)[0], test_size=size)
     facts = _noise_facts(corruption, truth)
-    facts |= {"train_rows": len(train), "test_rows": len(test), "classes": len(train.classes)}
+    facts |= {"train_rows": len(train), "test_rows": len(test)}
+    if train.classes:
+        facts["classes"] = len(train.classes)
 
     ood = None
     if dataset.ood is not None:
@@ -111,8 +122,8 @@ def _noise_facts(corruption: Corruption, truth: np.ndarray | None) -> dict[str, 
         "labels_changed": corruption.labels_changed.mean(),
         "cells_changed": corruption.cells_changed.mean(),
     }
-    if truth is not None and (truth >= 0).any():
-        facts["labels_wrong"] = (corruption.dataset.labels != truth)[truth >= 0].mean()
+    if truth is not None and (known := corruption.dataset.task.is_known(truth)).any():
+        facts["labels_wrong"] = (corruption.dataset.labels != truth)[known].mean()
     return facts
 
 

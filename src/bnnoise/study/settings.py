@@ -10,9 +10,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from bnnoise.data.encoders.column_encoding import Encoding
 from bnnoise.data.read_options import ReadOptions
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError
 from bnnoise.methods.calibration import Calibration
-from bnnoise.methods.neural.classifier import Device
+from bnnoise.methods.neural.method import Device
 from bnnoise.noise.corruption import Noise
 from bnnoise.study.identity import METRIC_PREFIX, digest, settings_key
 from bnnoise.validation import CLOSED, BelowOne, Count, Whole
@@ -43,10 +44,18 @@ class DataSettings(ReadOptions):
     test_path: str | None = None
     ood_classes: Annotated[tuple[str, ...], BeforeValidator(_as_class_names)] = ()
     ood_path: str | None = None
+    splits: str | None = None
 
     def __post_init__(self) -> None:
         if self.ood_classes and self.ood_path:
             raise InputError("Give data.ood_classes or data.ood_path, not both. Sweep them apart.")
+        if self.splits and self.test_path:
+            raise InputError("Give data.splits or data.test_path, not both.")
+
+    @property
+    def chosen_task(self) -> Task:
+        """The run's task. Planning sets `task` if the table turns out to be a regression."""
+        return Task(self.task or Task.CLASSIFICATION)
 
 
 class MethodSettings(BaseModel):
@@ -126,7 +135,9 @@ class Settings(BaseModel):
     network: Network | None = None
     own_noise: OwnNoise | None = None
     metrics: dict[str, OwnMetric] = {}
-    objective: Literal["validation_nll", "validation_accuracy"] = "validation_nll"
+    objective: Literal["validation_nll", "validation_accuracy", "validation_rmse"] = (
+        "validation_nll"
+    )
 
     @property
     def run_name(self) -> str:

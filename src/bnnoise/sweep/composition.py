@@ -24,6 +24,8 @@ from bnnoise.sweep import hydra_adapter
 from bnnoise.sweep.quoting import quote_for_user, quoted
 
 _NEEDED_GROUP = "(method|noise|tracking)"
+# A method's key with this value is left out.
+NOT_FOR_THIS_TASK = "other_task"
 
 
 def _paper_or_fair(paper: Any, fair: Any, *, _root_: DictConfig) -> Any:
@@ -35,6 +37,12 @@ def _default_protocol(*, _root_: DictConfig) -> str:
     return "paper" if _root_.data.path is None else "fair"
 
 
+def _by_task(classes: Any, numbers: Any, *, _root_: DictConfig) -> Any:
+    """Resolve `${by_task:A,B}` to A for a target of classes, and to B for one of numbers."""
+    return numbers if OmegaConf.select(_root_, "data.task") == "regression" else classes
+
+
+OmegaConf.register_new_resolver("by_task", _by_task, replace=True)
 OmegaConf.register_new_resolver("paper_or_fair", _paper_or_fair, replace=True)
 OmegaConf.register_new_resolver("default_protocol", _default_protocol, replace=True)
 

@@ -12,7 +12,7 @@ from typing import Any
 from hydra.core.utils import JobReturn
 from omegaconf import DictConfig
 
-from bnnoise.methods.linear.classifier import LinearClassifier
+from bnnoise.methods.linear.method import LinearMethod
 from bnnoise.parallel import affordable_workers, start_worker
 from bnnoise.sweep import hydra_adapter
 from bnnoise.sweep.cluster import ClusterLauncher, JobDied
@@ -58,7 +58,7 @@ def _launch_order(jobs: list[Job]) -> list[int]:
     """
     firsts: dict[str, int] = {}
     for index, job in enumerate(jobs):
-        if job.table == jobs[0].table and isinstance(make_method(job.settings), LinearClassifier):
+        if job.table == jobs[0].table and isinstance(make_method(job.settings), LinearMethod):
             firsts.setdefault(job.settings.method.name, index)
     return list(dict.fromkeys([*firsts.values(), *range(len(jobs))]))
 

@@ -72,7 +72,7 @@ def check_network(settings: Settings, method: Any, dataset: Dataset) -> None:
     if settings.network is None or not hasattr(method, "check_network"):
         return
     train, _ = split_rows(settings, dataset)
-    encoder = Encoder(settings.method.encoding).fit(train.features, train.labels)
+    encoder = Encoder(settings.method.encoding).fit(train.features, train.strata)
     X = shaped_for(method, encoder.transform(train.features[:_TRIAL_ROWS]), encoder.input_shape_)
     try:
         method.check_network(X, len(set(train.labels)))

@@ -12,8 +12,9 @@ from bnnoise.data.dataset import Dataset
 from bnnoise.data.ground_truth import GroundTruth, truth_file
 from bnnoise.data.io.sources import is_image_folder, printable, source_file, tables_in
 from bnnoise.data.read_options import ReadOptions
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError
-from bnnoise.methods.neural.classifier import check_device
+from bnnoise.methods.neural.method import check_device
 from bnnoise.noise.corruption import check_feature_noise, class_flips
 from bnnoise.study.revisions import Code
 from bnnoise.study.run import check_feasible
@@ -24,10 +25,12 @@ from bnnoise.sweep.instantiation import (
     make_settings,
     method_code,
     read_table,
+    settings_before_reading,
     table_key,
 )
 from bnnoise.sweep.networks import check_network, notes_on_network
 from bnnoise.sweep.quoting import quoted
+from bnnoise.sweep.tasks import AS_REGRESSION
 
 
 @dataclass
@@ -35,7 +38,8 @@ class Job:
     """One planned run.
 
     `source` is the path that opens its table. The path in its settings is for people to read, and
-    may be spelled otherwise. `sweep` is the name of its sweep.
+    may be spelled otherwise. `sweep` is the name of its sweep. `as_given` are the overrides without
+    any that assume a task, until the table has been read.
     """
 
     overrides: list[str]
@@ -46,11 +50,15 @@ class Job:
     source: str | None = None
     sweep: str = ""
     notes: list[str] = dataclasses.field(default_factory=list)
+    as_given: list[str] | None = None
 
     @property
     def table(self) -> tuple[str | None, ReadOptions, str | None, GroundTruth]:
         """What decides how the table is read, as the arguments of `read_table`."""
-        return self.source, *table_key(self.settings.data)[1:]
+        _, options, name, scoring = table_key(self.settings.data)
+        if self.as_given is not None:
+            options = dataclasses.replace(options, task=None)
+        return self.source, options, name, scoring
 
 
 def compose_jobs(composer: Composer, runs: list[list[str]]) -> list[Job]:
@@ -64,13 +72,16 @@ def compose_jobs(composer: Composer, runs: list[list[str]]) -> list[Job]:
 
 def _for_each_table(composer: Composer, run: list[str]) -> Iterator[Job]:
     """Yield a run's job, or a job for each table if `data.path` is a folder of tables."""
-    config = composer.config(run)
-    settings = make_settings(config)
+    assumed, settings = settings_before_reading(composer, run)
+    config = composer.config(assumed)
     source = str(config["data"]["path"]) if settings.data.path else settings.data.path
     folder = os.path.expanduser(source or "")
     if not os.path.isdir(folder) or is_image_folder(Path(folder)):
         notes = notes_on_network(config, settings, run)
-        yield Job(run, settings, method_code(settings), source=source, notes=notes)
+        as_given = None if assumed is run else run
+        yield Job(
+            assumed, settings, method_code(settings), source=source, notes=notes, as_given=as_given
+        )
         return
     others = [override for override in run if not override.startswith("data.path=")]
     for table in _tables_to_train_on(Path(folder), settings.data):
@@ -91,7 +102,12 @@ def _tables_to_train_on(folder: Path, data: DataSettings) -> list[Path]:
     ]
     if 0 < len(lacking) < len(truths):
         raise InputError(f"There is no {data.truth} beside {lacking[0]}, as beside other tables.")
-    others = *truths.values(), source_file(data.test_path), source_file(data.ood_path)
+    others = (
+        *truths.values(),
+        source_file(data.test_path),
+        source_file(data.ood_path),
+        source_file(data.splits),
+    )
     scored_on = {file.resolve() for file in others if file}
     if chosen := [table for table in tables if table.resolve() not in scored_on]:
         return chosen
@@ -109,9 +125,15 @@ def check_devices(settings: Settings) -> None:
 
 
 def check_tables(
-    jobs: list[Job], say: Callable[[str], object] = print, trains_here: bool = True
+    jobs: list[Job],
+    say: Callable[[str], object] = print,
+    trains_here: bool = True,
+    composer: Composer | None = None,
 ) -> list[Job]:
-    """Read each table once, and say how. Return the distinct jobs, table by table."""
+    """Read each table once, and say how. Return the distinct jobs, table by table.
+
+    The `composer` makes a job anew if its table turns out to have another task than was assumed.
+    """
     by_table: dict[tuple, list[Job]] = {}
     for job in jobs:
         by_table.setdefault(job.table, []).append(job)
@@ -121,6 +143,8 @@ def check_tables(
         dataset = read_table(*table, device)
         checked: set[tuple[Any, ...]] = set()
         say(dataset.describe())
+        if composer:
+            its_jobs[:] = [_with_task(composer, job, dataset.task) for job in its_jobs]
         for warning in _feature_noise_warnings(dataset, [job.settings for job in its_jobs]):
             say(f"  Warning: {warning}")
         if dataset.source and dataset.truth is None and dataset.test is None:
@@ -140,8 +164,9 @@ def check_tables(
                 settings.data = dataclasses.replace(settings.data, ood_classes=dataset.ood.classes)
             # Of the noise models, only `class` has settings that must fit the table.
             class_noise = repr(settings.noise) if settings.noise.labels == "class" else None
-            if (settings.data, class_noise) not in checked:
-                checked.add((settings.data, class_noise))
+            fixed_split = settings.seed if settings.data.splits else None
+            if (settings.data, class_noise, fixed_split) not in checked:
+                checked.add((settings.data, class_noise, fixed_split))
                 check_feasible(settings, dataset)
             if settings.network and (choice := _network_choice(settings)) not in checked:
                 checked.add(choice)
@@ -151,9 +176,20 @@ def check_tables(
             if twin := distinct.get((job.key, settings.tracking.experiment)):
                 settings.metrics |= twin.settings.metrics
             distinct[job.key, settings.tracking.experiment] = job
-    for note in dict.fromkeys(note for job in jobs for note in job.notes):
+    for note in dict.fromkeys(note for job in distinct.values() for note in job.notes):
         say(f"Note: {note}")
     return list(distinct.values())
+
+
+def _with_task(composer: Composer, job: Job, task: Task) -> Job:
+    """Return the job under its table's task, or refuse settings that have no meaning there."""
+    if job.settings.data.chosen_task is task:
+        return dataclasses.replace(job, as_given=None)
+    overrides = [*job.overrides, AS_REGRESSION] if job.as_given is None else job.as_given
+    config = composer.config(overrides)
+    settings = make_settings(config)
+    notes = notes_on_network(config, settings, overrides)
+    return Job(overrides, settings, method_code(settings), source=job.source, notes=notes)
 
 
 def _feature_noise_warnings(dataset: Dataset, runs: list[Settings]) -> Iterator[str]:

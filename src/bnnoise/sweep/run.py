@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig
@@ -72,7 +73,7 @@ def execute(
     # A server is tried before a long read. The embedded store is made only for good input.
     if not store.database:
         store.open()
-    jobs = check_tables(jobs, progress.say if describe else lambda _: None, trains_here)
+    jobs = check_tables(jobs, progress.say if describe else lambda _: None, trains_here, composer)
     if store.database:
         store.open()
     waiting = unfinished(jobs, store, progress.say)
@@ -114,5 +115,6 @@ def _make_paths_absolute(job: Job) -> None:
     data = job.settings.data
     files = {"test_path": source_file(data.test_path), "truth": truth_file(data.truth, job.source)}
     files["ood_path"] = source_file(data.ood_path)
+    files["splits"] = Path(data.splits).expanduser() if data.splits else None
     found: dict[str, Any] = {key: str(file.absolute()) for key, file in files.items() if file}
     job.settings.data = replace(data, **found)

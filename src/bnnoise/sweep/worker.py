@@ -17,6 +17,8 @@ import yaml
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from bnnoise.data import task as tasks
+from bnnoise.data.columns.numeric_target import short_number
 from bnnoise.errors import BnnoiseWarning
 from bnnoise.methods.registry import colour
 from bnnoise.parallel import collect_garbage_rarely, one_thread, use_one_thread
@@ -72,10 +74,14 @@ def perform(
     except Exception as error:
         return failure(error)
     seconds = time.perf_counter() - started
-    detail = f"accuracy {result.metrics['accuracy']:.2%} in {seconds:.1f} s"
-    # Runs that differ in their loss share a name.
-    if (loss := params.get("method.loss", "ce")) != "ce":
-        detail += f", with loss={loss}"
+    if dataset.task is tasks.Task.REGRESSION:
+        detail = f"RMSE {short_number(result.metrics['rmse'])} in {seconds:.1f} s"
+    else:
+        detail = f"accuracy {result.metrics['accuracy']:.2%} in {seconds:.1f} s"
+    # Runs that differ in their loss or their likelihood share a name.
+    for name, usual in (("loss", "ce"), ("likelihood", "gaussian")):
+        if (value := params.get(f"method.{name}", usual)) != usual:
+            detail += f", with {name}={value}"
     return Outcome("finished", detail, said)
 
 

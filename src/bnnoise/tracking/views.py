@@ -1,6 +1,7 @@
 """What MLflow's UI shows first: a saved view of the last sweep, and a colour for each method."""
 
 import json
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ _ALL_RUNS, _LAST_SWEEP = "bnnoise", "bnnoise-last-sweep"
 # Without this, a fresh browser gets the pages for language models, whatever the experiment's kind.
 _TRAINING = "workflowType=machine_learning"
 _MOST_COLOURED = 1000
+_FOR_NUMBERS = {"accuracy": "rmse", "ece": "nll", "loss": "likelihood"}
 
 
 def first_page(store: Store, experiment: str | None = None) -> str:
@@ -55,11 +57,13 @@ def _last_sweep(store: Store, experiment_id: str) -> str | None:
 def _add_views_and_colours(store: Store, experiment_id: str, sweep: str | None) -> None:
     """Save the views and colour the runs. Of what is there, only the last sweep's view changes."""
     runs = _latest(store, [experiment_id], KEY_TAG, _MOST_COLOURED)
+    latest = next((run for run in runs if run.data.tags.get(SWEEP_TAG) == sweep), None)
+    is_regression = latest is not None and latest.data.params.get("data.task") == "regression"
     if runs and _VIEW_PREFIX + _ALL_RUNS not in store.client.get_experiment(experiment_id).tags:
-        view = _saved_view("All runs")
+        view = _saved_view("All runs", is_regression)
         store.client.set_experiment_tag(experiment_id, _VIEW_PREFIX + _ALL_RUNS, view)
     if sweep:
-        view = _saved_view("Last sweep", f"tags.`{SWEEP_TAG}` = '{sweep}'")
+        view = _saved_view("Last sweep", is_regression, f"tags.`{SWEEP_TAG}` = '{sweep}'")
         store.client.set_experiment_tag(experiment_id, _VIEW_PREFIX + _LAST_SWEEP, view)
     for run in runs:
         if COLOUR_TAG not in run.data.tags and "method" in run.data.params:
@@ -80,8 +84,11 @@ def _latest(store: Store, experiments: list[str], tag: str, most: int) -> list[A
     )
 
 
-def _saved_view(name: str, search: str = "") -> str:
+def _saved_view(name: str, is_regression: bool = False, search: str = "") -> str:
     """Return the JSON of a view with the main columns, and with charts against the noise rate."""
-    state = json.loads(VIEW_FILE.read_text(encoding="utf-8")) | {"searchFilter": search}
+    text = VIEW_FILE.read_text(encoding="utf-8")
+    if is_regression:
+        text = re.sub(r"\b(accuracy|ece|loss)\b", lambda word: _FOR_NUMBERS[word[0]], text)
+    state = json.loads(text) | {"searchFilter": search}
     view = {"name": name, "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
     return json.dumps(view)

@@ -13,7 +13,8 @@ from bnnoise.audit.inputs.class_names import ClassNames
 from bnnoise.data.encoders.encoder import Encoder
 from bnnoise.data.kinds import is_categorical, is_text
 from bnnoise.errors import InputError
-from bnnoise.methods.base import is_classifier, seeded_clone
+from bnnoise.methods.base import is_classifier
+from bnnoise.methods.method import seeded_clone
 
 
 class OwnClassifier:

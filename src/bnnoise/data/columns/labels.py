@@ -27,6 +27,10 @@ _SKIPPED = re.compile(
 _SYMBOL = re.compile(r"[^\w.\-–—]+|[-+]?inf(inity)?")
 
 
+class TooManyClasses(InputError):
+    """The refusal of a target whose values are too many to be classes."""
+
+
 def read_labels(
     column: pd.Series,
     name: str,
@@ -83,12 +87,12 @@ def _check_count(classes: list[str], rows: int, name: str, categorical: bool) ->
     else:
         continuous = many or len(classes) > rows / 2
     if continuous and len(numbers) > 0.9 * len(classes):
-        raise InputError(
+        raise TooManyClasses(
             f"The target {name!r} looks continuous, with {len(classes):,} different numbers in "
             f"{rows:,} rows. Choose a column of classes, or group the numbers. {remedy}"
         )
     if len(classes) > MOST_CLASSES or (many and len(classes) > rows / 2):
-        raise InputError(
+        raise TooManyClasses(
             f"The target {name!r} has {len(classes):,} classes in {rows:,} rows. "
             f"Check the target. {remedy}"
         )

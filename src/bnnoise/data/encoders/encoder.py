@@ -25,8 +25,11 @@ from bnnoise.data.kinds import is_categorical, is_text
 from bnnoise.data.raw_table import RawTable
 from bnnoise.data.read_options import MOST_CLASSES, ReadOptions
 from bnnoise.data.schema import Schema
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError
 from bnnoise.validation import plain_validation_errors
+
+_MOST_FLOAT_CLASSES = 20
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -252,8 +255,17 @@ def _read(column: pd.Series, name: str, options: ReadOptions, decimal: str | Non
 
 
 def _codes(labels: ArrayLike) -> np.ndarray:
-    """Return labels as indices. Those that are indices already stay, even if a class is absent."""
+    """Return labels as indices. Those that are indices already stay, even if a class is absent.
+
+    Floats with many distinct values are a numeric target, whose ranges stand in for classes.
+    """
     given = np.asarray(labels).ravel()
+    if (
+        given.dtype.kind == "f"
+        and (given % 1).any()
+        and len(np.unique(given)) > _MOST_FLOAT_CLASSES
+    ):
+        return Task.REGRESSION.strata(given)
     if given.dtype.kind in "iu" and given.min() >= 0 and given.max() < MOST_CLASSES:
         return given
     return pd.factorize(given, sort=True, use_na_sentinel=False)[0]

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from bnnoise.methods.base import Rng, Weights, method_dataclass
 from bnnoise.methods.base_models.collection import extra_trees
+from bnnoise.methods.method import Rng, Weights, method_dataclass
 from bnnoise.methods.neural.classifier import PlainNetworkClassifier
 
 # Each fold trains the network anew, so it stops sooner than the method itself does.

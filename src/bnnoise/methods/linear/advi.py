@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from bnnoise.methods.base import Rng
 from bnnoise.methods.linear.compiler import compile_mode, compiling, pm, pt, pytensor, quiet
 from bnnoise.methods.linear.model import Shape, build
+from bnnoise.methods.method import Rng
 
 _WINDOW = 100
 _SLOWDOWNS, _SLOWDOWN = 4, 0.4

@@ -1,32 +1,27 @@
-"""The base classes of the linear methods."""
+"""The base classes of the linear classifiers."""
 
-from math import prod
 from typing import Any, Literal
 
 import numpy as np
 
 from bnnoise.inference.arrays import chunks
-from bnnoise.methods.base import Groups, Rng, WeightedClassifier, Weights, method_dataclass
+from bnnoise.methods.base import WeightedClassifier
+from bnnoise.methods.linear.method import LinearMethod, VariationalMethod
+from bnnoise.methods.method import Groups, Rng, Weights, method_dataclass
 from bnnoise.methods.noise_estimate import estimate_before_fit
 from bnnoise.methods.softmax_regression import outputs_for, predict
-from bnnoise.validation import Count, Positive
 
-_FLIP_DRAWS = 200
 _MOST_JUDGED_ROWS, _JUDGING_DRAWS = 20_000, 20
 
 
 @method_dataclass
-class LinearClassifier(WeightedClassifier):
+class LinearClassifier(LinearMethod, WeightedClassifier):
     """Softmax regression (logistic for two classes) with N(0, prior_sigma²) priors.
 
-    With `loss="flips"` it fits `flip_model` and predicts the true class. A subclass's `_fit` need
-    not know which loss is in use: it works through `self._likelihood`.
+    With `loss="flips"` it fits `flip_model` and predicts the true class.
     """
 
-    prior_sigma: Positive = 1.0
     loss: Literal["ce", "flips"] = "ce"
-
-    engine = "bnnoise.methods.linear.advi"
 
     @staticmethod
     def flip_model(inputs: int, classes: int, learned_scale: bool) -> Any:
@@ -53,25 +48,7 @@ class LinearClassifier(WeightedClassifier):
 
         return flip_model(inputs, classes, learned_scale)
 
-    def weight_draws(self, draws: int, rng: Rng) -> np.ndarray:
-        """Return posterior samples of the weights.
-
-        Parameters
-        ----------
-        draws : int
-            The number of posterior samples.
-        rng : numpy.random.Generator
-            The source of random numbers.
-
-        Returns
-        -------
-        ndarray of shape (draws, n_weights)
-            The flat weights. Each row can be reshaped to `weight_shape_`.
-        """
-        raise NotImplementedError
-
     def _fit_all(self, X: Any, y: np.ndarray, rng: Rng, groups: Groups, **extras: Any) -> None:
-        """Fit through `_likelihood`, which is dropped afterwards because it refers to PyMC."""
         from bnnoise.methods.linear.flat_model import ModelSpec
         from bnnoise.methods.linear.likelihoods import FlipLikelihood, PlainLikelihood
 
@@ -81,9 +58,7 @@ class LinearClassifier(WeightedClassifier):
             self.prior_flips_ = estimate_before_fit(X, y, rng, groups).counts
             recipe = ModelSpec(self.flip_model, shape[0], len(self.classes_))
             likelihood = FlipLikelihood(shape, self.prior_sigma, self.prior_flips_, recipe)
-        self._likelihood = likelihood
-        self._fit(X, y, rng, **extras)
-        del self._likelihood
+        self._fit_through(likelihood, X, y, rng, **extras)
         if isinstance(likelihood, FlipLikelihood):
             self.flip_draws_, self.flips_ = likelihood.flip_draws, likelihood.flip_draws.mean(0)
             self.noise_rate_ = self._wrong_share(X, y, rng, **extras)
@@ -110,71 +85,5 @@ class LinearClassifier(WeightedClassifier):
 
 
 @method_dataclass
-class VariationalClassifier(LinearClassifier):
-    """A linear method that runs ADVI with Adam, from the posterior's mode.
-
-    It stops when the ELBO stops rising or `steps` run out. After `fit`, the flat weights are
-    `mean_ + scale_ · ε`, with `ε` standard normal.
-    """
-
-    steps: Count = 20_000
-    learning_rate: Positive = 0.03
-    batch_size: Count = 1024
-
-    def _converge(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        rng: Rng,
-        start: tuple[np.ndarray, np.ndarray],
-        annealing_steps: int = 0,
-        weights: Weights = None,
-    ) -> None:
-        """Run ADVI from `start`, which is a centre and a scale, and set `mean_` and `scale_`."""
-        from bnnoise.methods.linear.advi import Advi
-
-        centre, scale = start
-        likelihood = self._likelihood
-        learned_scale = len(centre) > likelihood.size
-        shape = likelihood.shape(scale.ndim == 2, learned_scale, weights is not None)
-        # Larger tables have narrower posteriors, which need steadier gradients.
-        size = min(len(y), max(self.batch_size, len(y) // 200))
-
-        def next_batch() -> dict[str, np.ndarray]:
-            rows = rng.choice(len(y), size, replace=False)
-            return likelihood.data(X[rows], y[rows], None if weights is None else weights[rows])
-
-        with Advi.with_adam(shape).started(rng) as advi:
-            advi.set(prior_sigma=self.prior_sigma, centre=centre, scale=scale, **next_batch())
-            batches = next_batch if size < len(y) else None
-            losses, converged = advi.converge(
-                self.steps, self.learning_rate, len(y) / size, batches, annealing_steps
-            )
-            mean, root = advi.gaussian()
-        self.mean_ = centre + (scale @ mean if shape.correlated else scale * mean)
-        self.scale_ = scale @ root if shape.correlated else scale * root
-        self.history_ = {"negative ELBO per row": [loss / len(y) for loss in losses]}
-        self.extra_metrics_["converged"] = float(converged)
-        likelihood.keep_flips(lambda: self.weight_draws(_FLIP_DRAWS, rng))
-        # Predicting needs none of the variables between the weights and the learned scale.
-        kept = np.r_[: prod(self.weight_shape_), likelihood.size : len(centre)]
-        self.mean_, self.scale_ = self.mean_[kept], self.scale_[kept]
-
-    def weight_draws(self, draws: int, rng: Rng) -> np.ndarray:
-        """Sample weights from the fitted Gaussian.
-
-        Parameters
-        ----------
-        draws : int
-            The number of posterior samples.
-        rng : numpy.random.Generator
-            The source of random numbers.
-
-        Returns
-        -------
-        ndarray of shape (draws, n_weights)
-            The flat weights. Each row can be reshaped to `weight_shape_`.
-        """
-        noise = rng.standard_normal((draws, self.scale_.shape[-1]))
-        offsets = noise @ self.scale_.T if self.scale_.ndim == 2 else noise * self.scale_
-        return self.mean_ + offsets
+class VariationalClassifier(VariationalMethod, LinearClassifier):
+    """Softmax regression that is fitted by ADVI."""

@@ -49,7 +49,7 @@ def start_with_flips(
             return np.append((left.curvature_diagonal(weights) + prior_sigma**-2) ** -0.5, others)
 
         for _ in range(_ROUNDS):
-            point = _maximise(density, point, scale_at(point, len(point) <= _MOST_WHITENED))
+            point = maximise(density, point, scale_at(point, len(point) <= _MOST_WHITENED))
         scale = scale_at(point, correlated)
         if not correlated:
             return point, scale
@@ -61,7 +61,7 @@ def _prior_mode(recipe: ModelSpec, prior_flips: np.ndarray, count: int) -> Start
     """Return the prior's mode, and the standard deviations of what follows the `count` weights."""
     point = np.concatenate([each.ravel() for each in initial_values(recipe).values()]).astype(float)
     with Density.of(recipe).given(prior_flips=prior_flips, counts=np.zeros(2)) as density:
-        point = _maximise(density, point, np.ones(len(point)))
+        point = maximise(density, point, np.ones(len(point)))
         slope = density(point)[1]
         curvatures = []
         for at in range(count, len(point)):
@@ -81,7 +81,7 @@ def _whiten(density: LogDensity, centre: np.ndarray, scale: np.ndarray) -> LogDe
     return whitened
 
 
-def _maximise(density: LogDensity, start: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def maximise(density: LogDensity, start: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Return the density's mode, found by L-BFGS in the coordinates that `scale` whitens."""
     around = _whiten(density, start, scale)
 

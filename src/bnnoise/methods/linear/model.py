@@ -1,10 +1,11 @@
-"""Bayesian softmax regression in PyMC."""
+"""The linear models in PyMC: softmax regression, and regression with a model of the noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from bnnoise.inference.numbers.likelihoods import Likelihood
 from bnnoise.methods.linear.compiler import pm, pt, pytensor
 from bnnoise.methods.linear.flat_model import ModelSpec, whitened, whitened_vector
 from bnnoise.methods.softmax_regression import log_likelihood
@@ -14,7 +15,8 @@ from bnnoise.methods.softmax_regression import log_likelihood
 class Shape:
     """Everything that a compiled model depends on. Data and priors can change without compiling.
 
-    If there is a `recipe`, its model replaces the plain regression.
+    If there is a `recipe`, its model replaces the plain softmax regression. If there is `noise`,
+    the target is a number with that likelihood.
     """
 
     inputs: int
@@ -23,13 +25,15 @@ class Shape:
     learned_scale: bool = False
     weighted: bool = False
     recipe: ModelSpec | None = None
+    noise: Likelihood | None = None
 
     @property
     def size(self) -> int:
         """The length of the vector that inference runs on."""
         if self.recipe:
             return self.recipe.size
-        return self.inputs * self.outputs + int(self.learned_scale)
+        others = self.noise.size if self.noise else int(self.learned_scale)
+        return self.inputs * self.outputs + others
 
 
 class _LogLikelihood(pytensor.graph.Op):
@@ -59,6 +63,25 @@ class _LogLikelihood(pytensor.graph.Op):
         return [upstream[0] * outputs[1], *of_data]
 
 
+class _NumberLogLikelihood(_LogLikelihood):
+    """The same for a numeric target. Its vector has the weights, then the noise's parameters."""
+
+    __props__ = ("noise",)
+
+    def __init__(self, noise: Likelihood) -> None:
+        self.noise = noise
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        vector, x, targets, counts, least_scale = inputs
+        noise = replace(self.noise, least_scale=float(least_scale))
+        weights, parameters = np.split(vector.astype(float), [len(x) * noise.outputs])
+        with np.errstate(all="ignore"):
+            terms = noise.terms(parameters, x.T @ weights.reshape(len(x), -1), targets)
+        gradient = np.append(x @ (counts[:, None] * terms.by_outputs), counts @ terms.by_parameters)
+        outputs[0][0] = np.asarray(counts @ terms.log_density, vector.dtype)
+        outputs[1][0] = gradient.astype(vector.dtype)
+
+
 def build(shape: Shape, scored: bool = True) -> pm.Model:
     """Build the model `weights ~ N(0, prior_sigma²)`, `label ~ softmax(weightsᵀ x)`.
 
@@ -69,6 +92,8 @@ def build(shape: Shape, scored: bool = True) -> pm.Model:
     """
     if shape.recipe:
         return whitened(shape.recipe, shape.correlated)
+    if shape.noise:
+        return _build_for_numbers(shape, shape.noise)
     count = shape.inputs * shape.outputs
     with pm.Model() as model:
         x = pm.Data("x", np.zeros((shape.inputs, 2)))
@@ -84,5 +109,23 @@ def build(shape: Shape, scored: bool = True) -> pm.Model:
         pm.Potential("prior", -pt.sum(weights**2) / (2 * sigma**2) - count * pt.log(sigma))
 
         fit, _ = _LogLikelihood(scored)(weights, x, targets, *counts)
+        pm.Potential("likelihood", row_weight * fit)
+    return model
+
+
+def _build_for_numbers(shape: Shape, noise: Likelihood) -> pm.Model:
+    """Build the model `weights ~ N(0, prior_sigma²)`, `target ~ noise(weightsᵀ x)`."""
+    is_weight = np.arange(shape.size) < shape.inputs * shape.outputs
+    means, deviations = np.zeros((2, shape.size))
+    means[~is_weight], deviations[~is_weight] = noise.prior
+    with pm.Model() as model:
+        x = pm.Data("x", np.zeros((shape.inputs, 2)))
+        rows = pm.Data("targets", np.zeros(2)), pm.Data("counts", np.ones(2))
+        least_scale = pm.Data("least_scale", 1.0)
+        row_weight = pm.Data("row_weight", 1.0)
+        sigmas = pm.floatX(deviations) + pm.floatX(is_weight) * pm.Data("prior_sigma", 1.0)
+        vector = whitened_vector(shape.size, shape.correlated)
+        pm.Potential("prior", -pt.sum(((vector - pm.floatX(means)) / sigmas) ** 2) / 2)
+        fit, _ = _NumberLogLikelihood(noise)(vector, x, *rows, least_scale)
         pm.Potential("likelihood", row_weight * fit)
     return model

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bnnoise.methods.base import Rng
 from bnnoise.methods.linear.compiler import compile_mode, compiling, pm, quiet
 from bnnoise.methods.linear.flat_model import holding
 from bnnoise.methods.linear.model import Shape, build
+from bnnoise.methods.method import Rng
 
 # Chains start this many standard deviations from the mode, so that R-hat can show poor mixing.
 _DISPERSION = 1.5

@@ -7,8 +7,8 @@ from math import ceil
 import numpy as np
 from torch import Tensor
 
-from bnnoise.methods.base import Rng
-from bnnoise.methods.neural.network import Network, softmax
+from bnnoise.methods.method import Rng
+from bnnoise.methods.neural.network import Network
 
 
 class DenseDropout:
@@ -27,18 +27,18 @@ class DenseDropout:
         return backpropagate
 
     def sample(self, network: Network, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
-        """Return probabilities of shape (draws, rows, classes)."""
+        """Return predictions of shape (draws, rows, outputs)."""
         # No mask comes before the first layer, so all draws share its output.
         first, *later = network.layers
         shared = network.activations(network.tensor(X), [first])[-1]
         if not later:
-            return softmax(shared).cpu().numpy().repeat(draws, axis=0)
-        shared.relu_()
+            return network.link(shared).cpu().numpy().repeat(draws, axis=0)
+        shared = network.activate(shared)
         result = np.empty((draws, len(X), network.sizes[-1]), np.float32)
         for draw in range(draws):
             mask, *masks = self.masks(network, 1 if self.shared_masks else len(X), rng)
             logits = network.activations(shared * mask, later, masks)[-1]
-            result[draw] = softmax(logits)[0].cpu().numpy()
+            result[draw] = network.link(logits)[0].cpu().numpy()
         return result
 
     def masks(self, network: Network, rows: int, rng: Rng) -> list[Tensor]:

@@ -1,11 +1,12 @@
-"""The dropout network, on which both `MCDropout` and one of the base models are built."""
+"""The dropout network, on which MC dropout and one of the base models are built."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from bnnoise.methods.base import Rng, Weights, method_dataclass
+from bnnoise.methods.method import Rng, Weights, method_dataclass
 from bnnoise.methods.neural.classifier import PlainNetworkClassifier
+from bnnoise.methods.neural.method import NetworkMethod
 from bnnoise.validation import BelowOne
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @method_dataclass
-class DropoutClassifier(PlainNetworkClassifier):
+class DropoutMethod(NetworkMethod):
     """A network that drops each hidden unit with probability `dropout`, also when predicting.
 
     With `shared_masks`, a posterior sample is one thinned network for all rows, as in the other
@@ -23,7 +24,7 @@ class DropoutClassifier(PlainNetworkClassifier):
     dropout: BelowOne = 0.2
     shared_masks: bool = True
 
-    dense_settings = ("hidden", "dropout")
+    dense_settings: ClassVar[tuple[str, ...]] = ("hidden", "dropout")
 
     def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
         from bnnoise.methods.neural.training import Trainer
@@ -49,3 +50,8 @@ class DropoutClassifier(PlainNetworkClassifier):
         if self.network is None:
             return DenseDropout(self.dropout, self.shared_masks)
         return ModuleDropout(self.shared_masks)
+
+
+@method_dataclass
+class DropoutClassifier(DropoutMethod, PlainNetworkClassifier):
+    """The dropout network on the plain cross-entropy, which needs no noise estimate."""

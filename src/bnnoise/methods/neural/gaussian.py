@@ -1,13 +1,14 @@
 """Bayes by Backprop's learner, with an independent Gaussian for each weight."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
 import torchbnn
 from torch import Tensor, nn
 
-from bnnoise.methods.base import Rng
+from bnnoise.methods.method import Rng
 from bnnoise.methods.neural.network import Network, RandomWeights, scalar, softmax
 from bnnoise.methods.neural.torchbnn_layers import posterior_samples
 from bnnoise.methods.neural.training import Learner
@@ -72,14 +73,20 @@ class GaussianWeights(RandomWeights):
 
 
 class GaussianNetwork(GaussianWeights):
-    """The dense network, with a Gaussian for every weight."""
+    """The dense network, with a Gaussian for every weight. `options` are those of `Network`."""
 
     drawn: Network
 
     def __init__(
-        self, sizes: list[int], rng: Rng, device: str, prior_sigma: float, initial_sigma: float
+        self,
+        sizes: list[int],
+        rng: Rng,
+        device: str,
+        prior_sigma: float,
+        initial_sigma: float,
+        **options: Any,
     ) -> None:
-        drawn = Network(sizes, rng, device)
+        drawn = Network(sizes, rng, device, **options)
         super().__init__(drawn, len(drawn.parameters), rng, prior_sigma, initial_sigma)
 
     def to_torchbnn(self) -> nn.Sequential:
@@ -92,7 +99,8 @@ class GaussianNetwork(GaussianWeights):
                 layer = torchbnn.BayesLinear(0, self.prior_sigma, inputs, outputs)
             layer.weight_mu, layer.bias_mu = _as_parameters(*mean)
             layer.weight_log_sigma, layer.bias_log_sigma = _as_parameters(*log_sigma)
-            modules += [layer, nn.ReLU(inplace=True)]
+            is_relu = self.drawn.activation == "relu"
+            modules += [layer, nn.ReLU(inplace=True) if is_relu else nn.SiLU()]
         return nn.Sequential(*modules[:-1])
 
 
@@ -101,8 +109,11 @@ def _as_parameters(weight: Tensor, bias: Tensor) -> tuple[nn.Parameter, nn.Param
 
 
 @torch.no_grad()
-def sample(model: nn.Sequential, X: np.ndarray, draws: int, seed: int) -> np.ndarray:
-    """Return probabilities (draws, rows, classes) from the dense network's torchbnn layers."""
+def sample(
+    model: nn.Sequential, X: np.ndarray, draws: int, seed: int, gives_logits: bool = True
+) -> np.ndarray:
+    """Return predictions (draws, rows, outputs) from the dense network's torchbnn layers."""
     x = torch.tensor(X, device=model[0].weight_mu.device)
-    result = [softmax(each(x)) for each in posterior_samples(model, draws, seed)]
+    outputs = (each(x) for each in posterior_samples(model, draws, seed))
+    result = [softmax(each) if gives_logits else each for each in outputs]
     return torch.stack(result).cpu().numpy()

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from bnnoise.methods.base import Rng
+from bnnoise.methods.method import Rng
 from bnnoise.methods.neural.network import Network, RandomWeights
 
 _NOISE_INPUTS = 8

@@ -30,6 +30,9 @@ class Loss:
     ['yes']
     """
 
+    # How steep the loss is, against one with errors of about 1. Samplers divide their steps by it.
+    precision: float = 1.0
+
     def by_row(self, probabilities: Tensor, targets: Tensor) -> Tensor:
         """Return each row's loss.
 

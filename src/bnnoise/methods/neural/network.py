@@ -1,4 +1,4 @@
-"""A ReLU network whose weights are one flat vector, with a hand-derived gradient.
+"""A dense network whose weights are one flat vector, with a hand-derived gradient.
 
 On batches this small, autograd's bookkeeping costs more than the arithmetic. The tests check
 every gradient here against autograd.
@@ -7,28 +7,41 @@ every gradient here against autograd.
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from bnnoise.methods.base import Rng
+from bnnoise.methods.method import Rng
 from bnnoise.methods.neural.losses import CrossEntropy, Loss
 
+Activation = Literal["relu", "silu"]
 Layers = list[tuple[Tensor, Tensor]]
 
 _through_relu = torch.ops.aten.threshold_backward.default
+_through_silu = torch.ops.aten.silu_backward.default
 
 
 class Network:
     """A set of `members` networks of one shape, which are computed side by side.
 
-    Outputs have the shape (members, rows, classes).
+    Predictions have the shape (members, rows, outputs). If the network `gives_logits`, they are the
+    softmax of its outputs, and else the outputs themselves.
     """
 
-    def __init__(self, sizes: Sequence[int], rng: Rng, device: str, members: int = 1) -> None:
-        self.sizes, self.members = list(sizes), members
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        rng: Rng,
+        device: str,
+        members: int = 1,
+        gives_logits: bool = True,
+        activation: Activation = "relu",
+    ) -> None:
+        self.sizes, self.members, self.gives_logits = list(sizes), members, gives_logits
+        self.activation = activation
         self.loss: Loss = CrossEntropy()
         blocks = [
             rng.uniform(-1, 1, members * (inputs + 1) * outputs) / np.sqrt(inputs)
@@ -66,12 +79,19 @@ class Network:
         if flats is None:
             return self
         device = str(self.parameters.device)
-        network = Network(self.sizes, np.random.default_rng(0), device, len(flats))
+        network = Network(
+            self.sizes,
+            np.random.default_rng(0),
+            device,
+            len(flats),
+            self.gives_logits,
+            self.activation,
+        )
         network.set_members(flats)
         return network
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """Return class probabilities of shape (members, rows, classes)."""
+        """Return predictions of shape (members, rows, outputs)."""
         return self.probabilities(self.tensor(X)).cpu().numpy()
 
     def last_layer_inputs(self, X: np.ndarray) -> np.ndarray:
@@ -88,32 +108,50 @@ class Network:
         return torch.from_numpy(writable).to(self.parameters.device)
 
     def activations(
-        self, x: Tensor, layers: Layers | None = None, masks: Sequence[Tensor] = ()
+        self,
+        x: Tensor,
+        layers: Layers | None = None,
+        masks: Sequence[Tensor] = (),
+        before: list[Tensor] | None = None,
     ) -> list[Tensor]:
-        """Return the input of each layer, then the logits. `masks` multiply the hidden layers."""
+        """Return the input of each layer, then the outputs. `masks` multiply the hidden layers.
+
+        What each hidden layer's activation was given is added to the list `before`.
+        """
         values = [x.expand(self.members, -1, -1)]
         for depth, (weight, bias) in enumerate(layers or self.layers):
             if depth:
-                values[-1].relu_()
+                if before is not None:
+                    before.append(values[-1])
+                values[-1] = self.activate(values[-1])
                 if masks:
                     values[-1].mul_(masks[depth - 1])
             values.append(torch.baddbmm(bias, values[-1], weight))
         return values
 
+    def activate(self, values: Tensor) -> Tensor:
+        """Apply the hidden layers' activation. ReLU works in place."""
+        return values.relu_() if self.activation == "relu" else functional.silu(values)
+
+    def link(self, outputs: Tensor) -> Tensor:
+        """Turn the last layer's outputs into predictions."""
+        return softmax(outputs) if self.gives_logits else outputs
+
     def probabilities(self, x: Tensor, parameters: Tensor | None = None) -> Tensor:
-        """Return the class probabilities, at the flat `parameters` if they are given."""
+        """Return the predictions, at the flat `parameters` if they are given."""
         layers = None if parameters is None else self.unflatten(parameters)
-        return softmax(self.activations(x, layers)[-1])
+        return self.link(self.activations(x, layers)[-1])
 
     def backpropagate(
         self, x: Tensor, targets: Tensor, masks: Sequence[Tensor] = (), kept_scale: float = 1.0
     ) -> Tensor:
         """Fill `gradient` for each member's mean `loss`, and return the probabilities.
 
-        `targets` are one-hot. Each mask holds only 0 and `kept_scale`.
+        Each mask holds only 0 and `kept_scale`.
         """
-        *inputs, logits = self.activations(x, masks=masks)
-        probabilities = softmax(logits)
+        before: list[Tensor] = []
+        *inputs, logits = self.activations(x, masks=masks, before=before)
+        probabilities = self.link(logits)
         error = self.loss.gradient(logits, probabilities, targets).mul_(scalar(1 / x.shape[0]))
         for depth in reversed(range(len(inputs))):
             weight_gradient, bias_gradient = self._gradient_layers[depth]
@@ -125,12 +163,18 @@ class Network:
             else:
                 weight_gradient.copy_(torch.bmm(inputs[depth].mT, error))
             torch.sum(error, 1, keepdim=True, out=bias_gradient)
-            if depth:
-                error = torch.bmm(error, self._transposed[depth])
+            if not depth:
+                break
+            error = torch.bmm(error, self._transposed[depth])
+            if self.activation == "relu":
                 # A unit that ReLU or a mask silenced has an output of 0, and passes no error.
                 error = _through_relu(error, inputs[depth], 0)
                 if masks:
                     error.mul_(scalar(kept_scale))
+            else:
+                error = _through_silu(error, before[depth - 1])
+                if masks:
+                    error.mul_(masks[depth - 1])
         return probabilities
 
 

@@ -9,25 +9,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bnnoise.data.splitting import matrix_hashes, stratified_positions
-from bnnoise.methods.base import Rng, Weights
 from bnnoise.methods.global_seeds import global_seeds
-from bnnoise.methods.neural.losses import CrossEntropy, Loss, SoftLabelled, Weighted
+from bnnoise.methods.method import Rng, Weights
+from bnnoise.methods.neural.losses import CrossEntropy, Loss
+from bnnoise.methods.neural.objectives import NumberObjective, Objective, mean_loss
 from bnnoise.methods.neural.optimisers import Adam, Optimiser
 
 # Under early stopping an epoch's length is bounded, so that one patience suits any table.
 _FEWEST_BATCHES, _MOST_BATCHES = 25, 400
-_MOST_HELD_OUT = 10_000
 # Rows go to the device in blocks of batches. A module's are small, since its rows may be images.
 _MOST_MODULE_BLOCK_VALUES = 2**22
 _LEAST_PROGRESS = 1e-3
-_AVERAGED_STEPS = 40
 
 Batch = tuple[Tensor, Tensor]
 
 
 class Learner(Protocol):
-    """What the loop trains: a flat vector of parameters, and the means to fill its gradient."""
+    """What the loop trains: a flat vector of parameters, and the means to fill its gradient.
+
+    For a numeric target, what are called its probabilities are the likelihood's outputs.
+    """
 
     parameters: Tensor
     gradient: Tensor
@@ -44,16 +45,15 @@ class Learner(Protocol):
 
 
 class Settings(Protocol):
-    """What the loop asks of a classifier. Its `network` is `None` for the dense network."""
+    """What the loop asks of a method. Its `network` is `None` for the dense network."""
 
     network: Callable[..., Any] | None
     batch_size: int
     epochs: int
-    validation: float
     patience: int
 
-    def make_loss(self) -> Loss:
-        """Return the loss to train on."""
+    def _objective(self, X: np.ndarray, y: np.ndarray, rng: Rng) -> Objective:
+        """Return what the loop needs to know of the task."""
 
     def make_optimiser(self, parameters: Tensor, gradient: Tensor) -> Optimiser:
         """Return what changes `parameters` in place, given each batch's `gradient`."""
@@ -73,21 +73,15 @@ class Trainer:
         rng: Rng,
         weights: Weights = None,
     ) -> None:
-        self.settings, self.X, self.y, self.rng = settings, X, y, rng
-        self.one_hot = np.eye(y.max() + 1, dtype=np.float32)
-        held = np.zeros(len(y), bool)
-        if settings.validation:
-            share = min(settings.validation, _MOST_HELD_OUT / len(y))
-            held = stratified_positions(y, rng, matrix_hashes(X.reshape(len(X), -1))) >= 1 - share
-            if held.all():
-                held[:] = False
+        self.settings, self.X, self.rng = settings, X, rng
+        self.objective = settings._objective(X, y, rng)
+        held = self.objective.held_out
         self.rows, self.held_out = np.flatnonzero(~held), np.flatnonzero(held)
-        self.loss = settings.make_loss()
-        self.soft_labels = self.loss.soft_labels if isinstance(self.loss, SoftLabelled) else None
+
+        self.loss = self.objective.loss(is_weighted=weights is not None)
         self.counted_rows = len(self.rows)
         self.weights = None
         if weights is not None:
-            self.loss = Weighted(self.loss)
             self.counted_rows = weights[self.rows].sum()
             self.weights = weights / weights[self.rows].mean()
         self.rows_per_epoch = len(self.rows)
@@ -125,11 +119,12 @@ class Trainer:
             )
             if average is None:
                 return {"training loss": list(epochs)}
-            held_out_loss = self._held_out_loss(learner)
+            x, targets = self._tensors(learner, self.held_out)
+            held_out_loss = self.objective.held_out_loss(self.loss, targets)
             losses, held_losses = [], []
             best, best_loss, last_progress = average.clone(), np.inf, 0
             for epoch, loss in enumerate(epochs):
-                held_loss = held_out_loss(average)
+                held_loss = held_out_loss(learner.probabilities(x, average))
                 losses.append(loss)
                 held_losses.append(held_loss)
                 if (epoch + 1) * self.steps_per_epoch <= warm_up:
@@ -139,25 +134,8 @@ class Trainer:
                 if epoch - last_progress >= self.settings.patience:
                     break
             learner.parameters.copy_(best)
+            self.objective.finish(lambda: learner.probabilities(x), targets)
             return {"training loss": losses, "held-out loss": held_losses}
-
-    def _held_out_loss(self, learner: Learner) -> Callable[[Tensor], float]:
-        """Return the function that scores a vector of parameters on the held-out rows.
-
-        A few very noisy labels say little about when to stop. So the noise estimate's probabilities
-        of each row's true class stand in for them, where there are any.
-        """
-        x, targets = self._tensors(learner, self.held_out)
-        believed = getattr(self.settings, "believed_classes_", None)
-        if believed is None:
-            return lambda parameters: self._score(learner.probabilities(x, parameters), targets)
-        shares = learner.tensor(believed[self.held_out]) * targets.sum(-1, keepdim=True)
-
-        def cross_entropy(parameters: Tensor) -> float:
-            logs = learner.probabilities(x, parameters).mean(0).clamp_min(1e-7).log()
-            return -(shares * logs).sum(-1).mean().item()
-
-        return cross_entropy
 
     def batches(self, learner: Learner, independent: bool = False) -> Generator[Batch]:
         """Yield batches without end, for a method that goes on from the trained weights.
@@ -207,7 +185,8 @@ class Trainer:
         size = self.settings.batch_size
         steps = 0
         # A user's own loss or optimiser may need autograd.
-        no_autograd = by_hand and type(self.loss) is CrossEntropy and type(optimiser) is Adam
+        is_bundled_loss = type(self.loss) in (CrossEntropy, NumberObjective)
+        no_autograd = by_hand and is_bundled_loss and type(optimiser) is Adam
         for _ in range(self.settings.epochs):
             order = self._epoch_order()
             loss = 0.0
@@ -220,11 +199,13 @@ class Trainer:
                         optimiser.step()
                         steps += 1
                         if average is not None:
-                            averaged = min(max(steps - warm_up, 1), _AVERAGED_STEPS)
+                            averaged = min(max(steps - warm_up, 1), self.objective.averaged_steps)
                             average.lerp_(learner.parameters, 1 / averaged)
-                loss += self._score(torch.cat(outputs, 1), targets) * len(block) / len(order)
+                predictions = torch.cat(outputs, 1)
+                loss += mean_loss(self.loss, predictions, targets) * len(block) / len(order)
             if not np.isfinite(loss):
                 raise FloatingPointError("Training diverged. Lower method.learning_rate.")
+            self.objective.observe(predictions, targets)
             yield loss
 
     def _blocks(self, rows: np.ndarray) -> list[np.ndarray]:
@@ -236,12 +217,6 @@ class Trainer:
         return order[: self.rows_per_epoch]
 
     def _tensors(self, learner: Learner, rows: np.ndarray) -> Batch:
-        """Return the rows' inputs, and their one-hot or soft labels times their weights."""
-        targets = self.one_hot[self.y[rows]] if self.soft_labels is None else self.soft_labels[rows]
-        if self.weights is not None:
-            targets = targets * self.weights[rows, None]
-        return learner.tensor(self.X[rows]), learner.tensor(targets)
-
-    def _score(self, probabilities: Tensor, targets: Tensor) -> float:
-        """Return the loss of the members' mean prediction."""
-        return self.loss.by_row(probabilities.mean(0), targets).mean().item()
+        """Return the rows' inputs, and their targets as the loss takes them."""
+        weights = None if self.weights is None else self.weights[rows]
+        return learner.tensor(self.X[rows]), learner.tensor(self.objective.targets(rows, weights))

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bnnoise.methods.base import Rng
+from bnnoise.methods.method import Rng
 from bnnoise.methods.neural.training import Batch, Learner, Trainer
 
 _LONGEST_GRADIENT = 20
@@ -22,7 +22,7 @@ def sgd(network: Learner, trainer: Trainer, rate: float, count: int, apart: int)
         for _ in range(count):
             for batch in islice(batches, apart):
                 _backpropagate(network, batch)
-                network.parameters.sub_(network.gradient, alpha=rate)
+                network.parameters.sub_(network.gradient, alpha=rate / network.loss.precision)
             snapshots.append(_finite_copy(network.parameters, "sgd_rate"))
     return torch.stack(snapshots)
 
@@ -59,7 +59,7 @@ def hamiltonian(
     generator.manual_seed(int(trainer.rng.integers(2**63)))
     momentum, noise = torch.zeros_like(network.parameters), torch.zeros_like(network.parameters)
     # The prior alone must not make a step unstable, however few the rows.
-    largest = min(step_size / rows, friction * prior_sigma**2)
+    largest = min(step_size / rows / network.loss.precision, friction * prior_sigma**2)
     steps = np.sqrt(largest) * np.cos(np.pi / 2 * np.arange(cycle) / cycle)
     with closing(trainer.batches(network)) as batches:
         while True:
@@ -78,7 +78,8 @@ def _backpropagate(network: Learner, batch: Batch) -> None:
     Unlike Adam's steps, these grow with the gradient, which unscaled inputs make enormous.
     """
     network.backpropagate(*batch)
-    network.gradient.mul_((_LONGEST_GRADIENT / network.gradient.norm()).clamp(max=1))
+    longest = _LONGEST_GRADIENT * network.loss.precision
+    network.gradient.mul_((longest / network.gradient.norm()).clamp(max=1))
 
 
 def _finite_copy(parameters: Tensor, setting: str) -> Tensor:

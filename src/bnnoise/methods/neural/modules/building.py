@@ -13,7 +13,7 @@ MakeModule = Callable[[tuple[int, ...], int], nn.Module]
 PROBE_ROWS = 5
 
 
-def build_module(network: MakeModule, rows: Tensor, classes: int) -> nn.Module:
+def build_module(network: MakeModule, rows: Tensor, outputs: int) -> nn.Module:
     """Make one module in evaluation mode, on the device of `rows`, and try it on those rows.
 
     That first pass also gives lazy layers their weights. Call this under `global_seeds`.
@@ -21,26 +21,26 @@ def build_module(network: MakeModule, rows: Tensor, classes: int) -> nn.Module:
     input_shape = tuple(rows.shape[1:])
     try:
         with plain_validation_errors("network."):
-            module = network(input_shape, classes)
+            module = network(input_shape, outputs)
     except InputError:
         raise
     except Exception as error:
         raise InputError(
-            f"The call network({input_shape}, {classes}) failed: {_first_line(error)} It gets the "
+            f"The call network({input_shape}, {outputs}) failed: {_first_line(error)} It gets the "
             "shape of one row and the number of outputs, and must return a torch.nn.Module."
         ) from error
     if not isinstance(module, nn.Module):
         raise InputError(f"network returned a {type(module).__name__}, and no torch.nn.Module.")
     module.to(rows.device, torch.float32)
     module.eval()
-    _check_logits(logits_or_error(module, rows), len(rows), classes)
+    _check_logits(logits_or_error(module, rows), len(rows), outputs)
     return module
 
 
-def build_members(network: MakeModule, rows: Tensor, classes: int, count: int) -> list[nn.Module]:
+def build_members(network: MakeModule, rows: Tensor, outputs: int, count: int) -> list[nn.Module]:
     """Make `count` modules to train, each with weights of its own."""
     # Even for one member there are two calls, since only a second shows that a module is reused.
-    first, second, *others = (build_module(network, rows, classes) for _ in range(max(2, count)))
+    first, second, *others = (build_module(network, rows, outputs) for _ in range(max(2, count)))
     if not trainable(first):
         raise InputError("The network has no weights to train: none has requires_grad=True.")
     if {id(each) for each in trainable(first)} & {id(each) for each in trainable(second)}:
@@ -74,15 +74,15 @@ def logits_or_error(module: nn.Module, rows: Tensor) -> Tensor:
         ) from error
 
 
-def _check_logits(output: object, rows: int, classes: int) -> None:
+def _check_logits(output: object, rows: int, outputs: int) -> None:
     if not isinstance(output, Tensor):
         raise InputError(
-            f"The network returns a {type(output).__name__}. It must return one tensor of logits."
+            f"The network returns a {type(output).__name__}. It must return one tensor."
         )
-    if output.shape != (rows, classes):
+    if output.shape != (rows, outputs):
         raise InputError(
             f"The network returns the shape {tuple(output.shape)} for {rows} rows. It must return "
-            f"{(rows, classes)}, with one logit for each of the {classes} classes."
+            f"{(rows, outputs)}: a logit for each class, or the outputs of a number's likelihood."
         )
     if (output >= 0).all() and ((output.sum(1) - 1).abs() < 1e-5).all():
         raise InputError("The network returns probabilities, and not logits. Remove its softmax.")

@@ -14,8 +14,8 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from bnnoise.errors import InputError
-from bnnoise.methods.base import Rng
 from bnnoise.methods.global_seeds import global_seeds
+from bnnoise.methods.method import Rng
 from bnnoise.methods.neural.modules.learner import ModuleNetwork
 from bnnoise.methods.neural.modules.trained import Modules, passes
 
@@ -51,7 +51,7 @@ class ModuleDropout:
         return network.backpropagate
 
     def sample(self, network: Modules, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
-        """Return probabilities of shape (draws, rows, classes)."""
+        """Return predictions of shape (draws, rows, outputs)."""
         seed = int(rng.integers(2**31))
         if self.shared_masks:
             return predict_with_masks(network, X, draw_masks(network, draws, seed))
@@ -78,7 +78,7 @@ def draw_masks(network: Modules, draws: int, seed: int) -> list[list[Mask]]:
 
 
 def predict_with_masks(network: Modules, X: np.ndarray, masks: list[list[Mask]]) -> np.ndarray:
-    """Return the probabilities of each thinned network, of shape (draws, rows, classes)."""
+    """Return the predictions of each thinned network, of shape (draws, rows, outputs)."""
 
     def thinned(draw: int) -> _ReplacedDropout:
         waiting = iter(masks[draw])
@@ -148,5 +148,5 @@ def _predict(
         for draw in range(draws):
             with mode_of(draw):
                 logits.append(module(x.clone()))
-        parts.append(torch.stack(logits).softmax(-1).cpu().numpy())
+        parts.append(network.link(torch.stack(logits)).cpu().numpy())
     return np.concatenate(parts, axis=1)

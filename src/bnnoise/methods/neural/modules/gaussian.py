@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from bnnoise.errors import InputError
-from bnnoise.methods.base import Rng, cycle
 from bnnoise.methods.global_seeds import global_seeds
+from bnnoise.methods.method import Rng, cycle
 from bnnoise.methods.neural import torchbnn_layers
 from bnnoise.methods.neural.gaussian import GaussianWeights
 from bnnoise.methods.neural.modules.batch_norm import measure_statistics
@@ -31,6 +31,7 @@ class GaussianPosterior:
     model: nn.Module
     seed: int
     buffers: list[dict[str, Tensor]] = field(default_factory=list)
+    gives_logits: bool = True
 
     def samples(self, draws: int) -> Iterator[nn.Module]:
         """Yield up to `draws` posterior samples, each as a module that lasts until the next."""
@@ -48,14 +49,17 @@ class GaussianPosterior:
 
     @torch.no_grad()
     def predict(self, X: np.ndarray, draws: int) -> np.ndarray:
-        """Return class probabilities of shape (draws, rows, classes)."""
+        """Return predictions of shape (draws, rows, outputs)."""
         device = next(self.model.parameters()).device
         with global_seeds(0):
             by_sample = [
-                torch.cat([sample(x).softmax(-1) for x in passes(X, device)]).cpu().numpy()
+                torch.cat([self._link(sample(x)) for x in passes(X, device)]).cpu().numpy()
                 for sample in self.samples(draws)
             ]
         return cycle(np.stack(by_sample), draws)
+
+    def _link(self, outputs: Tensor) -> Tensor:
+        return outputs.softmax(-1) if self.gives_logits else outputs
 
 
 class GaussianModule(GaussianWeights):
@@ -83,7 +87,9 @@ class GaussianModule(GaussianWeights):
         }
         rows = self.drawn.probe_rows
         model = torchbnn_layers.to_torchbnn(module, log_sigmas, self.prior_sigma, rows)
-        posterior = GaussianPosterior(model, int(rng.integers(2**63)))
+        posterior = GaussianPosterior(
+            model, int(rng.integers(2**63)), gives_logits=self.drawn.gives_logits
+        )
         if batches := self.drawn.normalising_batches:
             with global_seeds(self.drawn.seed):
                 posterior.buffers = [

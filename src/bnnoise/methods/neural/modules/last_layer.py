@@ -1,5 +1,6 @@
 """Finds the linear layer that gives a module's logits, over which Laplace's posterior lies."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 
 import torch
@@ -12,10 +13,13 @@ MOST_INPUTS = 10_000
 
 
 @torch.no_grad()
-def last_layer_and_inputs(module: nn.Module, rows: Tensor) -> tuple[nn.Linear, Tensor]:
+def last_layer_and_inputs(
+    module: nn.Module, rows: Tensor, link: Callable[[Tensor], Tensor]
+) -> tuple[nn.Linear, Tensor]:
     """Pass rows through a module, and return the last linear layer to run, with its inputs.
 
-    The order in which layers were defined says nothing about the order in which they run.
+    The order in which layers were defined says nothing about the order in which they run. `link`
+    turns outputs into predictions.
     """
     latest: list[tuple[nn.Linear, Tensor]] = []
 
@@ -27,9 +31,9 @@ def last_layer_and_inputs(module: nn.Module, rows: Tensor) -> tuple[nn.Linear, T
             if isinstance(layer, nn.Linear):
                 hooks.enter_context(layer.register_forward_pre_hook(note))
         logits = module(rows)
-    if not latest or not _gives(logits, *latest[0]):
+    if not latest or not _gives(logits, *latest[0], link):
         raise InputError(
-            "laplace needs a network whose logits are the output of a torch.nn.Linear. End the "
+            "laplace needs a network whose outputs are those of a torch.nn.Linear. End the "
             "network with one, and put nothing after it."
         )
     layer, inputs = latest[0]
@@ -41,9 +45,11 @@ def last_layer_and_inputs(module: nn.Module, rows: Tensor) -> tuple[nn.Linear, T
     return layer, inputs.reshape(len(rows), -1)
 
 
-def _gives(logits: Tensor, layer: nn.Linear, inputs: Tensor) -> bool:
-    """Tell whether the layer alone gives the same probabilities. A log-softmax changes none."""
+def _gives(
+    logits: Tensor, layer: nn.Linear, inputs: Tensor, link: Callable[[Tensor], Tensor]
+) -> bool:
+    """Tell whether the layer alone gives the same predictions, as under a log-softmax."""
     own = nn.functional.linear(inputs, layer.weight, layer.bias)
     if own.numel() != logits.numel():
         return False
-    return torch.allclose(own.reshape_as(logits).softmax(-1), logits.softmax(-1), atol=1e-5)
+    return torch.allclose(link(own.reshape_as(logits)), link(logits), atol=1e-5)

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from bnnoise.errors import InputError
-from bnnoise.methods.base import Rng
 from bnnoise.methods.global_seeds import global_seeds
+from bnnoise.methods.method import Rng
 from bnnoise.methods.neural.losses import CrossEntropy, Loss
 from bnnoise.methods.neural.modules.batch_norm import measure_statistics, normalising_layers
 from bnnoise.methods.neural.modules.building import (
@@ -32,26 +32,27 @@ _NORMALISING_ROWS = 1024
 class ModuleNetwork(Modules):
     """A set of `members` modules from the function `network`, which learn side by side.
 
-    Outputs have the shape (members, rows, classes).
+    Outputs have the shape (members, rows, outputs).
     """
 
     def __init__(
         self,
         network: MakeModule,
         X: np.ndarray,
-        classes: int,
+        outputs: int,
         rng: Rng,
         device: str,
         batch_size: int,
         members: int = 1,
+        gives_logits: bool = True,
     ) -> None:
         self.loss: Loss = CrossEntropy()
         self.seed = int(rng.integers(2**31))
         rows = X[rng.permutation(len(X))[: max(_NORMALISING_ROWS, batch_size)]]
         self.probe_rows = torch.tensor(rows[:PROBE_ROWS], device=device)
         with global_seeds(self.seed):
-            modules = build_members(network, self.probe_rows, classes, members)
-        super().__init__(modules, X.shape[1:])
+            modules = build_members(network, self.probe_rows, outputs, members)
+        super().__init__(modules, X.shape[1:], gives_logits)
         self._training = False
         self._switch_to_training()
         self.normalising_batches: Sequence[Tensor] = ()
@@ -95,7 +96,7 @@ class ModuleNetwork(Modules):
             self._use_running_statistics()
         with torch.enable_grad():
             logits = torch.stack([module(x.clone()) for module in self.modules])
-        probabilities = logits.detach().softmax(-1)
+        probabilities = self.link(logits.detach())
         error = self.loss.gradient(logits.detach(), probabilities, targets)
         self.gradient.zero_()
         logits.backward(error / len(x))
@@ -103,11 +104,11 @@ class ModuleNetwork(Modules):
 
     @torch.no_grad()
     def probabilities(self, x: Tensor, parameters: Tensor | None = None) -> Tensor:
-        """Return the class probabilities, at the flat `parameters` if they are given."""
+        """Return the predictions, at the flat `parameters` if they are given."""
         parts = x.split(rows_a_pass(self.input_shape))
         with self._predicting_at(self.parameters if parameters is None else parameters):
             logits = [torch.cat([each(part.clone()) for part in parts]) for each in self.modules]
-        return torch.stack(logits).softmax(-1)
+        return self.link(torch.stack(logits))
 
     def finished(self, flats: Sequence[Tensor] | None = None) -> Modules:
         """Return copies of the members, or else one module for each of these flat weights."""
@@ -119,7 +120,7 @@ class ModuleNetwork(Modules):
             for flat in flats or ():
                 with self._predicting_at(flat.repeat(len(self.modules))):
                     copies.append(_with_own_weights(self.modules[0]))
-        return Modules(copies, self.input_shape)
+        return Modules(copies, self.input_shape, self.gives_logits)
 
     @contextmanager
     def _predicting_at(self, parameters: Tensor) -> Iterator[None]:

@@ -30,8 +30,15 @@ def passes(X: np.ndarray, device: torch.device) -> Iterator[Tensor]:
 class Modules:
     """A method's members, each of which is one module in evaluation mode."""
 
-    def __init__(self, modules: Sequence[nn.Module], input_shape: Sequence[int]) -> None:
+    def __init__(
+        self, modules: Sequence[nn.Module], input_shape: Sequence[int], gives_logits: bool = True
+    ) -> None:
         self.modules, self.input_shape = list(modules), tuple(input_shape)
+        self.gives_logits = gives_logits
+
+    def link(self, outputs: Tensor) -> Tensor:
+        """Turn a module's outputs into predictions, by a softmax if they are logits."""
+        return outputs.softmax(-1) if self.gives_logits else outputs
 
     @property
     def device(self) -> torch.device:
@@ -44,11 +51,11 @@ class Modules:
 
     @torch.no_grad()
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """Return class probabilities of shape (members, rows, classes)."""
+        """Return predictions of shape (members, rows, outputs)."""
         # A module may have random layers of its own, and every call must give the same answer.
         with global_seeds(0):
             by_member = [
-                torch.cat([module(x).softmax(-1) for x in passes(X, self.device)])
+                torch.cat([self.link(module(x)) for x in passes(X, self.device)])
                 for module in self.modules
             ]
         return torch.stack(by_member).cpu().numpy()
@@ -56,14 +63,17 @@ class Modules:
     def last_layer_inputs(self, X: np.ndarray) -> np.ndarray:
         """Return what the first member's last linear layer gets for each row."""
         with global_seeds(0):
-            parts = [last_layer_and_inputs(self.modules[0], x)[1] for x in passes(X, self.device)]
+            parts = [
+                last_layer_and_inputs(self.modules[0], x, self.link)[1]
+                for x in passes(X, self.device)
+            ]
         return torch.cat(parts).cpu().numpy()
 
     def last_layer(self) -> np.ndarray:
         """Return that layer's weights, of shape (inputs + 1, classes), with the bias last."""
         rows = torch.zeros(2, *self.input_shape, device=self.device)
         with global_seeds(0):
-            layer, _ = last_layer_and_inputs(self.modules[0], rows)
+            layer, _ = last_layer_and_inputs(self.modules[0], rows, self.link)
         weight = layer.weight.detach().T
         bias = torch.zeros_like(weight[0]) if layer.bias is None else layer.bias.detach()
         return torch.vstack([weight, bias]).cpu().numpy()

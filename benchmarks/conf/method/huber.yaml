@@ -1,0 +1,2 @@
+_target_: sklearn.linear_model.HuberRegressor
+max_iter: 1000

@@ -1,0 +1,1 @@
+"""The statistics of a numeric target: its errors, its predictive distribution and its raters."""
