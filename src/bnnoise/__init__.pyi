@@ -1,5 +1,6 @@
 # The public API. Type checkers read this file, and lazy_loader imports from it on first use.
 from .audit.folder import load_audit as load_audit
+from .audit.regression import RegressionAudit as RegressionAudit
 from .audit.result import Audit as Audit
 from .audit.run import audit_labels as audit_labels
 from .data.dataset import Dataset as Dataset
@@ -46,8 +47,9 @@ from .methods.vi import MeanFieldVIRegressor as MeanFieldVIRegressor
 from .methods.vi_fullrank import FullRankVI as FullRankVI
 from .methods.vi_hierarchical import HierarchicalVI as HierarchicalVI
 from .model.fitting import fit_table as fit_table
+from .model.loading import load_model as load_model
+from .model.regression_model import RegressionModel as RegressionModel
 from .model.table_model import TableModel as TableModel
-from .model.table_model import load_model as load_model
 from .noise.corruption import Corruption as Corruption
 from .noise.corruption import Noise as Noise
 from .noise.corruption import corrupt as corrupt

@@ -45,3 +45,7 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
         return f"Did you mean {by_folded[close[0]]!r}?"
     names = [repr(name) for name in by_folded.values()]
     return f"Choose from {', '.join(names[:20])}{', …' if len(names) > 20 else '.'}"
+
+
+class ForOtherTask(InputError):
+    """The refusal of a setting that has a meaning only under the other task."""

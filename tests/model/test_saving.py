@@ -55,6 +55,7 @@ def test_every_method_predicts_the_same_in_a_new_process(folder, monkeypatch):
 @pytest.mark.parametrize("name", method_targets())
 def test_frozen_draws_have_the_classifiers_mean_and_spread(name, classes, monkeypatch):
     monkeypatch.setattr("bnnoise.model.layer_export.MOST_DRAWS", 1500)
+    monkeypatch.setattr("bnnoise.model.export.MOST_DRAWS", 1500)
     monkeypatch.setattr("bnnoise.model.export._BOOTSTRAPS", 50)
     table = blobs(150, classes, 3.0)
     X, y = table.filter(like="x").astype("f4"), table["label"].str[1].astype(int)

@@ -8,6 +8,7 @@ from bnnoise.audit.annotator_advice import annotator_lines
 from bnnoise.audit.gold_answers import corrected_by_gold
 from bnnoise.audit.review.sheets import identify
 from bnnoise.data.annotations import Annotations
+from bnnoise.data.columns.numeric_target import number_text
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.notes import abridge
 from bnnoise.inference.crowd.agreement import krippendorff_alpha
@@ -28,7 +29,7 @@ ANNOTATOR_COLUMNS = [
     "clearly_worse",
     "one_answer",
 ]
-_MOST_SHOWN_CLASSES = 5
+_MOST_SHOWN_CLASSES, _MOST_SHOWN_NUMBERS = 5, 20
 # The prior gives each annotator this many annotations, at the error rate of all of them together.
 _PRIOR_COUNT = 3
 
@@ -109,8 +110,10 @@ def consensus_table(
 
 
 def describe_votes(annotations: Annotations, classes: tuple[str, ...], position: int) -> str:
-    """Return one row's annotations as text, such as "cat ×2, dog ×1"."""
+    """Return one row's annotations as text, such as "cat ×2, dog ×1" or "3, 4, 4.5"."""
     start = annotations.starts[position]
     votes = pd.Series(annotations.labels[start : start + annotations.per_row[position]])
+    if not classes:
+        return abridge(list(map(number_text, sorted(votes))), _MOST_SHOWN_NUMBERS)
     counts = [f"{classes[label]} ×{count}" for label, count in votes.value_counts().items()]
     return abridge(counts, _MOST_SHOWN_CLASSES)

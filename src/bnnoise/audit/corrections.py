@@ -15,7 +15,7 @@ from bnnoise.inference.review.survey import Interval
 from bnnoise.inference.true_accuracy import Z
 from bnnoise.methods.base_models.dense import is_dense
 
-_SURELY_WRONG = 0.9
+SURELY_WRONG = 0.9
 # A row is worth checking if its label is at least this likely to be wrong.
 WORTH_CHECKING = 0.25
 # The models firmly contradict a label if another class's probability is higher by this much.
@@ -62,7 +62,7 @@ def before_review(audit: AuditLike) -> tuple[np.ndarray, np.ndarray]:
 
 def correct_by_models(estimate: Estimate, features: RowFeatures) -> tuple[np.ndarray, np.ndarray]:
     """Replace the labels that the models are sure are wrong, and return all labels and `doubt`."""
-    changed = (estimate.p_wrong >= _SURELY_WRONG) & (estimate.suggested != features.labels)
+    changed = (estimate.p_wrong >= SURELY_WRONG) & (estimate.suggested != features.labels)
     # The rival's share of the other classes' probability stands in for the noise model's.
     share = features.rival[1] / np.maximum(1 - features.given, 1e-9)
     doubt = np.where(changed, 1 - estimate.p_wrong * share.clip(max=1), estimate.p_wrong)

@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from bnnoise.audit.io import history_arrays, state
+from bnnoise.audit.regression import AnyAudit, RegressionAudit
 from bnnoise.audit.result import Audit
 from bnnoise.audit.review.handout import next_sheet
 from bnnoise.audit.review.journal import FOLDER, Journal
 from bnnoise.audit.review.ledger import CHECK_BUDGET, Ledger
 from bnnoise.audit.review.record import Goal
 from bnnoise.audit.review.sheet_entry import has_unknown_answers
-from bnnoise.audit.review.sheets import handed_sheet
+from bnnoise.audit.review.sheets import for_spreadsheet, handed_sheet
 from bnnoise.errors import InputError
 from bnnoise.output.folders import replacing
 from bnnoise.output.text import to_csv
@@ -20,7 +21,7 @@ from bnnoise.output.text import to_csv
 _SHORTEST_SHEET = 25
 
 
-def load_audit(folder: str | Path = "audit") -> Audit:
+def load_audit(folder: str | Path = "audit") -> AnyAudit:
     """Open a saved audit, with every answer that has been given since it was saved.
 
     No model is fitted again, and the original table is not needed, because the folder has a copy.
@@ -32,7 +33,7 @@ def load_audit(folder: str | Path = "audit") -> Audit:
 
     Returns
     -------
-    Audit
+    Audit or RegressionAudit
         The audit, which includes the answers from the review page and from saved sheets.
 
     Raises
@@ -44,25 +45,26 @@ def load_audit(folder: str | Path = "audit") -> Audit:
     --------
     audit_labels : Audit a table.
     """
-    audit = Audit(**state.read_fields(Path(folder)))
+    fields = state.read_fields(Path(folder))
+    audit = Audit(**fields) if fields["dataset"].classes else RegressionAudit(**fields)
     return audit.with_ledger(Journal.of(Path(folder), audit).read())
 
 
-def open_previous(previous: Audit | str | Path | None) -> Audit | None:
+def open_previous(previous: AnyAudit | str | Path | None) -> AnyAudit | None:
     """Return the audit that `previous` is or names."""
     if isinstance(previous, str | Path):
         return load_audit(previous)
-    if not isinstance(previous, Audit | None):
+    if not isinstance(previous, AnyAudit | None):
         raise InputError("previous must be an Audit, or the folder in which one was saved.")
     return previous
 
 
-def audit_in(folder: Path) -> Audit | None:
+def audit_in(folder: Path) -> AnyAudit | None:
     """Return the audit that a folder holds, or `None` if it has none that can be read."""
     return load_audit(folder) if state.saved_stamp(folder) else None
 
 
-def note_on_another_table(previous: Audit, folder: Path) -> str:
+def note_on_another_table(previous: AnyAudit, folder: Path) -> str:
     """Say that a folder's review does not go on, because none of its rows was recognised."""
     data = previous.dataset
     note = (
@@ -74,7 +76,7 @@ def note_on_another_table(previous: Audit, folder: Path) -> str:
     return note
 
 
-def saved_ledger(audit: Audit, folder: Path) -> Ledger:
+def saved_ledger(audit: AnyAudit, folder: Path) -> Ledger:
     """Return the audit's ledger with whatever the folder has recorded about its table.
 
     The folder may have held another table's audit since this table was reviewed in it.
@@ -82,12 +84,12 @@ def saved_ledger(audit: Audit, folder: Path) -> Ledger:
     history = audit.ledger.history
     kept = None if history.earlier else history_arrays.kept(history.table, folder / FOLDER)
     if kept and kept.version == history.version:
-        history = kept
+        history = replace(kept, tolerance=history.tolerance)
     saved = Journal(folder, audit.dataset, audit.original, history).read()
     return saved.with_entries(audit.ledger.record)
 
 
-def save_latest(audit: Audit, folder: Path) -> tuple[Audit, dict[str, bytes]]:
+def save_latest(audit: AnyAudit, folder: Path) -> tuple[AnyAudit, dict[str, bytes]]:
     """Save an audit with all the answers that its folder has, and return it with the files."""
     from bnnoise.audit.io.files import write_files
 
@@ -96,7 +98,7 @@ def save_latest(audit: Audit, folder: Path) -> tuple[Audit, dict[str, bytes]]:
 
 
 def write_sheet(
-    audit: Audit, folder: Path, file: Path, rows: int | None, goal: Goal, reviewer: str = ""
+    audit: AnyAudit, folder: Path, file: Path, rows: int | None, goal: Goal, reviewer: str = ""
 ) -> int:
     """Write the next rows to review to a new file, and return how many there are.
 
@@ -114,7 +116,8 @@ def write_sheet(
         if not entry:
             raise InputError(_why_no_rows(replace(audit, ledger=ledger), goal))
         count = len(entry.keys)
-        content = to_csv(handed_sheet(audit, entry), bom=True, delimiter=audit.original.delimiter)
+        made = for_spreadsheet(handed_sheet(audit, entry), audit.dataset, audit.original)
+        content = to_csv(made, bom=True, delimiter=audit.original.delimiter)
         try:
             drafts.enter_context(replacing(file)).write_bytes(content)
         except OSError as error:
@@ -138,7 +141,7 @@ def _usual_rows(ledger: Ledger, goal: Goal) -> int:
     return max(_SHORTEST_SHEET, lacking - (0 if goal == "fix" else under_way))
 
 
-def _why_no_rows(audit: Audit, goal: Goal) -> str:
+def _why_no_rows(audit: AnyAudit, goal: Goal) -> str:
     if len(audit.open_sheets):
         names = ", ".join(audit.open_sheets["sheet"])
         return f"The rows that are left are on open sheets ({names}). Free them with --cancel."
@@ -147,7 +150,7 @@ def _why_no_rows(audit: Audit, goal: Goal) -> str:
     return "Every row has been reviewed."
 
 
-def unused_answers(audit: Audit, folder: Path) -> Sequence[str]:
+def unused_answers(audit: AnyAudit, folder: Path) -> Sequence[str]:
     """Return a note for each sheet in the folder whose answers this audit does not know."""
     history = audit.ledger.history
     # The sheets of answers to this table's own versions only repeat the record.

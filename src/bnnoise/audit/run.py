@@ -1,6 +1,6 @@
 """`audit_labels`, which reads and checks the inputs, fits the models and returns an `Audit`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,19 +13,23 @@ from bnnoise.audit.folder import open_previous
 from bnnoise.audit.inputs.original_table import Original
 from bnnoise.audit.inputs.probabilities import read_probabilities
 from bnnoise.audit.label_models import FEWEST_ROWS, ModelFitter
+from bnnoise.audit.regression import AnyAudit, RegressionAudit
 from bnnoise.audit.result import Audit
 from bnnoise.audit.review.carrying import carried_over, find_earlier_rows
 from bnnoise.audit.review.former_classes import joint_classes
-from bnnoise.audit.review.history import ABSENT
+from bnnoise.audit.review.history import ABSENT, History
+from bnnoise.audit.review.ledger import Ledger
 from bnnoise.audit.review.record import clean_name
 from bnnoise.audit.review.sheet_reader import SheetSource, each_sheet, read_lines, read_sheet
 from bnnoise.audit.review.sheets import sample_sheet
+from bnnoise.audit.review.tolerance import EXACT, Tolerance
 from bnnoise.audit.shared import Shared, random_streams
+from bnnoise.audit.value_models import fit_value_models
 from bnnoise.data.answer_sources import AnswerSources
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.io.sources import Source
 from bnnoise.data.loading import read_dataset
-from bnnoise.data.read_options import AuditOptions, Column, DeviceOptions
+from bnnoise.data.read_options import AuditOptions, Column, DeviceOptions, option
 from bnnoise.errors import InputError
 from bnnoise.validation import plain_validation_errors
 
@@ -45,15 +49,19 @@ def audit_labels(
     probabilities: Any = None,
     workers: int | None = 1,
     reviewer: str | None = None,
-    previous: Audit | str | Path | None = None,
+    previous: AnyAudit | str | Path | None = None,
+    tolerance: float | str | None = None,
     **options: Any,
-) -> Audit:
+) -> AnyAudit:
     """Estimate how many of a table's labels are wrong, and rank its rows by suspicion.
 
     Several models predict each row's label out of fold, and a Bayesian noise model tells wrong
     labels from honest overlap between the classes. That gives a lower bound on the share of wrong
     labels, and an estimate that assumes random mistakes. For an upper bound, review some rows, as
     the example does. Nothing is written until you call `Audit.save`.
+
+    A numeric target gets a `RegressionAudit`, which looks for values that are far from what the
+    other columns predict.
 
     Wherever an option takes a column, give the column's name or its position, counted from 1.
     An option that takes a list of columns also takes a single column.
@@ -94,14 +102,18 @@ def audit_labels(
         An audit of an earlier version of this table, or its folder. Its review goes on: answers
         follow their rows, what was measured stays measured, and new rows form a batch of their own.
         Rows are recognised by their `id`, or else by their cells.
+    tolerance : float or str, default=None
+        For a numeric target, how far a value may lie from the true one and still count as right:
+        a number in the target's unit, or a share of the true value such as `"5%"`. With `None`, it
+        is that of `previous`, or else 0.
     **options
         The reading options of `load_table`, such as `id` and `group`, which are listed under Other
         Parameters. For a `Dataset`, pass them to `load_table` instead.
 
     Returns
     -------
-    Audit
-        The findings. Print it for a summary, and see `Audit` for its members.
+    Audit or RegressionAudit
+        The findings. Print them for a summary, and see the class for its members.
 
     Other Parameters
     ----------------
@@ -212,11 +224,32 @@ def audit_labels(
     ['audit.json', 'rows.csv', 'review.csv', 'report.html', 'corrected.csv']
     """
     options |= {"reviewed": reviewed, "answers": answers, "probabilities": probabilities}
-    clean_name(reviewer)
+    options |= {"reviewer": reviewer, "previous": previous, "tolerance": tolerance}
     with parallel.allow_workers(workers):
-        inputs = read_inputs(table, target, previous=open_previous(previous), **options)
+        _, run_audit = planned_audit(table, target, sample_size=sample_size, **options)
+        return run_audit(seed, progress)
+
+
+def planned_audit(
+    table: Source | Dataset,
+    target: Column | None,
+    *,
+    sample_size: int = 200,
+    reviewed: Sheets | None = None,
+    reviewer: str | None = None,
+    previous: AnyAudit | str | Path | None = None,
+    **options: Any,
+) -> tuple[Dataset, Callable[[int, bool | None], AnyAudit]]:
+    """Read the table, and return it with a function of `seed` and `progress` that audits it."""
+    clean_name(reviewer)
+    earlier = open_previous(previous)
+    inputs = read_inputs(table, target, reviewed=reviewed, previous=earlier, **options)
+
+    def run_audit(seed: int, progress: bool | None) -> AnyAudit:
         audit = inputs.audited(sample_size, seed, progress)
-    return audit if reviewed is None else audit.with_answers(reviewed, reviewer=reviewer)
+        return audit if reviewed is None else audit.with_answers(reviewed, reviewer=reviewer)
+
+    return inputs.dataset, run_audit
 
 
 @dataclass(frozen=True)
@@ -231,22 +264,32 @@ class Inputs:
     dataset: Dataset
     own: Any = None
     original: Original | None = None
-    previous: Audit | None = None
+    previous: AnyAudit | None = None
     earlier_rows: np.ndarray | None = None
+    tolerance: Tolerance = EXACT
 
-    def audited(self, sample_size: int = 200, seed: int = 0, progress: bool | None = None) -> Audit:
+    def audited(
+        self, sample_size: int = 200, seed: int = 0, progress: bool | None = None
+    ) -> AnyAudit:
         """Fit the models and return the audit. `audit_labels` describes the parameters."""
         if sample_size < 1 or seed < 0:
             raise InputError("The sample size must be at least 1, and the seed at least 0.")
-        model_rng, posterior_rng, sample_rng = random_streams(seed)
+        sampled = random_streams(seed)[2].permutation(len(self.dataset))[:sample_size]
         hidden = None if progress is None else not progress
         with tqdm(desc="Fitting models", disable=hidden, leave=False) as bar:
-            found = ModelFitter(self.dataset, self.own, model_rng, posterior_rng, bar).modelled()
+            of_task = self._of_classes if self.dataset.classes else self._of_numbers
+            audit: AnyAudit = of_task(sampled, seed, bar)
+        if self.previous is None or self.earlier_rows is None:
+            return audit
+        return carried_over(audit, self.previous, self.earlier_rows)
+
+    def _of_classes(self, sampled: np.ndarray, seed: int, bar: tqdm) -> Audit:
+        model_rng, posterior_rng, _ = random_streams(seed)
+        found = ModelFitter(self.dataset, self.own, model_rng, posterior_rng, bar).modelled()
         dataset, original = self.dataset, self.original or Original.of(self.dataset)
         if dataset.voted:
             dataset = replace(dataset, labels=found.estimate.suggested)
-        sampled = sample_rng.permutation(len(dataset))[:sample_size]
-        audit = Audit(
+        return Audit(
             dataset=dataset,
             estimate=found.estimate,
             probabilities=found.probabilities,
@@ -255,9 +298,22 @@ class Inputs:
             shared=Shared(seed, original),
             crowd=found.crowd,
         )
-        if self.previous is None or self.earlier_rows is None:
-            return audit
-        return carried_over(audit, self.previous, self.earlier_rows)
+
+    def _of_numbers(self, sampled: np.ndarray, seed: int, bar: tqdm) -> RegressionAudit:
+        found = fit_value_models(self.dataset, random_streams(seed)[0], bar)
+        dataset, original = self.dataset, self.original or Original.of(self.dataset)
+        if dataset.voted:
+            dataset = replace(dataset, labels=found.values)
+        history = replace(History.first(dataset, original), tolerance=self.tolerance)
+        return RegressionAudit(
+            dataset=dataset,
+            expectations=found.expectations,
+            sample=sample_sheet(dataset, sampled, original),
+            doubts=found.doubts,
+            ledger=Ledger(history=history),
+            shared=Shared(seed, original),
+            raters=found.raters,
+        )
 
 
 class _WithoutModels(AuditOptions):
@@ -273,8 +329,9 @@ def read_inputs(
     reviewed: Sheets | None = None,
     answers: AnswerSources = None,
     probabilities: Any = None,
-    previous: Audit | None = None,
+    previous: AnyAudit | None = None,
     must_match: bool = True,
+    tolerance: float | str | None = None,
     **options: Any,
 ) -> Inputs:
     """Read the arguments of `audit_labels`, and refuse bad ones before any model is fitted.
@@ -282,8 +339,10 @@ def read_inputs(
     Unless it `must_match`, a `previous` audit that shares no row with the table is passed over.
     """
     is_classifier = hasattr(probabilities, "fit")
+    allowed = EXACT if tolerance is None else Tolerance.of(tolerance)
     if isinstance(table, Dataset):
         too_late = [name for name in _READ_WITH_TABLE if options.get(name)]
+        too_late += ["task"] * (options.get("task") not in (None, table.task))
         if too_late or answers is not None:
             name = too_late[0] if too_late else "answers"
             raise InputError(f"This table has been read already. Pass {name} to load_table.")
@@ -295,6 +354,7 @@ def read_inputs(
         dataset = read_dataset(table, chosen, answers=answers, needs_features=needed)
     if len(dataset) < FEWEST_ROWS:
         raise InputError(f"An audit needs at least {FEWEST_ROWS} labelled rows. Add more.")
+    _check_task(dataset, probabilities is not None, tolerance is not None)
     if is_classifier and not dataset.kinds:
         raise InputError("A classifier needs features, and this table has none.")
     if probabilities is not None and not is_classifier:
@@ -305,10 +365,13 @@ def read_inputs(
         earlier_rows = find_earlier_rows(previous, dataset, original)
         if (earlier_rows != ABSENT).any():
             # Their rows may be in the record alone, so the sheets are only read here.
-            classes, _ = joint_classes(dataset.classes, previous.ledger.history.classes)
+            history, style = previous.ledger.history, original.number_style(dataset)
+            classes = () if style else joint_classes(dataset.classes, history.classes)[0]
             for source in each_sheet([] if reviewed is None else reviewed):
-                read_lines(source, classes, original)
-            return Inputs(dataset, probabilities, original, previous, earlier_rows)
+                read_lines(source, classes, original, style=style)
+            if tolerance is None:
+                allowed = history.tolerance or EXACT
+            return Inputs(dataset, probabilities, original, previous, earlier_rows, allowed)
         if must_match:
             raise InputError(
                 f"The previous audit, of {previous.dataset.name} with the target "
@@ -316,7 +379,22 @@ def read_inputs(
                 "ids, name that column in both audits."
             )
     has_sheets = reviewed is not None and each_sheet(reviewed)
-    return Inputs(dataset, probabilities, check_sheets(reviewed, dataset) if has_sheets else None)
+    checked = check_sheets(reviewed, dataset) if has_sheets else None
+    return Inputs(dataset, probabilities, checked, tolerance=allowed)
+
+
+def _check_task(dataset: Dataset, has_probabilities: bool, has_tolerance: bool) -> None:
+    """Refuse the arguments that have no meaning under the table's task."""
+    if dataset.classes and has_tolerance:
+        raise InputError(
+            f"A tolerance is for numbers, and the target holds classes. If they are quantities, "
+            f"use {option('task', 'regression')}."
+        )
+    if not dataset.classes and has_probabilities:
+        raise InputError(
+            "Probabilities are for classes, and the target holds numbers. If they are classes, "
+            f"use {option('task', 'classification')}."
+        )
 
 
 def check_sheets(reviewed: Sheets, dataset: Dataset) -> Original:

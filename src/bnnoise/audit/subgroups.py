@@ -24,7 +24,8 @@ def subgroups(audit: AuditLike) -> list[dict[str, Any]]:
         return []
     conditions = audit.clues.conditions
     # Of two classes, one label's subgroup is the complement of the other's.
-    labels = np.unique(data.labels[rows])[: 1 if len(data.classes) == 2 else _MOST_LABEL_CONDITIONS]
+    most = 1 if len(data.classes) == 2 else min(len(data.classes), _MOST_LABEL_CONDITIONS)
+    labels = np.unique(data.labels[rows])[:most]
     sample = np.random.default_rng(0).permutation(len(data))[:_MOST_COMPARED_ROWS]
 
     def member(places: np.ndarray) -> np.ndarray:

@@ -6,11 +6,15 @@ folder with a report (report.html), each row's probability of being wrong
 Run `bnnoise review` next, to check some of the rows yourself. If the folder
 holds a review of an earlier version of the table, that review goes on.
 
+For a numeric target, it looks for values that are far from what the other
+columns predict, and says what it expected.
+
 Give each COLUMN by its name, or by its position from 1.
 
 examples:
   bnnoise audit example/tickets.csv --target team --id ticket
   bnnoise audit visits.xlsx --target diagnosis --group patient --drop notes
+  bnnoise audit flats.csv --target price --tolerance 5%
   bnnoise audit photos       (a folder with a folder of images for each class)
 """
 

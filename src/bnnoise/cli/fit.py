@@ -5,6 +5,9 @@ model then takes your review's answers as true. A table is audited first. Withou
 a review, the estimate assumes that the mistakes are random. The command writes
 the model to a folder for `bnnoise predict`, and logs it in MLflow.
 
+For a numeric target, the model leaves out gross errors, and predicts a value
+with an interval.
+
 Images are embedded by a pretrained model. With --network, the model learns from
 their pixels instead.
 
@@ -30,7 +33,7 @@ from bnnoise.errors import InputError
 from bnnoise.plural import counted
 
 if TYPE_CHECKING:
-    from bnnoise.audit.result import Audit
+    from bnnoise.audit.regression import AnyAudit
     from bnnoise.data.dataset import Dataset
 
 
@@ -73,22 +76,25 @@ def main(arguments: list[str]) -> int:
     from bnnoise.model.saving import check_folder
     from bnnoise.model.trial import check_saveable
     from bnnoise.study.user_code import is_library
-    from bnnoise.sweep.single_method import method_in_use
+    from bnnoise.sweep.single_method import method_maker
     from bnnoise.tracking.audits import tags_of
     from bnnoise.tracking.models import log_model, serving_command
     from bnnoise.tracking.store import Store
 
     with (
         parallel.allow_workers(options.pop("workers"), fork=True),
-        method_in_use(
+        method_maker(
             chosen["method"], chosen["set"], chosen["config_dir"], chosen["network"]
-        ) as classifier,
+        ) as make_method,
     ):
+        # This checks the settings at once. Only the table shows for which task the method is made.
+        classifier = make_method(None)
         if options["embedder"] and not options["device"]:
             options["device"] = getattr(classifier, "device", None)
         of_pixels = learns_from_pixels(classifier, options)
         for_audit = options | {"image_size": None} if of_pixels else dict(options)
         dataset, run_audit = _prepare_audit(source, seed, for_audit, parser)
+        classifier = make_method(dataset.task)
         inputs = with_pixels(dataset, options["image_size"]) if of_pixels else dataset
         check_folder(out)
         check_saveable(classifier, inputs)
@@ -126,7 +132,7 @@ def _predict_command(folder: Path, trusted: list[str], config_dir: Path | None) 
 
 def _names_to_trust(folder: Path) -> list[str]:
     """Return what `--trust` must name for the model in this folder."""
-    from bnnoise.model.table_model import load_model
+    from bnnoise.model.loading import load_model
     from bnnoise.model.trust import Untrusted
 
     try:
@@ -138,7 +144,7 @@ def _names_to_trust(folder: Path) -> list[str]:
 
 def _prepare_audit(
     source: str, seed: int, options: dict[str, Any], parser: argparse.ArgumentParser
-) -> tuple["Dataset", Callable[[], "Audit"]]:
+) -> tuple["Dataset", Callable[[], "AnyAudit"]]:
     """Read the table or the saved audit, and return its rows with a call that audits them.
 
     The slow work waits for that call, so that a bad folder, store or method is refused before it.
@@ -171,7 +177,7 @@ def _prepare_audit(
     if previous and previous.reviewed_rows and not inputs.previous:
         print(f"  {note_on_another_table(previous, review_folder)}")
 
-    def run_audit() -> "Audit":
+    def run_audit() -> "AnyAudit":
         audit = inputs.audited(seed=seed)
         audit = audit.with_ledger(saved_ledger(audit, review_folder))
         if audit.ledger.answers or folder:
@@ -183,8 +189,8 @@ def _prepare_audit(
 
 
 def _with_sheets(
-    audit: "Audit", folder: Path | None, reviewed: list[str], reviewer: str
-) -> "Audit":
+    audit: "AnyAudit", folder: Path | None, reviewed: list[str], reviewer: str
+) -> "AnyAudit":
     """Add the sheets' answers, and name any filled-in sheet in the folder that is left unused."""
     from bnnoise.audit.folder import unused_answers
 

@@ -1,10 +1,11 @@
-"""Predict the class of each row in a file, with a model that `bnnoise fit` wrote.
+"""Predict each row in a file, with a model that `bnnoise fit` wrote.
 
 The file needs the training table's feature columns, in any order, and needs no
 labels. For each row, the command writes the predicted class, each class's
 probability, the model's uncertainty, a prediction set, and whether the row is
 unlike the training rows. With a coverage of 0.9, the prediction set contains the
-true class for about 9 rows in 10.
+true class for about 9 rows in 10. For a numeric target, it writes the predicted
+value, and an interval from low to high in place of the set.
 
 For a model of images, give a folder of images, a table of their paths, or an
 .npz file.
@@ -16,7 +17,6 @@ examples:
 """
 
 import argparse
-import json
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +24,6 @@ from pathlib import Path
 from bnnoise.cli.parsing import command_parser, flag_adder, printed_warnings
 from bnnoise.cli.table_options import SOURCES, add_file_options
 from bnnoise.errors import InputError
-from bnnoise.plural import counted
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
 
@@ -34,7 +33,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("model", type=Path, help="the folder that `bnnoise fit` wrote")
     parser.add_argument("file", help=f"the rows to predict: {SOURCES}")
     add = flag_adder(parser)
-    add("--coverage SHARE", "how often a set must contain the true class", type=float, default=0.9)
+    add(
+        "--coverage SHARE",
+        "how often a set or interval must hold the truth",
+        type=float,
+        default=0.9,
+    )
     add("--out FILE", "the CSV or TSV file to write", type=Path, default="predictions.csv")
     add("--id COLUMN", "the column that names the rows", "the training table's, or one called id")
     add(
@@ -60,39 +64,31 @@ def main(arguments: list[str]) -> int:
         raise InputError(f"Predictions are written as text. End {out.name} in .csv or .tsv.")
 
     from bnnoise.data.io.sources import source_file
-    from bnnoise.data.notes import abridge
-    from bnnoise.model.table_model import load_model
+    from bnnoise.model.loading import load_model
+    from bnnoise.model.regression_model import RegressionModel
+    from bnnoise.model.tallies import ClassTally, NumberTally
     from bnnoise.output.folders import notes_on_kept_files, write_in_parts
     from bnnoise.output.text import has_guards, to_csv
 
     model = load_model(folder, trusted=trusted, config_dir=options.pop("config_dir"))
-    # The rows are counted as they pass, since only one part is in memory at a time.
-    classes, counts = Counter[str](), Counter[str]()
+    tally = (NumberTally if isinstance(model, RegressionModel) else ClassTally)(model)
+    counts = Counter[str]()
 
     def parts() -> Iterator[bytes]:
         for found in model.predict_chunks(source, **options):
-            classes.update(found["predicted"].value_counts().to_dict())
-            has_class = found["predicted"].notna()
-            counts["unreadable"] += (~has_class).sum()
-            counts["unfamiliar"] += (found["unfamiliar"] & has_class).sum()
-            counts["unsure"] += (found["set"].map(len) > 1).sum()
-            found["set"] = [json.dumps(names, ensure_ascii=False) for names in found["set"]]
-            text = to_csv(found.round(6), delimiter=delimiter, header=found["row"].iloc[0] == 1)
+            is_predicted = found["predicted"].notna()
+            counts["unreadable"] += (~is_predicted).sum()
+            counts["unfamiliar"] += (found["unfamiliar"] & is_predicted).sum()
+            tally.add(found[is_predicted])
+            is_first = found["row"].iloc[0] == 1
+            text = to_csv(tally.for_file(found), delimiter=delimiter, header=is_first)
             counts["guarded"] += has_guards(text)
             yield text
 
     with printed_warnings():
         used = write_in_parts(out, parts(), spared=source_file(source))
-    predicted = abridge([f"{name} {count:,}" for name, count in classes.most_common()], 10)
-    accuracy, low, high = model.accuracy
-    print(
-        f"Predicted {counted(classes.total(), 'row')}: {predicted}.\n"
-        f"On rows like the training rows, expect {100 * options['coverage']:g}% of the prediction "
-        f"sets to contain the true class, and a true accuracy of {accuracy:.1%} "
-        f"(95% interval {low:.1%} to {high:.1%}).\n{model.assumption}\n"
-        f"Rows with several classes in their prediction set: {counts['unsure']:,}.\n"
-        f"Rows that are unlike the training rows: {counts['unfamiliar']:,}."
-    )
+    print(tally.summary(options["coverage"]))
+    print(f"Rows that are unlike the training rows: {counts['unfamiliar']:,}.")
     if counts["unreadable"]:
         print(
             f"Rows with no prediction, since their image cannot be read: {counts['unreadable']:,}."

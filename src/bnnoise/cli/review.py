@@ -10,6 +10,9 @@ until you have given as many answers as --budget says. The goal `fix` goes down
 the suspects, to leave the fewest wrong labels. The goal `check` gets blind
 second opinions on other people's answers, to measure how often they are wrong.
 
+For a numeric target, confirm each value or type the right one. --tolerance says
+how far off counts as wrong, and can be changed at any time.
+
 examples:
   bnnoise review
   bnnoise review --sheet next.csv       (then fill in its column true_label)
@@ -27,12 +30,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bnnoise.cli.parsing import command_parser, flag_adder, printed_warnings
+from bnnoise.cli.table_options import add_tolerance
 from bnnoise.errors import InputError
 from bnnoise.output.folders import notes_on_kept_files, output_folder
 from bnnoise.plural import counted
 
 if TYPE_CHECKING:
-    from bnnoise.audit.result import Audit
+    from bnnoise.audit.regression import AnyAudit
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -44,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--goal", "how to pick the rows; see above", choices=goals, default="measure")
     add("--reviewer NAME", "who reviews, gets the sheet, or has filled it in")
     add("--budget N", "how many answers you plan to give", "200, or 100 under 1,000 rows", type=int)
+    add_tolerance(parser, "the audit's")
     add("--port N", "the port of the page", "5050, or the next free one", type=int)
     add("--no-browser", "print the page's address without opening it", "off", action="store_true")
     add = flag_adder(parser.add_argument_group("with a spreadsheet instead of the page"))
@@ -69,6 +74,8 @@ def main(arguments: list[str]) -> int:
     options.reviewer = clean_name(options.reviewer)
     audit = load_audit(options.folder)
     output_folder(options.folder)
+    if options.tolerance is not None:
+        audit = _with_tolerance(audit, options.tolerance)
     if options.budget is not None:
         audit = audit.with_budget(options.budget)
     for name in options.cancel or []:
@@ -79,7 +86,7 @@ def main(arguments: list[str]) -> int:
         if options.settle:
             audit = audit.with_answers(options.settle, reviewer=options.reviewer, settle=True)
     has_news = options.reviewed or options.settle or options.cancel
-    if has_news:
+    if has_news or options.tolerance is not None:
         audit, _ = save_and_print(audit, options.folder)
     if options.sheet:
         _hand_out(audit, options)
@@ -88,7 +95,15 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _hand_out(audit: "Audit", options: argparse.Namespace) -> None:
+def _with_tolerance(audit: "AnyAudit", tolerance: str) -> "AnyAudit":
+    from bnnoise.audit.regression import RegressionAudit
+
+    if not isinstance(audit, RegressionAudit):
+        raise InputError("A tolerance is for numbers, and this audit's target holds classes.")
+    return audit.with_tolerance(tolerance)
+
+
+def _hand_out(audit: "AnyAudit", options: argparse.Namespace) -> None:
     from bnnoise.audit.folder import write_sheet
     from bnnoise.audit.report.page import review_command
     from bnnoise.audit.review.sheet_reader import is_word
@@ -96,13 +111,14 @@ def _hand_out(audit: "Audit", options: argparse.Namespace) -> None:
     folder, file = options.folder, options.sheet
     count = write_sheet(audit, folder, file, options.rows, options.goal, options.reviewer)
     words = "same or skip" if any(map(is_word, audit.dataset.classes)) else "ok, wrong or skip"
+    truth = "class" if audit.dataset.classes else "true value"
     whom = f" for {options.reviewer}" if options.reviewer else ""
     print(f"Wrote {counted(count, 'row')}{whom} to {file}. Fill it in from the top.")
-    print(f"Under true_label, write each row's class, or one of the words {words}.")
+    print(f"Under true_label, write each row's {truth}, or one of the words {words}.")
     print(f"Then run: {review_command(folder, '--reviewed', str(file))}")
 
 
-def _serve(audit: "Audit", options: argparse.Namespace) -> None:
+def _serve(audit: "AnyAudit", options: argparse.Namespace) -> None:
     """Serve the review's page until it is stopped, and then bring the audit's files up to date."""
     from bnnoise.review.server import make_server
     from bnnoise.review.session import Session
@@ -122,8 +138,8 @@ def _serve(audit: "Audit", options: argparse.Namespace) -> None:
 
 
 def save_and_print(
-    audit: "Audit", folder: Path, answers: bool = True
-) -> tuple["Audit", dict[str, bytes]]:
+    audit: "AnyAudit", folder: Path, answers: bool = True
+) -> tuple["AnyAudit", dict[str, bytes]]:
     """Save an audit with the folder's answers, and print its summary and the next step.
 
     Return that audit, and its files by name.
@@ -152,5 +168,6 @@ def save_and_print(
     elif goal == "check":
         print(f"For another opinion, run: {review_command(folder, '--goal', 'check')}")
     elif goal == "fix":
-        print(f"To correct more labels, run: {review_command(folder, '--goal', 'fix')}")
+        command = review_command(folder, "--goal", "fix")
+        print(f"To correct more {audit.dataset.task.label}s, run: {command}")
     return audit, files

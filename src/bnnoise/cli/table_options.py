@@ -29,6 +29,9 @@ def add_labelled_table(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", help=f"the labelled table: {SOURCES}")
     add = flag_adder(parser)
     add("--target COLUMN", "the column of labels", "none; needed unless the source names one")
+    tasks = ["classification", "regression"]
+    add("--task", "whether the target holds classes or numbers", "detected", choices=tasks)
+    add_tolerance(parser, "0, or that of the review that goes on")
     add("--id COLUMN", "the column that names the rows in the results; it is not a feature")
     add("--reviewed FILE", "a review sheet with answers; repeat for several", action="append")
     add("--seed N", "the seed of every random choice", type=int, default=0)
@@ -61,6 +64,12 @@ def add_labelled_table(parser: argparse.ArgumentParser) -> None:
     )
     add("--image-size N", "learn from the pixels, resized to N by N", type=int)
     add_file_options(parser)
+
+
+def add_tolerance(parser: argparse.ArgumentParser, unset: str) -> None:
+    """Add the flag that says how far off a number counts as wrong."""
+    text = "how far off a number counts as wrong, in the target's unit or as in 5%%"
+    flag_adder(parser)("--tolerance SIZE", text, unset)
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:

@@ -23,6 +23,11 @@ class Task(StrEnum):
         return "classes" if self is Task.CLASSIFICATION else "numbers"
 
     @property
+    def label(self) -> str:
+        """The plain word for one row's target."""
+        return "label" if self is Task.CLASSIFICATION else "value"
+
+    @property
     def estimator(self) -> str:
         """The word for a model of this task, which is also scikit-learn's tag."""
         return "classifier" if self is Task.CLASSIFICATION else "regressor"

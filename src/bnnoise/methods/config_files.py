@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 import bnnoise
+from bnnoise.errors import ForOtherTask
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
@@ -26,3 +27,14 @@ def regressor_targets() -> dict[str, str]:
         name: f"{target.rpartition('.')[2]}Regressor" for name, target in method_targets().items()
     }
     return {name: f"bnnoise.{each}" for name, each in names.items() if each in dir(bnnoise)}
+
+
+def regressor_target(method: str) -> str:
+    """Return the dotted name of a bundled method's regressor, or refuse a method that has none."""
+    targets = regressor_targets()
+    if method not in targets:
+        raise ForOtherTask(
+            f"{method} predicts only classes, and the target holds numbers. Choose one of "
+            f"{', '.join(targets)}."
+        )
+    return targets[method]

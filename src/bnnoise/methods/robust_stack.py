@@ -25,6 +25,8 @@ from bnnoise.inference.numbers.transform import Transform
 from bnnoise.methods import base_regressors
 from bnnoise.methods.method import Groups, Rng
 
+# The most rounds of cross-fitting that the steps take.
+ROUNDS = 4
 _FEWEST_FOR_SPREAD = 100
 # A residual counts as at most this many scales, when the forest learns their usual size.
 _LARGEST_COUNTED = 6.0

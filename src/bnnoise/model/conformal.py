@@ -16,6 +16,12 @@ from bnnoise.errors import InputError
 _THRESHOLDS, _MOST_PROBABILITIES = 80, 2_000_000
 
 
+def check_coverage(coverage: float) -> None:
+    """Refuse a coverage that is no share."""
+    if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
+        raise InputError(f"The coverage must lie between 0 and 1, as 0.9 does, not {coverage}.")
+
+
 def candidate_thresholds(predicted: np.ndarray) -> np.ndarray:
     """Return falling thresholds, each of which adds about as much probability as the last.
 
@@ -57,8 +63,7 @@ class ConformalSets:
 
         If no threshold is known to reach the coverage, each set contains every class.
         """
-        if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
-            raise InputError(f"The coverage must lie between 0 and 1, as 0.9 does, not {coverage}.")
+        check_coverage(coverage)
         step = np.append(self.coverages >= coverage, True).argmax()
         members = probabilities >= [np.inf, *self.thresholds, -np.inf][step]
         members[np.arange(len(members)), probabilities.argmax(1)] = True

@@ -11,7 +11,7 @@ from bnnoise.inference.class_model import ClassModelParameters
 from bnnoise.methods.any_classifier import unwrapped
 from bnnoise.methods.base import BayesianClassifier, temperature_of
 from bnnoise.methods.base_models.sparse import SparseLogistic
-from bnnoise.methods.boosting import Boosting
+from bnnoise.methods.boosting import Boosting, BoostingRegressor
 from bnnoise.methods.cross_fitted import CrossFitted
 from bnnoise.methods.input_shapes import takes_arrays
 from bnnoise.methods.method import Rng
@@ -19,6 +19,7 @@ from bnnoise.methods.noise_aware import NoiseAware
 from bnnoise.methods.stack import Stack
 from bnnoise.model.layer_export import (
     AS_LAYERS,
+    MOST_DRAWS,
     draws_to_keep,
     export_layers,
     family_of,
@@ -67,7 +68,7 @@ def _export_noise_aware(classifier: NoiseAware, classes: int, rng: Rng) -> Stack
     folds = _export_folds(classifier, rng)
     ranking, draws = (
         classifier.posterior_.ranking,
-        classifier.posterior_.draws[: layer_export.MOST_DRAWS],
+        classifier.posterior_.draws[:MOST_DRAWS],
     )
     class_models = [ClassModelParameters(d.weights, d.biases, d.scales) for d in draws]
     weights = rng.dirichlet(np.ones(len(folds)), min(_BOOTSTRAPS, len(draws))).astype(np.float32)
@@ -111,4 +112,4 @@ def _export_model(model: Any, rng: Rng) -> OfMatrix:
 
 def is_exported_as_arrays(classifier: Any) -> bool:
     """Tell whether a classifier samples as a bundled method does, and so is not kept whole."""
-    return family_of(classifier) in (*AS_LAYERS, Boosting, NoiseAware, Stack)
+    return family_of(classifier) in (*AS_LAYERS, Boosting, BoostingRegressor, NoiseAware, Stack)

@@ -1,68 +1,40 @@
-"""Fitting a model on an audited table, and estimating its accuracy on the true labels."""
+"""`fit_table`, which audits a table and then fits a model of its classes or its numbers."""
 
 from dataclasses import replace
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from tqdm import tqdm
 
-from bnnoise.audit.learning import labels_blind_to
-from bnnoise.audit.result import Audit
-from bnnoise.audit.run import audit_labels
-from bnnoise.audit.true_accuracy import ASSUMPTIONS, audited_coverage, basis_of
+from bnnoise.audit.regression import AnyAudit, RegressionAudit
+from bnnoise.audit.run import planned_audit
 from bnnoise.data.columns.arrays import shape_text
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.encoders.encoder import Encoder
 from bnnoise.data.io.sources import Source
-from bnnoise.data.read_options import Column
+from bnnoise.data.read_options import Column, option
 from bnnoise.data.schema import Schema
-from bnnoise.data.splitting import grouped_positions
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError, suggestion
-from bnnoise.inference.cross_fitting import FOLDS, MOST_TRAINING_ROWS, OneClass, fold_numbers
-from bnnoise.inference.design_effect import design_effect
-from bnnoise.inference.review.row_posterior import WRONG
+from bnnoise.inference.cross_fitting import FOLDS
 from bnnoise.inference.review.survey import Interval
-from bnnoise.inference.true_accuracy import Z
-from bnnoise.methods.any_classifier import as_method, unwrapped
-from bnnoise.methods.base import is_classifier, temperature_of
-from bnnoise.methods.calibration import calibration_rows, fit_temperature, tempered
-from bnnoise.methods.config_files import method_targets
-from bnnoise.methods.input_shapes import shaped_for
-from bnnoise.methods.method import Groups, fit_with_groups, seeded_clone
-from bnnoise.methods.noise_aware import NoiseAware
-from bnnoise.model.conformal import ConformalSets, candidate_thresholds, entry_steps
-from bnnoise.model.export import export_predictor
+from bnnoise.methods.config_files import method_targets, regressor_target, regressor_targets
+from bnnoise.methods.method import is_bundled, task_of
+from bnnoise.model.class_fitting import fit_classes
+from bnnoise.model.loading import AnyModel, model_of
 from bnnoise.model.novelty import NoveltyDetector
+from bnnoise.model.number_fitting import fit_numbers
 from bnnoise.model.pixels import learns_from_pixels, with_pixels
-from bnnoise.model.predictors import Predictor, Tempered, row_batches
-from bnnoise.model.table_model import TableModel
 from bnnoise.model.trial import warn_of_unnamed_network
 from bnnoise.parallel import allow_workers, one_thread
-from bnnoise.plural import counted
 
 # Mixed into the seed, this keeps the fit's random numbers apart from the audit's.
 _OWN_STREAM = 0xF17
-# The interval is for a set of new rows this large beside the table, as in a split of 80 to 20.
-_NEW_ROWS_SHARE = 0.25
-_FEWEST_TO_PROBE, _PROBED_SHARE, _MOST_PROBES = 5000, 0.02, 1000
-
-
-class _Fitted(NamedTuple):
-    """A fitted predictor, and its out-of-fold probabilities of shape (classes, rows).
-
-    `gain` is how much more accurate the predictor is known to be than those probabilities.
-    """
-
-    predictor: Predictor
-    predicted: np.ndarray
-    gain: float = 0.0
-    temperature: float | None = None
 
 
 def fit_table(
-    table: Source | Dataset | Audit = None,
+    table: Source | Dataset | AnyAudit = None,
     target: Column | None = None,
     method: Any = "noise_aware",
     *,
@@ -70,8 +42,8 @@ def fit_table(
     progress: bool | None = None,
     workers: int | None = 1,
     **options: Any,
-) -> TableModel:
-    """Train a classifier on a table with noisy labels, and estimate its true accuracy.
+) -> AnyModel:
+    """Train a model on a table with noisy labels, and estimate how good it truly is.
 
     The table is first audited, as by `audit_labels`, and the method is then trained on the
     corrected labels. `noise_aware` and methods with `loss="flips"` model label flips themselves, so
@@ -80,6 +52,9 @@ def fit_table(
 
     Without a review, the estimated accuracy assumes that the mistakes are random. To do without
     that assumption, review an audit first, and pass that audit as `table`.
+
+    A numeric target gets a `RegressionModel`. It learns from the values that do not look like gross
+    errors, and predicts a value with a conformal interval.
 
     Images are embedded by a pretrained model, for the audit and for the method. A method that has a
     `network` learns from their pixels instead, unless you name an `embedder` or pass a `Dataset`.
@@ -97,12 +72,13 @@ def fit_table(
     target : str or int, default=None
         The column of labels. It is needed unless annotations are given, or the source names
         one, as `sklearn:iris` does.
-    method : str or classifier, default='noise_aware'
+    method : str or estimator, default='noise_aware'
         The name of a bundled method, which then has its default settings: `"noise_aware"` (see
         `NoiseAware`), `"stack"`, `"boosting"`, `"mlp"`, `"coteaching"`, `"mcd"`, `"bbb"`,
         `"laplace"`, `"ensemble"`, `"swag"`, `"sgmcmc"`, `"hypernet"`, `"vi"`, `"vi_fullrank"`,
         `"vi_hierarchical"` or `"nuts"`. It can also be an instance of any scikit-learn classifier,
         such as `MCDropout(dropout=0.5)` or `MCDropout(network=CNN)`. Copies of it are fitted.
+        For numbers, it is a method that has a regressor, or any scikit-learn regressor.
     seed : int, default=0
         The seed of the audit and of the training, from 0 up.
     progress : bool, default=None
@@ -115,8 +91,9 @@ def fit_table(
 
     Returns
     -------
-    TableModel
-        The fitted model. Its `accuracy` is the estimate, and its `predict_table` predicts new rows.
+    TableModel or RegressionModel
+        The fitted model. Its `accuracy` or `rmse` is the estimate, and its `predict_table` predicts
+        new rows.
 
     Other Parameters
     ----------------
@@ -134,6 +111,9 @@ def fit_table(
         Your own model for the audit, in place of the built-in ones. Give its out-of-sample
         probabilities, with a line for each row and a column for each class, or the names of the
         table's columns that hold them. A scikit-learn classifier is cross-fitted.
+    tolerance : float or str, default=None
+        For a numeric target, how far from a reviewer's number a value counts as wrong, as in
+        `audit_labels`.
     sample_size : int, default=200
         The number of rows in the audit's random sample. It matters here only if `reviewed` is an
         earlier audit's `sample`, and must then be what that audit had.
@@ -227,24 +207,28 @@ def fit_table(
     warn_of_unnamed_network(classifier)
     of_pixels = learns_from_pixels(classifier, options) and not isinstance(table, Dataset)
     image_size = options.pop("image_size", None) if of_pixels else None
-    if isinstance(table, Audit):
-        audit = _checked_audit(table, target, **options)
-    else:
-        options |= {"seed": seed, "progress": progress, "workers": workers}
-        audit = audit_labels(table, target, **options)
-    inputs = with_pixels(audit.dataset, image_size) if of_pixels else None
     with allow_workers(workers):
+        if isinstance(table, AnyAudit):
+            audit = _checked_audit(table, target, **options)
+            name, classifier = resolve_method(method, audit.dataset.task)
+        else:
+            if task_of(classifier) is Task.REGRESSION and not isinstance(table, Dataset):
+                options["task"] = options.get("task") or "regression"
+            dataset, run_audit = planned_audit(table, target, **options)
+            name, classifier = resolve_method(method, dataset.task)
+            audit = run_audit(seed, progress)
+        inputs = with_pixels(audit.dataset, image_size) if of_pixels else None
         return fit_audited(audit, name, classifier, seed, progress, inputs)
 
 
 def _checked_audit(
-    audit: Audit,
+    audit: AnyAudit,
     /,
     target: Column | None,
     reviewed: Any = None,
     reviewer: str | None = None,
     **unused: Any,
-) -> Audit:
+) -> AnyAudit:
     """Refuse arguments that come too late for a finished audit, and add any new answers."""
     if unused:
         raise InputError(f"This table was audited already. Pass {min(unused)} to audit_labels.")
@@ -253,8 +237,8 @@ def _checked_audit(
     return audit if reviewed is None else audit.with_answers(reviewed, reviewer=reviewer)
 
 
-def resolve_method(method: Any) -> tuple[str, Any]:
-    """Return the name and the classifier for a method that is given as either.
+def resolve_method(method: Any, task: Task | None = None) -> tuple[str, Any]:
+    """Return the name and the estimator for a method that is given as either, and suits the `task`.
 
     A method that is given by name has its class's defaults, which are those of `protocol=fair`.
     """
@@ -262,14 +246,22 @@ def resolve_method(method: Any) -> tuple[str, Any]:
     if isinstance(method, str):
         if method not in targets:
             raise InputError(f"There is no method {method!r}. {suggestion(method, targets)}")
-        return method, resolve_name(targets[method])()
-    if not is_classifier(method):
-        raise InputError("The method must be a name, or an instance of a scikit-learn classifier.")
+        target = regressor_target(method) if task is Task.REGRESSION else targets[method]
+        return method, resolve_name(target)()
+    if (its_task := task_of(method)) is None:
+        raise InputError(
+            "The method must be a name, or an instance of a scikit-learn classifier or regressor."
+        )
+    if task not in (None, its_task):
+        raise InputError(
+            f"{type(method).__name__} is a {its_task.estimator}, and the target does not hold "
+            f"{its_task.targets}. If it does, read the table with {option('task', its_task)}."
+        )
     if hasattr(method, "check_settings"):
         method.check_settings()
-    names = {target: name for name, target in targets.items()}
-    kind = type(method)
-    return names.get(f"{kind.__module__}.{kind.__name__}", kind.__name__), method
+    bundled = [*targets.items(), *regressor_targets().items()]
+    names = {target.rpartition(".")[2]: name for name, target in bundled if is_bundled(method)}
+    return names.get(type(method).__name__, type(method).__name__), method
 
 
 def check_features(dataset: Dataset) -> None:
@@ -279,14 +271,14 @@ def check_features(dataset: Dataset) -> None:
 
 
 def fit_audited(
-    audit: Audit,
+    audit: AnyAudit,
     name: str,
     classifier: Any,
     seed: int = 0,
     progress: bool | None = None,
     inputs: Dataset | None = None,
-) -> TableModel:
-    """Train a classifier on an audit's table, and calibrate its accuracy and prediction sets.
+) -> AnyModel:
+    """Train an estimator on an audit's table, and calibrate its error and its sets or intervals.
 
     `inputs` has the audit's rows with other features to learn from, such as pixels.
     """
@@ -297,44 +289,25 @@ def fit_audited(
         data = replace(data, features=inputs.features, schema=inputs.schema)
     rng = np.random.default_rng([seed, _OWN_STREAM])
     check_features(data)
-    # The audit's corrections add nothing to a method that models random flips itself.
-    is_noise_aware = isinstance(unwrapped(classifier), NoiseAware)
-    models_flips = is_noise_aware or getattr(classifier, "loss", "") == "flips"
-    as_given = models_flips and not audit.reviewed_rows and not audit.crowd
-    labels = data.labels if as_given else audit.best_labels
-    if len(np.unique(labels)) < 2:
-        raise InputError("The corrected labels are all of one class, and a model needs two.")
     hidden = None if progress is None else not progress
-    fit = _fit_noise_aware if is_noise_aware else _cross_fit
     bar = tqdm(total=FOLDS + 1, desc=f"Fitting {name}", disable=hidden, leave=False)
     with bar, one_thread():
-        predictor, predicted, gain, temperature = fit(classifier, audit, data, labels, rng, bar)
+        if isinstance(audit, RegressionAudit):
+            parts = fit_numbers(audit, data, classifier, rng, bar)
+        else:
+            parts = fit_classes(audit, data, classifier, rng, bar)
         familiarity = NoveltyDetector.of(data.features, rng)
-    thresholds = candidate_thresholds(predicted)
-    steps = entry_steps(predicted, thresholds)
-    # Step 0 is the predicted class alone, so its coverage is the accuracy.
-    coverage = audited_coverage(audit, predicted, steps, len(thresholds) + 1)
-    accuracy = Interval(*(coverage[:, 0] + gain).clip(0, 1))
-    agrees = predicted.argmax(0) == data.labels
-    effective_rows = len(data) / design_effect(agrees.astype(float), data.groups)
-    return TableModel(
+    return model_of(
         method=name,
         target=data.target,
-        classes=data.classes,
         rows=len(data),
-        accuracy=_accuracy_on_new_rows(accuracy, effective_rows),
-        given_accuracy=float(agrees.mean()),
         noise_rate=Interval(*map(float, audit.noise_rate)),
-        basis=basis_of(audit),
-        assumption=ASSUMPTIONS[basis_of(audit)],
         schema=data.schema or _schema_of(data),
         columns=tuple(audit.original.frame),
         id_column=data.row_names.id_column if data.row_names else None,
-        predictor=predictor,
-        sets=ConformalSets(thresholds, _cautious_coverages(coverage, effective_rows)),
         familiarity=familiarity,
-        notes=_notes_on_labels(audit, int((labels != data.labels).sum()))
-        + _notes_on_model(data, temperature),
+        notes=parts.pop("notes") + _notes_on_images(data),
+        **parts,
     )
 
 
@@ -345,163 +318,10 @@ def _schema_of(data: Dataset) -> Schema:
     return Encoder().read(data.features)[0]
 
 
-def _notes_on_labels(audit: Audit, changed: int) -> tuple[str, ...]:
-    corrected = counted(changed, "corrected label")
-    if audit.reviewed_rows:
-        answers = counted(audit.reviewed_rows, "answer")
-        return (f"It took the review's {answers} as true, and used {corrected} in all.",)
-    return (f"It used {corrected} from the audit.",) if changed else ()
-
-
-def _notes_on_model(data: Dataset, temperature: float | None) -> tuple[str, ...]:
-    notes = []
-    if data.schema and data.schema.image_column:
-        reading = data.schema.readings[data.schema.image_column]
-        if reading.shape:
-            notes.append(f"It sees each image as {shape_text(reading.shape)} pixels.")
-        else:
-            notes.append(f"It sees each image as {reading.embedder} embeds it.")
-    if temperature is not None:
-        notes.append(f"Its logits are divided by a temperature of {temperature:.2f}.")
-    return tuple(notes)
-
-
-def _seeded(classifier: Any, rng: np.random.Generator) -> Any:
-    return seeded_clone(classifier, int(rng.integers(2**31)))
-
-
-def _fold_labels(
-    audit: Audit, labels: np.ndarray, scored: np.ndarray, training: np.ndarray
-) -> np.ndarray:
-    """Return the `labels` of the `training` rows, less what answers on the `scored` rows taught."""
-    if audit.basis != "review":
-        return labels
-    blind = labels_blind_to(audit, scored)[training]
-    # A class that the review has emptied stays empty.
-    return np.where(np.isin(blind, labels), blind, labels)
-
-
-def _fit_noise_aware(
-    classifier: Any,
-    audit: Audit,
-    data: Dataset,
-    labels: np.ndarray,
-    rng: np.random.Generator,
-    bar: tqdm,
-) -> _Fitted:
-    """Fit `noise_aware`, which cross-fits by itself and so gives out-of-fold predictions.
-
-    The five folds together are right more often than one alone. If the table is large enough for
-    that to show, a few probe rows that no fold sees measure the gain, without their labels.
-    A temperature is fitted on rows that no fold sees either, and those then serve as the probes.
-    """
-    model = _seeded(unwrapped(classifier), rng)
-    calibrates, model.calibration = model.calibration == "temperature", None
-    rows, answers = audit.ledger.answered
-    known, probes = np.zeros((2, len(data)), bool)
-    known[rows[answers != WRONG]] = True
-    if calibrates:
-        probes = calibration_rows(labels, data.row_hashes, data.groups, rng)
-    elif len(data) >= _FEWEST_TO_PROBE:
-        share = min(_PROBED_SHARE, _MOST_PROBES / len(data))
-        positions = grouped_positions(np.zeros_like(labels), rng, data.row_hashes, data.groups)
-        chosen = ~known & (positions < share)
-        # A large group could take too many rows away from the training.
-        if chosen.mean() < 2 * share:
-            probes = chosen
-    used = np.flatnonzero(~probes)
-    kept = data.take(used) if probes.any() else data
-
-    def fold_labels(fold_rows: np.ndarray) -> np.ndarray:
-        return _fold_labels(audit, labels[used], used[fold_rows], used)
-
-    held_out = model.fit_features(
-        kept.features, labels[used], kept.groups, known[used], bar.update, fold_labels
-    )
-    predicted = np.zeros((len(data.classes), len(data)), np.float32)
-    predicted[np.ix_(model.classes_, ~probes)] = held_out
-    gain = 0.0
-    if probes.any():
-        by_fold = [fold.probabilities(data.features[probes]) for fold in model.folds_]
-        together = model.posterior_.true_class(np.mean(by_fold, 0), None)
-        alone = [model.posterior_.true_class(each, None) for each in by_fold]
-        predicted[np.ix_(model.classes_, probes)] = alone[0]
-        # The folds together give the probability that each single fold's choice is right.
-        right_alone = np.take_along_axis(together, np.argmax(alone, axis=1), axis=0)
-        gain = float((together.max(0) - right_alone).mean())
-    predictor, temperature = export_predictor(model, None, len(data.classes)), None
-    if calibrates:
-        samples = predictor.sample(data.features[probes])[:, model.classes_].mT
-        codes = np.searchsorted(model.classes_, labels[probes])
-        temperature = fit_temperature(samples, codes, flips=model.flips_)
-        predictor = Tempered(predictor, temperature)
-        predicted = tempered(predicted, temperature, axis=0)
-    return _Fitted(predictor, predicted, gain, temperature)
-
-
-def _cross_fit(
-    classifier: Any,
-    audit: Audit,
-    data: Dataset,
-    labels: np.ndarray,
-    rng: np.random.Generator,
-    bar: tqdm,
-) -> _Fitted:
-    """Predict each row with a model that never saw it, and then fit a model on all rows."""
-    classes = len(data.classes)
-
-    def train(
-        features: pd.DataFrame, y: np.ndarray, groups: Groups
-    ) -> tuple[Predictor, float | None]:
-        """Return a fitted predictor, and its temperature if it has one."""
-        encoder = Encoder()
-        X = shaped_for(classifier, encoder.fit_transform(features, y), encoder.input_shape_)
-        if len(np.unique(y)) > 1:
-            model = _seeded(as_method(classifier), rng)
-            fit_with_groups(model, X, y, groups)
-        else:
-            model = OneClass(y[0])
-        bar.update()
-        temperature = temperature_of(model) or temperature_of(unwrapped(model))
-        return export_predictor(model, encoder, classes), temperature
-
-    folds = fold_numbers(labels, rng, data.row_hashes, data.groups)
-    predicted = np.zeros((classes, len(data)), np.float32)
-    for fold in np.unique(folds):
-        others = rng.permutation(np.flatnonzero(folds != fold))[:MOST_TRAINING_ROWS]
-        groups = None if data.groups is None else data.groups[others]
-        own = np.flatnonzero(folds == fold)
-        y = _fold_labels(audit, labels[others], own, others)
-        predictor, _ = train(data.features.take(others), y, groups)
-        for batch in row_batches(len(own), classes, data.features.shape[1]):
-            predicted[:, own[batch]] = predictor.sample(data.features.take(own[batch])).mean(0)
-    predictor, temperature = train(data.features, labels, data.groups)
-    return _Fitted(predictor, predicted, temperature=temperature)
-
-
-def _accuracy_on_new_rows(of_folds: Interval, rows: float) -> Interval:
-    """Widen the interval of the folds' accuracy on the table, so that it applies to new rows.
-
-    The table and the new rows are both samples, which adds sampling error. The final model also has
-    more training rows than a fold's, so its errors may be fewer, by up to the square root of that
-    ratio. `rows` is the table's effective sample size.
-    """
-    estimate, low, high = of_folds
-    smoothed = (estimate * rows + 1) / (rows + 2)
-    sampling_error = Z * np.sqrt(smoothed * (1 - smoothed) / rows * (1 + 1 / _NEW_ROWS_SHARE))
-    possible_gain = (1 - estimate) * (1 - np.sqrt(1 - 1 / FOLDS))
-    down, up = np.hypot([estimate - low, high - estimate], sampling_error)
-    widened = np.clip([estimate, estimate - down, estimate + up + possible_gain], 0, 1)
-    return Interval(*widened.tolist())
-
-
-def _cautious_coverages(coverage: np.ndarray, rows: float) -> np.ndarray:
-    """Return each step's coverage, one standard deviation below its estimate.
-
-    `coverage` has the estimates, lower bounds and upper bounds, of shape (3, steps). The factor
-    `rows / (rows + 1)` is conformal prediction's allowance for the new row. No step is credited
-    with more than a later one.
-    """
-    estimate, low, _ = coverage
-    cautious = (estimate - (estimate - low) / Z) * rows / (rows + 1)
-    return np.minimum.accumulate(cautious[::-1])[::-1].copy()
+def _notes_on_images(data: Dataset) -> tuple[str, ...]:
+    if not data.schema or not data.schema.image_column:
+        return ()
+    reading = data.schema.readings[data.schema.image_column]
+    if reading.shape:
+        return (f"It sees each image as {shape_text(reading.shape)} pixels.",)
+    return (f"It sees each image as {reading.embedder} embeds it.",)

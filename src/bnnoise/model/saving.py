@@ -18,9 +18,14 @@ from bnnoise.errors import InputError
 from bnnoise.inference.class_model import ClassModelParameters
 from bnnoise.inference.flips.ranking import Ranking
 from bnnoise.inference.flips.transition_model import Parameters
+from bnnoise.inference.numbers.likelihoods import ErrorDistribution
+from bnnoise.inference.numbers.target_scale import TargetScale
+from bnnoise.inference.numbers.transform import Transform
 from bnnoise.inference.review.survey import Interval
-from bnnoise.model import predictors
+from bnnoise.methods.robust_stack import RobustStack
+from bnnoise.model import number_predictors, predictors
 from bnnoise.model.conformal import ConformalSets
+from bnnoise.model.conformal_intervals import ConformalIntervals
 from bnnoise.model.novelty import NoveltyDetector
 from bnnoise.model.saved_network import NetworkSource, SavedNetwork
 from bnnoise.model.skops_files import dump_classifier, load_classifier
@@ -30,7 +35,7 @@ from bnnoise.output import folders
 from bnnoise.version import __version__
 
 Built = TypeVar("Built")
-FORMAT = 3
+FORMAT = 4
 DESCRIPTION, ARRAYS = "model.json", "arrays.safetensors"
 # These names, and the attributes of their classes, are the format.
 _KINDS: dict[str, type] = {
@@ -51,8 +56,20 @@ _KINDS: dict[str, type] = {
     "shaped": predictors.Shaped,
     "network": SavedNetwork,
     "network source": NetworkSource,
+    "intervals": ConformalIntervals,
+    "smooth layers": predictors.SmoothLayers,
+    "trees with spread": number_predictors.TreesWithSpread,
+    "own regressor": number_predictors.OwnRegressor,
+    "own method": number_predictors.OwnMethod,
+    "encoded regressor": number_predictors.EncodedRegressor,
+    "fold": number_predictors.Fold,
+    "robust stack": RobustStack,
+    "transform": Transform,
+    "target scale": TargetScale,
+    "errors": ErrorDistribution,
 }
-# A model that has none of these kinds is written in format 2, which earlier releases open too.
+# A model is written in the earliest format that has its kinds, so that earlier releases open it.
+# Format 4 has those of a numeric target.
 _KINDS_OF_FORMAT_3 = {"tempered", "shaped", "network", "foreign with torch"}
 _KINDS_OF_FORMAT_3 |= {"image column", "array column"}
 _NAMES = {kind: name for name, kind in _KINDS.items()}
@@ -75,7 +92,8 @@ def save_parts(parts: dict[str, Any], folder: Path) -> dict[str, bytes]:
     described = {name: _encode(part, arrays) for name, part in parts.items()}
     content = save(arrays)
     digest = _digest(described, content)
-    number = FORMAT if _KINDS_OF_FORMAT_3 & set(_kinds_in(described.values())) else 2
+    kinds = set(_kinds_in(described.values()))
+    number = FORMAT if "intervals" in kinds else 3 if kinds & _KINDS_OF_FORMAT_3 else 2
     description = {"format": number, "bnnoise": __version__, "digest": digest, "model": described}
     files = {ARRAYS: content, DESCRIPTION: json.dumps(description).encode()}
     folders.write_files(folder, files)
@@ -145,6 +163,8 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         name = str(len(arrays))
         arrays[name] = np.asarray(value, order="C")
         return {"array": name}
+    if isinstance(value, float) and value == np.inf:
+        return {"infinity": None}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, list):
@@ -178,6 +198,8 @@ def _decode(plain: Any, arrays: dict[str, np.ndarray], trust: Trust) -> Any:
     match kind:
         case "array":
             return arrays[content]
+        case "infinity":
+            return np.inf
         case "interval":
             return Interval(*content)
         case "index":

@@ -12,9 +12,10 @@ from bnnoise.errors import BnnoiseWarning, InputError
 from bnnoise.methods.any_classifier import as_method, unwrapped
 from bnnoise.methods.input_shapes import shaped_for
 from bnnoise.methods.method import fit_with_groups, is_bundled, seeded_clone
-from bnnoise.methods.neural.classifier import PlainNetworkClassifier
+from bnnoise.methods.neural.method import NetworkMethod
 from bnnoise.methods.predictions import NotProbabilities
 from bnnoise.model.export import export_predictor, is_exported_as_arrays
+from bnnoise.model.number_export import export_regressor
 from bnnoise.model.saved_network import NetworkSource
 from bnnoise.model.saving import saved_and_loaded
 from bnnoise.parallel import one_thread
@@ -25,7 +26,7 @@ _TRIAL_ROWS, _PROBE_ROWS = 200, 5
 def network_obstacle(method: Any) -> str | None:
     """Say why a saved model could not import the method's network, or return `None`."""
     classifier = unwrapped(method)
-    if not isinstance(classifier, PlainNetworkClassifier) or classifier.network is None:
+    if not isinstance(classifier, NetworkMethod) or classifier.network is None:
         return None
     obstacle = NetworkSource.of(classifier.network).obstacle
     return obstacle and f"A saved model cannot import this network, since {obstacle}."
@@ -49,20 +50,21 @@ def check_saveable(method: Any, data: Dataset) -> None:
         raise InputError(
             f"{obstacle} Define it at the top of a module, and give it plain settings."
         )
-    has_network = isinstance(classifier, PlainNetworkClassifier) and classifier.network is not None
+    has_network = isinstance(classifier, NetworkMethod) and classifier.network is not None
     if is_bundled(classifier) and not has_network:
         return
-    rows = data.take(stratified_subsample(data.labels, _TRIAL_ROWS, np.random.default_rng(0)))
+    rows = data.take(stratified_subsample(data.strata, _TRIAL_ROWS, np.random.default_rng(0)))
     encoder = Encoder()
     X = shaped_for(
-        classifier, encoder.fit_transform(rows.features, rows.labels), encoder.input_shape_
+        classifier, encoder.fit_transform(rows.features, rows.strata), encoder.input_shape_
     )
     with one_thread():
         if has_network:
             from bnnoise.model.network_export import check_exportable
 
             classifier.check_network(X[:_PROBE_ROWS], len(data.classes))
-            check_exportable(classifier.network, X[:_PROBE_ROWS], len(data.classes))
+            outputs = classifier._output_count(len(data.classes))
+            check_exportable(classifier.network, X[:_PROBE_ROWS], outputs)
         if not is_exported_as_arrays(classifier):
             _try_classifier(classifier, X, rows, encoder)
 
@@ -73,15 +75,18 @@ def _try_classifier(classifier: Any, X: np.ndarray, rows: Dataset, encoder: Enco
     try:
         with warnings.catch_warnings(action="ignore"):
             fit_with_groups(model, X, rows.labels, rows.groups)
-            predictor = export_predictor(model, encoder, len(rows.classes))
-            predictor.sample(rows.features[:_PROBE_ROWS])
+            if rows.classes:
+                predictor: Any = export_predictor(model, encoder, len(rows.classes))
+            else:
+                predictor = export_regressor(model, encoder)
+            _predict(predictor, rows)
     except NotProbabilities:
         raise
     except Exception:
         # So few rows may be too few for it. If the fault is its own, the real fit will show that.
         return
     try:
-        saved_and_loaded(predictor).sample(rows.features[:_PROBE_ROWS])
+        _predict(saved_and_loaded(predictor), rows)
     except InputError:
         raise
     except Exception as error:
@@ -90,3 +95,8 @@ def _try_classifier(classifier: Any, X: np.ndarray, rows: Dataset, encoder: Enco
             f"A {name} does not predict once it has been saved without pickle and loaded again: "
             f"{type(error).__name__}: {error}"
         ) from error
+
+
+def _predict(predictor: Any, rows: Dataset) -> None:
+    predict = predictor.sample if rows.classes else predictor.forecast
+    predict(rows.features[:_PROBE_ROWS])

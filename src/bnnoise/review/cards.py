@@ -8,9 +8,13 @@ import numpy as np
 from bnnoise.audit.reasons.explain import explain
 from bnnoise.audit.reasons.images import SHOWN, likeness_sentence, nearest_images
 from bnnoise.audit.reasons.similar import similar_rows
+from bnnoise.audit.regression import AnyAudit, RegressionAudit
+from bnnoise.audit.report.suspect_values import expectation
 from bnnoise.audit.result import Audit
 from bnnoise.audit.review.ledger import FEWEST_MEASURED, Ledger
+from bnnoise.data.columns.numeric_target import short_number
 from bnnoise.errors import InputError
+from bnnoise.review.answers import given_label
 
 _LONGEST_CELL = 20_000
 _LIKELY_CLASSES = 4
@@ -18,7 +22,7 @@ _SIMILAR_ROWS = 3
 _IMAGE_SIDE, _THUMBNAIL_SIDE = 1024, 256
 
 
-def blind_card(audit: Audit, ledger: Ledger, position: int, reviewer: str) -> dict[str, Any]:
+def blind_card(audit: AnyAudit, ledger: Ledger, position: int, reviewer: str) -> dict[str, Any]:
     """Return a row with nothing that comes from the models or from other reviewers.
 
     Its `likely` classes are its label, and what this reviewer has most often put in its place.
@@ -32,7 +36,22 @@ def blind_card(audit: Audit, ledger: Ledger, position: int, reviewer: str) -> di
     return _card(audit, position, [answer for answer, _ in corrections.most_common()])
 
 
-def suspect_card(audit: Audit, position: int) -> dict[str, Any]:
+def suspect_card(audit: AnyAudit, position: int) -> dict[str, Any]:
+    """Return a row with what the models make of it."""
+    if isinstance(audit, RegressionAudit):
+        similar = [
+            each | {"label": short_number(each["label"])} for each in _similar(audit, position)
+        ]
+        card = _card(audit, position, []) | expectation(audit, position) | {"similar": similar}
+    else:
+        card = _with_other_class(audit, position)
+    # Once the audit has learnt a row's answer, its probability only repeats that answer.
+    if audit.reviewed_rows >= FEWEST_MEASURED and position not in audit.ledger.answered[0]:
+        card["chance"] = float(audit.estimate.p_wrong[position])
+    return card
+
+
+def _with_other_class(audit: Audit, position: int) -> dict[str, Any]:
     """Return a row with the class that the models suggest, which is `other`, and their reasons."""
     other = int(audit.rivals[position])
     by_models = np.argsort(-audit.probabilities[:, :, position].mean(0), kind="stable")
@@ -44,22 +63,19 @@ def suspect_card(audit: Audit, position: int) -> dict[str, Any]:
     }
     if audit.dataset.images is not None:
         card["image"] |= _similar_images(audit, position, other)
-    # Once the audit has learnt a row's answer, its probability only repeats that answer.
-    if audit.reviewed_rows >= FEWEST_MEASURED and position not in audit.ledger.answered[0]:
-        card["chance"] = float(audit.estimate.p_wrong[position])
     return card
 
 
-def thumbnail(audit: Audit, position: int) -> str | None:
+def thumbnail(audit: AnyAudit, position: int) -> str | None:
     """Return a row's image as a small data URI, or `None` if its file is gone or has changed."""
     if audit.dataset.images is None:
         raise InputError("This table has no images.")
     return audit.dataset.images.data_uri(position, _THUMBNAIL_SIDE)
 
 
-def _card(audit: Audit, position: int, likely: list[int]) -> dict[str, Any]:
+def _card(audit: AnyAudit, position: int, likely: list[int]) -> dict[str, Any]:
     data = audit.dataset
-    given = int(data.labels[position])
+    given = given_label(data, position)
     (cells,) = audit.cells(np.array([position]))
     card: dict[str, Any] = {
         "row": int(data.rows[position]),
@@ -78,11 +94,11 @@ def _card(audit: Audit, position: int, likely: list[int]) -> dict[str, Any]:
     return card
 
 
-def _is_image(audit: Audit, column: str) -> bool:
+def _is_image(audit: AnyAudit, column: str) -> bool:
     return audit.dataset.kinds.get(column) == "image"
 
 
-def _similar_images(audit: Audit, position: int, other: int) -> dict[str, Any]:
+def _similar_images(audit: AnyAudit, position: int, other: int) -> dict[str, Any]:
     data, neighbours = audit.dataset, nearest_images(audit, position)
     return {
         "likeness": likeness_sentence(audit, position, neighbours, other),
@@ -93,13 +109,13 @@ def _similar_images(audit: Audit, position: int, other: int) -> dict[str, Any]:
     }
 
 
-def _reasons(audit: Audit, position: int, other: int) -> list[dict[str, str]]:
+def _reasons(audit: AnyAudit, position: int, other: int) -> list[dict[str, str]]:
     shown = ["column", "value", "typical_of_given", "typical_of_suggested"]
     reasons = explain(audit, position, other)[shown].astype(str).to_dict("records")
     return [reason for reason in reasons if not _is_image(audit, reason["column"])]
 
 
-def _similar(audit: Audit, position: int) -> list[dict[str, Any]]:
+def _similar(audit: AnyAudit, position: int) -> list[dict[str, Any]]:
     if list(audit.dataset.kinds.values()) == ["image"]:
         return []
     rows = similar_rows(audit, position, _SIMILAR_ROWS)

@@ -1,14 +1,15 @@
 """The fields of a request to the review's server."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, field_validator
 
 from bnnoise.audit.review.record import GOALS, Goal
 from bnnoise.errors import InputError
 from bnnoise.review.session import Queue
 
 LONGEST_COMMENT = 1000
+_LONGEST_NUMBER = 60
 # JavaScript holds no larger whole number exactly.
 Whole = Annotated[int, Field(ge=-(2**53), le=2**53)]
 
@@ -17,7 +18,7 @@ class Said(BaseModel):
     """What a reviewer said about a row. `answers.Answer` explains `answer`."""
 
     model_config = ConfigDict(strict=True)
-    answer: Whole | Literal["wrong"] | None
+    answer: Whole | FiniteFloat | Annotated[str, Field(max_length=_LONGEST_NUMBER)] | None
     comment: str = Field("", max_length=LONGEST_COMMENT)
     settles: bool = False
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bnnoise.audit.result import Audit
+from bnnoise.audit.regression import AnyAudit
 from bnnoise.audit.review.handout import hand_out
 from bnnoise.audit.review.ledger import CHECK_BUDGET, FEWEST_MEASURED, SKIPPED, Ledger
 from bnnoise.audit.review.record import Goal
@@ -16,7 +16,7 @@ _GROWTH = 0.05
 _SMALLEST_SAMPLE, _MOST_PICKED = 10, 10
 
 
-def with_a_row(audit: Audit, ledger: Ledger, goal: Goal, reviewer: str, to_plan: bool) -> Ledger:
+def with_a_row(audit: AnyAudit, ledger: Ledger, goal: Goal, reviewer: str, to_plan: bool) -> Ledger:
     """Return the ledger with a row waiting for this reviewer, if one is left.
 
     With `to_plan`, no row is handed out beyond the goal's end.
@@ -37,7 +37,7 @@ def with_a_row(audit: Audit, ledger: Ledger, goal: Goal, reviewer: str, to_plan:
     return hand_out(audit, ledger, goal, planned, reviewer) if planned else ledger
 
 
-def _count_planned(audit: Audit, ledger: Ledger, goal: Goal, rows: list[int]) -> int:
+def _count_planned(audit: AnyAudit, ledger: Ledger, goal: Goal, rows: list[int]) -> int:
     """Return how many of the next `rows` come before the goal's end."""
     if goal == "measure":
         return ledger.lacking
@@ -61,14 +61,14 @@ def skipped_rows(ledger: Ledger, goal: Goal, reviewer: str) -> list[int]:
     return sorted(unanswered & sampled if goal == "measure" else unanswered - sampled)
 
 
-def progress(audit: Audit, ledger: Ledger, goal: Goal, reviewer: str) -> dict[str, Any]:
+def progress(audit: AnyAudit, ledger: Ledger, goal: Goal, reviewer: str) -> dict[str, Any]:
     """Return the review's figures, without any that would lead the answers under this goal."""
     data, guesses = audit.dataset, audit.estimate.p_wrong
-    rows, answers = ledger.answered
-    rate = ledger.rate(data.labels, guesses)
+    labels, (rows, answers) = data.coded[0], ledger.answered
+    rate = ledger.rate(labels, guesses)
     figures = {
         "answered": len(rows),
-        "wrong": int((answers != data.labels[rows]).sum()),
+        "wrong": int((answers != labels[rows]).sum()),
         "skipped": len(ledger.answers) - _count_judged(ledger),
         "unseen": len(data) - len(ledger.answers),
         "disputed": len(ledger.disputed),
@@ -87,7 +87,7 @@ def progress(audit: Audit, ledger: Ledger, goal: Goal, reviewer: str) -> dict[st
     return figures
 
 
-def _plan(audit: Audit, ledger: Ledger, goal: Goal, reviewer: str) -> dict[str, int]:
+def _plan(audit: AnyAudit, ledger: Ledger, goal: Goal, reviewer: str) -> dict[str, int]:
     """Return how many of the goal's rows are `done`, `open` without an answer, and `planned`."""
     if goal == "measure":
         unanswered = len(ledger.unanswered_samples)
@@ -108,7 +108,7 @@ def _count_judged(ledger: Ledger) -> int:
 
 
 @lru_cache(maxsize=1)
-def _worth_checking(audit: Audit) -> np.ndarray:
+def _worth_checking(audit: AnyAudit) -> np.ndarray:
     """Return the rows that `audit.worth_checking` counts, without the skipped ones."""
     skipped = _picked_to_fix(audit.ledger)[1]
     return audit.most_in_doubt(audit.ledger, max(0, audit.worth_checking - skipped))

@@ -2,7 +2,7 @@
 
 from threading import Thread
 
-from bnnoise.audit.result import Audit
+from bnnoise.audit.regression import AnyAudit, RegressionAudit
 from bnnoise.audit.review.ledger import Ledger
 
 _ANSWERS_A_REFIT = 5
@@ -14,7 +14,7 @@ class Learner:
     It may lag a few answers behind. That only makes a sample of rows less informative.
     """
 
-    def __init__(self, audit: Audit) -> None:
+    def __init__(self, audit: AnyAudit) -> None:
         self.audit = _warm_caches(audit)
         self._thread: Thread | None = None
 
@@ -39,7 +39,8 @@ class Learner:
         self.audit = _warm_caches(self.audit.with_ledger(ledger))
 
 
-def _warm_caches(audit: Audit) -> Audit:
+def _warm_caches(audit: AnyAudit) -> AnyAudit:
     """Compute the audit's cached parts at once, so that no request has to wait for them."""
-    _ = audit.where, audit.rivals, audit.worth_checking, audit.most_in_doubt(audit.ledger, 1)
+    _ = audit.where, audit.worth_checking, audit.most_in_doubt(audit.ledger, 1)
+    _ = audit.usual_range if isinstance(audit, RegressionAudit) else audit.rivals
     return audit

@@ -4,23 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from bnnoise.audit.result import Audit
+from bnnoise.audit.regression import AnyAudit
 from bnnoise.audit.review.ledger import SKIPPED, Ledger
 from bnnoise.audit.review.opinions import Opinion
-from bnnoise.review.answers import describe, own_opinion
+from bnnoise.review.answers import describe, given_label, own_opinion
 
 PAGE_LENGTH = 20
 _RECENT = 5
 _LONGEST_PREVIEW = 160
 
 
-def recent(audit: Audit, ledger: Ledger, reviewer: str) -> list[dict[str, Any]]:
+def recent(audit: AnyAudit, ledger: Ledger, reviewer: str) -> list[dict[str, Any]]:
     """Return a reviewer's last few answers, newest first."""
     newest = ledger.answers_of(reviewer)[::-1][:_RECENT]
     return [_heading(audit, opinion.position) | describe(opinion) for opinion in newest]
 
 
-def history(audit: Audit, ledger: Ledger, reviewer: str, start: int) -> dict[str, Any]:
+def history(audit: AnyAudit, ledger: Ledger, reviewer: str, start: int) -> dict[str, Any]:
     """Return one page of a reviewer's answers, newest first."""
     own = ledger.answers_of(reviewer)[::-1]
     start = _within(start, len(own))
@@ -31,7 +31,7 @@ def history(audit: Audit, ledger: Ledger, reviewer: str, start: int) -> dict[str
     return {"items": items, "start": start, "total": len(own), "page_length": PAGE_LENGTH}
 
 
-def disagreements(audit: Audit, ledger: Ledger, reviewer: str, start: int) -> dict[str, Any]:
+def disagreements(audit: AnyAudit, ledger: Ledger, reviewer: str, start: int) -> dict[str, Any]:
     """Return one page of the unsettled rows with differing answers, those in dispute first."""
     disputed = set(ledger.disputed)
     rows = [row for row, opinions in ledger.opinions.items() if _differ(opinions)]
@@ -71,12 +71,12 @@ def _within(start: int, total: int) -> int:
     return min(max(0, start), last_page)
 
 
-def _heading(audit: Audit, position: int) -> dict[str, Any]:
+def _heading(audit: AnyAudit, position: int) -> dict[str, Any]:
     data = audit.dataset
-    return {"row": int(data.rows[position]), "given": int(data.labels[position])}
+    return {"row": int(data.rows[position]), "given": given_label(data, position)}
 
 
-def _item(audit: Audit, position: int) -> dict[str, Any]:
+def _item(audit: AnyAudit, position: int) -> dict[str, Any]:
     """Return a row's number, its label and enough of its content to recognise it."""
     (cells,) = audit.cells(np.array([position]))
     kinds = audit.dataset.kinds

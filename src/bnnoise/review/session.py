@@ -8,7 +8,8 @@ from typing import Any, Literal
 from bnnoise.audit.folder import save_latest
 from bnnoise.audit.io.files import NAMES
 from bnnoise.audit.io.state import saved_stamp, stamp
-from bnnoise.audit.result import Audit
+from bnnoise.audit.regression import AnyAudit, RegressionAudit
+from bnnoise.audit.review.history import Said
 from bnnoise.audit.review.journal import Journal
 from bnnoise.audit.review.ledger import SKIPPED, Ledger
 from bnnoise.audit.review.record import Goal, clean_name
@@ -28,7 +29,7 @@ class Session:
     A method that is given no reviewer's name acts for `reviewer`.
     """
 
-    def __init__(self, audit: Audit, folder: Path, reviewer: str = "") -> None:
+    def __init__(self, audit: AnyAudit, folder: Path, reviewer: str = "") -> None:
         self.folder, self.reviewer = folder, clean_name(reviewer)
         self._learner = Learner(audit)
         self._journal = Journal.of(folder, audit)
@@ -37,7 +38,7 @@ class Session:
         self._journal.add(audit.ledger)
 
     @property
-    def audit(self) -> Audit:
+    def audit(self) -> AnyAudit:
         """The newest audit that is ready, which may lack the last few answers."""
         return self._learner.audit
 
@@ -79,7 +80,7 @@ class Session:
         comment: str = "",
         settles: bool = False,
     ) -> dict[str, Any]:
-        """Save a row's true class, or skip the row if `answer` is `None`.
+        """Save a row's true class or number, or skip the row if `answer` is `None`.
 
         Return the reviewer's own answer on that row `before` and `after`. A skip never replaces
         an answer, which another window may have given.
@@ -116,7 +117,7 @@ class Session:
         def taken_back(ledger: Ledger) -> Ledger:
             nonlocal undone
             own = own_opinion(ledger, position, name)
-            if own is None or own.answer != code:
+            if own is None or own.said != code:
                 return ledger
             undone = True
             ledger = ledger.without(position, name)
@@ -169,7 +170,7 @@ class Session:
         """Return a row's image as a data URI, or `None` if its file is gone or has changed."""
         return cards.thumbnail(self.audit, self._position(row))
 
-    def up_to_date(self) -> Audit:
+    def up_to_date(self) -> AnyAudit:
         """Return the audit with every answer, unless a newer audit has taken over the folder."""
         return self.audit.with_ledger(self._read_to_save())
 
@@ -196,8 +197,8 @@ class Session:
     def _name(self, reviewer: str | None) -> str:
         return self.reviewer if reviewer is None else clean_name(reviewer)
 
-    def _code(self, answer: Answer) -> int:
-        return to_code(answer, len(self.audit.dataset.classes))
+    def _code(self, answer: Answer) -> Said:
+        return to_code(answer, self.audit)
 
     def _position(self, row: int) -> int:
         if (position := int(self.audit.dataset.places(row))) < 0:
@@ -250,10 +251,18 @@ class Session:
             "target": data.target,
             "rows": len(data),
             "classes": data.classes,
+            "numbers": _of_numbers(audit),
             "goal": goal,
             "reviewer": name,
             "recent": lists.recent(audit, ledger, name),
         } | goals.progress(audit, ledger, goal, name)
+
+
+def _of_numbers(audit: AnyAudit) -> dict[str, str] | None:
+    """Return what the page must know of a numeric target, or `None` if it holds classes."""
+    if not isinstance(audit, RegressionAudit):
+        return None
+    return {"decimal": audit.style.decimal, "tolerance": audit.tolerance}
 
 
 def _own(ledger: Ledger, position: int, name: str) -> dict[str, Any] | None:

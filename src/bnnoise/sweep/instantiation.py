@@ -13,7 +13,7 @@ from bnnoise.data.ground_truth import GroundTruth, read_with_ground_truth
 from bnnoise.data.io.sources import printable, source_name
 from bnnoise.data.read_options import ReadOptions
 from bnnoise.data.task import Task
-from bnnoise.errors import InputError
+from bnnoise.errors import ForOtherTask, InputError
 from bnnoise.methods.method import task_of
 from bnnoise.methods.neural.method import NoSuchDevice
 from bnnoise.study import user_code
@@ -23,7 +23,7 @@ from bnnoise.sweep.composition import Composer
 from bnnoise.sweep.networks import drop_what_does_not_apply, with_named_network
 from bnnoise.sweep.plugins import make_network, make_plugins, with_plugins_apart
 from bnnoise.sweep.reloading import targets_in, unload_edited
-from bnnoise.sweep.tasks import AS_REGRESSION, ForOtherTask, check_task, for_task
+from bnnoise.sweep.tasks import AS_REGRESSION, check_task, for_task
 from bnnoise.validation import plain_validation_errors
 
 _methods: dict[str, tuple[Any, Code]] = {}

@@ -3,18 +3,14 @@
 from typing import Any
 
 from bnnoise.data.task import Task
-from bnnoise.errors import InputError
-from bnnoise.methods.config_files import method_targets, regressor_targets
+from bnnoise.errors import ForOtherTask
+from bnnoise.methods.config_files import method_targets, regressor_target
 from bnnoise.noise.corruption import LABEL_MODELS
 from bnnoise.study.settings import Settings
 from bnnoise.sweep.composition import NOT_FOR_THIS_TASK
 
 AS_REGRESSION = "data.task=regression"
 _IF_QUANTITIES = f"If the target holds quantities, add {AS_REGRESSION} (or --task regression)."
-
-
-class ForOtherTask(InputError):
-    """The refusal of a setting that has a meaning only under the other task."""
 
 
 def for_task(config: dict[str, Any]) -> dict[str, Any]:
@@ -35,17 +31,6 @@ def for_task(config: dict[str, Any]) -> dict[str, Any]:
     elif name and "likelihood" in method:
         raise ForOtherTask(f"method.likelihood is for numbers, and not classes. {_IF_QUANTITIES}")
     return config | {"method": method}
-
-
-def regressor_target(method: str) -> str:
-    """Return the dotted name of a bundled method's regressor, or refuse a method that has none."""
-    targets = regressor_targets()
-    if method not in targets:
-        raise ForOtherTask(
-            f"{method} predicts only classes, and the target holds numbers. Choose one of "
-            f"{', '.join(targets)}."
-        )
-    return targets[method]
 
 
 def check_task(settings: Settings, method_task: Task) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bnnoise.audit.result import Audit
+from bnnoise.audit.regression import AnyAudit
 from bnnoise.data.io.sources import printable
 from bnnoise.study.result import RunResult
 from bnnoise.tracking.recording import record
@@ -11,13 +11,17 @@ from bnnoise.tracking.store import AUDIT_TAG, DATA_TAG, Store
 _MAX_ARTIFACT_BYTES = 20_000_000
 
 
-def tags_of(audit: Audit) -> dict[str, str]:
+def tags_of(audit: AnyAudit) -> dict[str, str]:
     """Return the tags of an audit's run. The verdict tag tells such a run from a sweep's."""
     return {AUDIT_TAG: audit.verdict, "basis": audit.basis, DATA_TAG: audit.dataset.content_hash}
 
 
 def log_audit(
-    store: Store, experiment_id: str, audit: Audit, files: dict[str, bytes], params: dict[str, Any]
+    store: Store,
+    experiment_id: str,
+    audit: AnyAudit,
+    files: dict[str, bytes],
+    params: dict[str, Any],
 ) -> None:
     """Log an audit as a finished run, with its files as artifacts.
 

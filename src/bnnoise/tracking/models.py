@@ -8,10 +8,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bnnoise.errors import InputError
-from bnnoise.model.table_model import TableModel, load_model
+from bnnoise.model.loading import AnyModel, load_model
+from bnnoise.model.regression_model import RegressionModel
 from bnnoise.model.trust import Untrusted
 from bnnoise.study.result import RunResult
 from bnnoise.tracking.recording import record
@@ -28,30 +30,33 @@ _TRUST, _CONFIG_DIR = "BNNOISE_TRUST", "BNNOISE_CONFIG_DIR"
 class _Served:
     """A model behind the methods that MLflow's `pyfunc` interface calls."""
 
-    def __init__(self, model: TableModel) -> None:
+    def __init__(self, model: AnyModel) -> None:
         self.model = model
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         rows = pd.DataFrame(model_input).infer_objects()
         coverage = (params or {}).get("coverage", 0.9)
         if self.model.schema.image_column is None:
-            return self.model.predict_table(rows, coverage)
-        return self._predict_images(rows, coverage)
+            found = self.model.predict_table(rows, coverage)
+        else:
+            found = self._predict_images(rows, coverage)
+        # JSON has no NaN for an image that cannot be read, and no infinity for an interval's end.
+        ends = found.filter(["low", "high"]).replace([-np.inf, np.inf], np.nan)
+        lacking = ends if self.model.schema.image_column is None else found.assign(**ends)
+        gaps = lacking.loc[:, lacking.isna().any()]
+        return found.assign(**gaps.astype(object).where(gaps.notna(), None))
 
     def _predict_images(self, rows: pd.DataFrame, coverage: float) -> pd.DataFrame:
         from mlflow.exceptions import MlflowException
 
         try:
             # A caller must not get the server to open its files.
-            found = self.model.predict_table(rows, coverage, open_images=False)
+            return self.model.predict_table(rows, coverage, open_images=False)
         except InputError as error:
             # The server tells its caller the message only of MLflow's own errors.
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        # An image that cannot be read has no prediction, and JSON has no NaN.
-        gaps = found.loc[:, found.isna().any()]
-        return found.assign(**gaps.astype(object).where(gaps.notna(), None))
 
-    def get_raw_model(self) -> TableModel:
+    def get_raw_model(self) -> AnyModel:
         return self.model
 
 
@@ -83,7 +88,7 @@ def serving_command(address: str, trusted: list[str], config_dir: Path | None) -
 def log_model(
     store: Store,
     experiment_id: str,
-    model: TableModel,
+    model: AnyModel,
     files: dict[str, bytes],
     name: str,
     params: dict[str, str],
@@ -93,9 +98,13 @@ def log_model(
 
     The only artifacts are the model's own `files` and MLflow's description of them.
     """
-    accuracy, low, high = model.accuracy
-    metrics = {"true_accuracy": accuracy, "true_accuracy_low": low, "true_accuracy_high": high}
-    metrics |= {"given_accuracy": model.given_accuracy, "noise_rate": model.noise_rate.estimate}
+    if isinstance(model, RegressionModel):
+        figure, interval, metrics = "rmse", model.rmse, {"given_rmse": model.given_rmse}
+    else:
+        figure, interval = "true_accuracy", model.accuracy
+        metrics = {"given_accuracy": model.given_accuracy}
+    metrics |= dict(zip([figure, f"{figure}_low", f"{figure}_high"], interval, strict=True))
+    metrics["noise_rate"] = model.noise_rate.estimate
     result = RunResult(metrics | {"rows": model.rows}, artifacts=_as_pyfunc(model, files))
     started: list[str] = []
     record(store, experiment_id, name, params, tags, lambda: result, started.append)
@@ -103,7 +112,7 @@ def log_model(
     return f"{run.info.artifact_uri}/{FOLDER}"
 
 
-def _as_pyfunc(model: TableModel, files: dict[str, bytes]) -> dict[str, bytes]:
+def _as_pyfunc(model: AnyModel, files: dict[str, bytes]) -> dict[str, bytes]:
     """Return the files of an MLflow model that wraps `files`, by their paths in a run."""
     from mlflow import pyfunc
 
@@ -127,7 +136,7 @@ def _as_pyfunc(model: TableModel, files: dict[str, bytes]) -> dict[str, bytes]:
         return {str(path.relative_to(scratch)): path.read_bytes() for path in written}
 
 
-def _signature(model: TableModel) -> Any:
+def _signature(model: AnyModel) -> Any:
     """Describe the model's input and output columns for MLflow.
 
     Inputs go by name and take any type, since raw rows may hold $1,200 or 1200 for a number.
@@ -145,13 +154,21 @@ def _signature(model: TableModel) -> Any:
     names = ["id", "image"] if has_images else ["id"]
     # A row whose image cannot be read has no prediction.
     always = not has_images
+    epistemic = ColSpec("double", "epistemic", required=always)
+    if isinstance(model, RegressionModel):
+        ends = (ColSpec("double", name, required=False) for name in ("low", "high"))
+        predictions = [ColSpec("double", "predicted", required=always), *ends, epistemic]
+    else:
+        predictions = [
+            ColSpec("string", "predicted", required=always),
+            *(ColSpec("double", f"p_{name}", required=always) for name in model.classes),
+            epistemic,
+            ColSpec(Array(DataType.string), "set"),
+        ]
     outputs = [
         ColSpec("long", "row"),
         *(ColSpec("string", name, required=False) for name in names),
-        ColSpec("string", "predicted", required=always),
-        *(ColSpec("double", f"p_{name}", required=always) for name in model.classes),
-        ColSpec("double", "epistemic", required=always),
-        ColSpec(Array(DataType.string), "set"),
+        *predictions,
         ColSpec("boolean", "unfamiliar"),
     ]
     params = ParamSchema([ParamSpec("coverage", "double", 0.9)])

@@ -31,6 +31,10 @@ class ClassNames:
                     return known[key(spelled)]
         return None
 
+    def names(self, text: str, label: int) -> bool:
+        """Say whether `text` names the class with that index."""
+        return self.find(text) == label
+
 
 def _as_saved(text: str) -> str:
     """Spell a number as it comes back from a spreadsheet, where +1, 01 and 1.0 are the same."""

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bnnoise.audit.inputs.class_names import ClassNames
 from bnnoise.audit.inputs.image_files import ImageFiles, as_data_uris
+from bnnoise.audit.inputs.number_style import NumberStyle
 from bnnoise.data.cells.categories import Spellings
 from bnnoise.data.cells.numbers import NO_NUMBER
 from bnnoise.data.columns.vectors import holds_vectors
@@ -22,6 +23,7 @@ from bnnoise.data.io.own_files import ADDED_COLUMNS, EARLIER, is_added_column
 from bnnoise.data.io.sources import printable
 from bnnoise.data.kinds import is_element
 from bnnoise.data.raw_table import RawTable, caseless, tidy
+from bnnoise.data.task import Task
 
 _MOST_HASHED_CELLS, _HASHED_VECTORS = 2_000_000, 2000
 
@@ -81,8 +83,7 @@ class Original:
         if images is not None and images.paths is not None:
             frame.insert(0, images.column, [printable(path) for path in images.paths])
             files = ImageFiles([images.column], os.getcwd())
-        names = np.array(dataset.classes, object)[dataset.labels]
-        frame = pd.concat([frame, pd.Series(names, name=dataset.target)], axis=1)
+        frame = pd.concat([frame, pd.Series(_plain_labels(dataset), name=dataset.target)], axis=1)
         keys = None if images is None else images.keys
         rows = np.arange(len(dataset))
         return cls(frame, list(frame), dataset.target, rows, files=files, image_keys=keys)
@@ -150,13 +151,43 @@ class Original:
                 table.isetitem(place, as_data_uris(table.iloc[:, place]))
         return table
 
+    def number_style(self, dataset: Dataset) -> NumberStyle | None:
+        """Return how the table writes a numeric target, or `None` if the target holds classes."""
+        if dataset.task is Task.CLASSIFICATION:
+            return None
+        if self.voted or self.target not in self.frame:
+            return NumberStyle()
+        return NumberStyle.of(self.frame[self.target].iloc[self.rows], dataset.labels)
+
+    def with_values(self, dataset: Dataset, best: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
+        """Return what `relabelled` does, for a numeric target. Unchanged cells stay as they are."""
+        labelled = self._with_labels(dataset) if dataset.voted else self
+        given, style = labelled.frame[self.target], self.number_style(dataset)
+        cells = given.iloc[self.rows].astype(object).map(str)
+        # A row's value is blank if only raters gave it one.
+        blank = ~cells.str.contains(r"\d").to_numpy(bool)
+        changed = np.flatnonzero((best != dataset.labels) | blank)
+        values = given.copy()
+        new: Any = best[changed]
+        if not pd.api.types.is_numeric_dtype(given):
+            assert style is not None
+            values = values.astype(object)
+            new = list(map(style.in_place_of, cells.iloc[changed], new.tolist()))
+        elif not np.array_equal(pd.Series(new).astype(str(given.dtype), errors="ignore"), new):
+            values = values.astype(float)
+        if len(changed):
+            values.iloc[self.rows[changed]] = new
+        return labelled._with_target(
+            values, np.where(blank & (sources == "given"), "model", sources)
+        )
+
     def relabelled(self, dataset: Dataset, best: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
         """Return the table with `best` as its labels, and `sources` as their `label_source`.
 
         A changed label is spelled as the table most often spells that class.
         """
         labelled = self._with_labels(dataset) if dataset.voted else self
-        frame, given = labelled.frame, labelled.frame[self.target]
+        given = labelled.frame[self.target]
         spelled = given.iloc[self.rows].astype(str).to_numpy()
         # A row's label is blank if only annotators labelled it.
         blank = np.zeros(len(spelled), bool)
@@ -181,21 +212,31 @@ class Original:
         if len(lacking):
             labels = labels.astype(object)
             labels.iloc[self.rows[lacking]] = np.array(dataset.classes, object)[best[lacking]]
+        return labelled._with_target(labels, sources)
+
+    def _with_target(self, labels: pd.Series, sources: np.ndarray) -> pd.DataFrame:
+        """Return the table with other labels, and with the columns that say where they are from."""
+        frame, given = self.frame, self.frame[self.target]
         source = np.full(len(given), "given", object)
         source[self.rows] = sources
 
         columns = [labels if name == self.target else cells for name, cells in frame.items()]
         columns += [given, pd.Series(source, given.index, dtype=str)]
         table = pd.DataFrame(dict(enumerate(each.array for each in columns)), given.index)
-        return table.set_axis([*_as_earlier(labelled.titles), *ADDED_COLUMNS], axis=1)
+        return table.set_axis([*_as_earlier(self.titles), *ADDED_COLUMNS], axis=1)
 
     def _with_labels(self, dataset: Dataset) -> Self:
         """Return the table with the annotators' consensus as its target column."""
         names = np.full(len(self.frame), None, object)
-        names[self.rows] = np.array(dataset.classes, object)[dataset.labels]
-        frame = self.frame.assign(**{self.target: pd.array(names, dtype=str)})
+        names[self.rows] = _plain_labels(dataset)
+        cells = pd.array(names, dtype=str) if dataset.classes else names.astype(float)
+        frame = self.frame.assign(**{self.target: cells})
         titles = [*self.titles, self.target] if self.voted else self.titles
         return replace(self, frame=frame, titles=titles, voted=False)
+
+
+def _plain_labels(dataset: Dataset) -> np.ndarray:
+    return np.array(dataset.classes, object)[dataset.labels] if dataset.classes else dataset.labels
 
 
 def _lists_other_files(table: RawTable, dataset: Dataset) -> bool:

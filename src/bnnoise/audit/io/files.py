@@ -10,13 +10,16 @@ import numpy as np
 import pyarrow as pa
 from filelock import FileLock
 
+from bnnoise.audit.inputs.original_table import Original
 from bnnoise.audit.io import history_arrays, state
 from bnnoise.audit.report.page import page_html
 from bnnoise.audit.review.history import ABSENT, first_keys
 from bnnoise.audit.review.journal import FOLDER, Journal, journal_name
 from bnnoise.audit.review.ledger import Ledger
+from bnnoise.audit.review.sheets import for_spreadsheet
 from bnnoise.audit.review.tables import answer_sheet, conflict_sheet
 from bnnoise.audit.shared import AuditLike
+from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError
 from bnnoise.output import folders
 from bnnoise.output.text import to_csv
@@ -73,6 +76,7 @@ def _with_saved_history(audit: AuditLike, folder: Path) -> AuditLike:
     own, saved = audit.full_ledger, state.saved_history(folder)
     if not saved or saved.version != own.history.version or own.history.earlier:
         return audit
+    saved = replace(saved, tolerance=own.history.tolerance)
     if np.array_equal(saved.keys, own.history.keys):
         return audit
     if len(own.record):
@@ -86,7 +90,11 @@ def _with_saved_history(audit: AuditLike, folder: Path) -> AuditLike:
 def _write(audit: AuditLike, folder: Path) -> Written:
     _keep_replaced_review(audit, folder)
     history_arrays.keep(audit.ledger.history, folder / FOLDER)
-    folders.write_files(folder, _answer_sheet(audit), spared=audit.dataset.source)
+    folders.write_files(
+        folder,
+        _answer_sheet(audit.ledger, audit.dataset, audit.original),
+        spared=audit.dataset.source,
+    )
     # The state comes first, so that its table and the corrected one are not in memory together.
     state.write(audit, folder)
     pa.default_memory_pool().release_unused()
@@ -94,14 +102,18 @@ def _write(audit: AuditLike, folder: Path) -> Written:
     corrected = audit.original.for_folder(audit.corrected, folder)
     files = {
         "audit.json": json.dumps(audit.to_dict(), indent=2, ensure_ascii=False).encode(),
-        "rows.csv": to_csv(audit.rows.round(8)),
-        "review.csv": to_csv(audit.sample),
+        "rows.csv": to_csv(audit.rows.round({"p_wrong": 8})),
+        "review.csv": to_csv(for_spreadsheet(audit.sample, audit.dataset, audit.original)),
         "report.html": page_html(audit, folder, conflicts_name),
         "corrected.csv": to_csv(corrected, delimiter=audit.original.delimiter),
     }
-    if audit.crowd:
-        files["consensus.csv"] = to_csv(audit.consensus.round(6))
-        files["annotators.csv"] = to_csv(audit.annotators.round(6))
+    if audit.dataset.answers:
+        # A numeric target's unit may be so small that any rounding would lose it.
+        tables = (
+            each.round(6) if audit.dataset.classes else each
+            for each in (audit.consensus, audit.annotators)
+        )
+        files |= dict(zip(OF_ANNOTATORS, map(to_csv, tables), strict=True))
     if len(audit.conflicts) or (folder / CONFLICTS).exists():
         files[CONFLICTS] = to_csv(conflict_sheet(audit), True, audit.original.delimiter)
     ours = _of_first_release(folder, files["review.csv"])
@@ -109,11 +121,15 @@ def _write(audit: AuditLike, folder: Path) -> Written:
     return Written(audit, {used[name]: content for name, content in files.items()}, used)
 
 
-def _answer_sheet(audit: AuditLike, suffix: str = ".csv") -> dict[str, bytes]:
+def _answer_sheet(
+    ledger: Ledger, dataset: Dataset, original: Original, suffix: str = ".csv"
+) -> dict[str, bytes]:
     """Return the answers as a sheet, by file name, for people to read and to take elsewhere."""
-    if not audit.ledger.opinions:
+    if not ledger.opinions:
         return {}
-    return {journal_name(audit.dataset, audit.original) + suffix: to_csv(answer_sheet(audit))}
+    return {
+        journal_name(dataset, original) + suffix: to_csv(answer_sheet(ledger, dataset, original))
+    }
 
 
 def _keep_replaced_review(audit: AuditLike, folder: Path) -> None:
@@ -124,11 +140,12 @@ def _keep_replaced_review(audit: AuditLike, folder: Path) -> None:
     table, saved = Path(stamp[0]).name, state.saved_history(folder)
     if (history.positions(saved.keys if saved else first_keys(table, 1)) != ABSENT).all():
         return
-    replaced = type(audit)(**state.read_fields(folder))
-    replaced = replace(replaced, ledger=Journal.of(folder, replaced).read())
+    replaced = state.read_fields(folder)
+    dataset, original = replaced["dataset"], replaced["shared"].original
+    ledger = Journal(folder, dataset, original, replaced["ledger"].history).read()
     # A second review of one of this table's own versions knows its rows by other keys.
     is_own = table in {history.table, *history.earlier_tables}
-    sheet = _answer_sheet(replaced, ".other.csv" if is_own else ".csv")
+    sheet = _answer_sheet(ledger, dataset, original, ".other.csv" if is_own else ".csv")
     folders.write_files(folder, sheet, spared=audit.dataset.source)
 
 

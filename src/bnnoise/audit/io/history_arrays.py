@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bnnoise.audit.review.history import History, Version, relabelled_rows
+from bnnoise.audit.review.tolerance import EXACT
 from bnnoise.output.folders import replacing
 
 _ROW_ARRAYS = "numbers", "keys", "batches", "labels", "fingerprints"
@@ -22,6 +23,7 @@ def to_arrays(history: History) -> dict[str, np.ndarray]:
         "class_count": history.class_count,
         "batch_order": history.batch_order,
         "renamed": history.renamed,
+        "of_numbers": history.tolerance is not None,
         "earlier_tables": history.earlier_tables,
         "earlier": [each.name for each in history.earlier],
     }
@@ -36,7 +38,10 @@ def to_arrays(history: History) -> dict[str, np.ndarray]:
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> History | None:
-    """Return the history among some arrays, or `None` if they have none."""
+    """Return the history among some arrays, or `None` if they have none.
+
+    The tolerance is the audit's own, and is not among them.
+    """
     if "history.described" not in arrays:
         return None
     described = json.loads(arrays["history.described"].tobytes())
@@ -49,6 +54,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> History | None:
         earlier=tuple(map(Version, described["earlier"], *parts)),
         earlier_tables=tuple(described["earlier_tables"]),
         renamed=described["renamed"],
+        tolerance=EXACT if described.get("of_numbers") else None,
         relabelled=relabelled_rows(*arrays["history.relabelled"]),
         **{name: arrays[f"history.{name}"] for name in _ROW_ARRAYS},
     )

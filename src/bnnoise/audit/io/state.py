@@ -5,7 +5,7 @@ import json
 import os
 import zipfile
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from bnnoise.audit.review.history import History
 from bnnoise.audit.review.journal import journal_name
 from bnnoise.audit.review.ledger import Ledger
 from bnnoise.audit.review.sheets import sample_sheet
+from bnnoise.audit.review.tolerance import Tolerance
 from bnnoise.audit.shared import AuditLike, Shared
 from bnnoise.data.annotations import Annotations
 from bnnoise.data.columns.vectors import storable_cells
@@ -29,14 +30,22 @@ from bnnoise.data.kinds import as_text, is_categorical
 from bnnoise.data.notes import Caution
 from bnnoise.data.row_join import RowNames
 from bnnoise.data.schema import Schema
+from bnnoise.data.task import Task
 from bnnoise.errors import InputError
 from bnnoise.inference.crowd.consensus import Consensus
 from bnnoise.inference.diagnostics import Diagnostics
 from bnnoise.inference.flips.estimate import Estimate
+from bnnoise.inference.numbers.expectations import Expectations
+from bnnoise.inference.numbers.likelihoods import ErrorDistribution
+from bnnoise.inference.numbers.raters import Raters
+from bnnoise.inference.numbers.target_scale import TargetScale
+from bnnoise.inference.numbers.transform import Transform
+from bnnoise.inference.review.survey import Interval
 from bnnoise.output.folders import replacing
 
 NAME = ".state.npz"
-FORMAT = 4
+# An audit of classes is still written in format 4, which earlier releases open too.
+FORMAT, _FORMAT_OF_CLASSES = 5, 4
 _ESTIMATE_SCALARS = "overlap", "informative", "models_own_error"
 _DAMAGE = ValueError, KeyError, EOFError, zipfile.BadZipFile, pa.ArrowException
 
@@ -63,17 +72,16 @@ def saved_history(folder: Path) -> History | None:
 
 def write(audit: AuditLike, folder: Path) -> None:
     """Save the audit as it was before any answer. The answers are in its journal."""
-    data, original, model = audit.dataset, audit.original, audit.by_models
+    data, original = audit.dataset, audit.original
     names = data.row_names
-    arrays = _arrays("estimate", model) | _arrays("answers", data.answers)
-    arrays |= _arrays("crowd", audit.crowd)
+    of_task, arrays = _of_classes(audit) if data.classes else _of_numbers(audit)
+    arrays |= _arrays("answers", data.answers)
     arrays |= history_arrays.to_arrays(audit.ledger.history)
     if data.groups is not None:
         arrays["groups"] = data.groups
     if data.images is not None:
         arrays |= data.images.to_arrays(folder)
-    described = {
-        "format": FORMAT,
+    described = of_task | {
         "dataset": {k: getattr(data, k) for k in ("name", "kinds", "classes", "target", "notes")},
         "stamp": stamp(audit),
         "cautions": [isinstance(note, Caution) for note in data.notes],
@@ -88,8 +96,7 @@ def write(audit: AuditLike, folder: Path) -> None:
         },
         "files": asdict(original.files) if original.files else None,
         "folder": os.path.abspath(folder) if original.files else None,
-        "estimate": {name: float(getattr(model, name)) for name in _ESTIMATE_SCALARS},
-        "diagnostics": asdict(model.diagnostics) if model.diagnostics else None,
+        "task_reason": data.task_reason,
         "doubts": audit.doubts,
         "seed": audit.shared.seed,
         "answers": {"names": data.answers.names, "voted": data.voted} if data.answers else None,
@@ -109,10 +116,38 @@ def write(audit: AuditLike, folder: Path) -> None:
     blobs["described"] = json.dumps(described).encode()
     arrays |= {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()}
     arrays |= {"labels": data.labels, "rows": data.rows, "table_rows": original.rows}
-    arrays["probabilities"] = audit.probabilities
     arrays["sample"] = data.places(audit.sample["row"].to_numpy())
     with replacing(folder / NAME) as draft:
         np.savez(draft, allow_pickle=False, **arrays)
+
+
+def _of_classes(audit: AuditLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Return the plain values and the arrays that only an audit of classes has."""
+    model = audit.by_models
+    described = {
+        "format": _FORMAT_OF_CLASSES,
+        "estimate": {name: float(getattr(model, name)) for name in _ESTIMATE_SCALARS},
+        "diagnostics": asdict(model.diagnostics) if model.diagnostics else None,
+    }
+    arrays = _arrays("estimate", model) | _arrays("crowd", audit.crowd)
+    return described, arrays | {"probabilities": audit.probabilities}
+
+
+def _of_numbers(audit: AuditLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Return the plain values and the arrays that only an audit of numbers has."""
+    model = audit.expectations
+    described = {
+        "format": FORMAT,
+        "tolerance": str(audit.ledger.history.tolerance),
+        "expectations": {
+            "knee": model.transform.knee,
+            "scale": asdict(model.transform.scale),
+            "errors": asdict(model.errors),
+            "share": list(map(float, model.share)),
+            "explained": model.explained,
+        },
+    }
+    return described, _arrays("expectations", model) | _arrays("raters", audit.raters)
 
 
 def _arrays(prefix: str, owner: Any) -> dict[str, np.ndarray]:
@@ -140,7 +175,7 @@ def _may_mix_objects(cells: pd.Series) -> bool:
 
 
 def read_fields(folder: Path) -> dict[str, Any]:
-    """Read a saved state, and return the arguments that make its `Audit`."""
+    """Read a saved state, and return the arguments that make its audit."""
     if not (folder / NAME).is_file():
         raise InputError(
             f"There is no audit to review in {folder}. Make one with: bnnoise audit FILE --target "
@@ -162,10 +197,7 @@ def _fields(described: dict[str, Any], arrays: Any, folder: Path) -> dict[str, A
     def table(name: str) -> pd.DataFrame:
         return pd.read_parquet(pa.BufferReader(arrays[name]))
 
-    def under(prefix: str) -> dict[str, Any]:
-        return {n.partition(".")[2]: arrays[n] for n in arrays if n.startswith(f"{prefix}.")}
-
-    given, model = described["dataset"], described["estimate"]
+    given = described["dataset"]
     notes = zip(given["notes"], described["cautions"], strict=True)
     # Parquet forgets how many rows a table without columns has, and which columns are free text.
     features = table("features").reindex(pd.RangeIndex(len(arrays["labels"])))
@@ -174,7 +206,7 @@ def _fields(described: dict[str, Any], arrays: Any, folder: Path) -> dict[str, A
     answers, schema = described.get("answers"), described.get("schema")
     if answers:
         names = tuple(answers["names"])
-        answers = Annotations(**under("answers"), names=names, voted=answers["voted"])
+        answers = Annotations(**_under("answers", arrays), names=names, voted=answers["voted"])
     frame, index = table("table"), None
     if "index" in arrays:
         index = pd.Index(table("index")["at"]).rename(described["index_name"] or None)
@@ -193,6 +225,8 @@ def _fields(described: dict[str, Any], arrays: Any, folder: Path) -> dict[str, A
         schema=None if schema is None else Schema.from_plain(schema),
         answers=answers,
         groups=arrays.get("groups"),
+        task=Task.CLASSIFICATION if given["classes"] else Task.REGRESSION,
+        task_reason=described.get("task_reason", ""),
         images=Images.from_arrays(arrays, folder),
         row_names=RowNames(
             **described.get("row_names") or {"count": int(arrays["rows"].max())},
@@ -200,8 +234,6 @@ def _fields(described: dict[str, Any], arrays: Any, folder: Path) -> dict[str, A
             index=index,
         ),
     )
-    model |= under("estimate") | {"informative": bool(model["informative"])}
-    sampler = Diagnostics(**described["diagnostics"]) if described["diagnostics"] else None
     rows, files = arrays["table_rows"], None
     if described.get("files"):
         files = ImageFiles(**described["files"])
@@ -209,15 +241,43 @@ def _fields(described: dict[str, Any], arrays: Any, folder: Path) -> dict[str, A
     original = Original(
         frame, target=dataset.target, rows=rows, files=files, **described["original"]
     )
-    return {
+    history = history_arrays.from_arrays(arrays) or History.first(dataset, original)
+    if "tolerance" in described:
+        history = replace(history, tolerance=Tolerance.of(described["tolerance"]))
+    of_task = _fields_of_classes if dataset.classes else _fields_of_numbers
+    return of_task(described, arrays) | {
         "dataset": dataset,
-        "estimate": Estimate(**model, diagnostics=sampler),
-        "probabilities": arrays["probabilities"],
         "sample": sample_sheet(dataset, arrays["sample"], original),
         "doubts": tuple(described["doubts"]),
-        "ledger": Ledger(
-            history=history_arrays.from_arrays(arrays) or History.first(dataset, original)
-        ),
+        "ledger": Ledger(history=history),
         "shared": Shared(described["seed"], original),
-        "crowd": Consensus(**under("crowd")) if under("crowd") else None,
+    }
+
+
+def _fields_of_classes(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
+    model, crowd = described["estimate"] | _under("estimate", arrays), _under("crowd", arrays)
+    model["informative"] = bool(model["informative"])
+    sampler = Diagnostics(**described["diagnostics"]) if described["diagnostics"] else None
+    return {
+        "estimate": Estimate(**model, diagnostics=sampler),
+        "probabilities": arrays["probabilities"],
+        "crowd": Consensus(**crowd) if crowd else None,
+    }
+
+
+def _fields_of_numbers(described: dict[str, Any], arrays: Any) -> dict[str, Any]:
+    model, raters = described["expectations"], _under("raters", arrays)
+    expectations = Expectations(
+        transform=Transform(model["knee"], TargetScale(**model["scale"])),
+        errors=ErrorDistribution(**model["errors"]),
+        share=Interval(*model["share"]),
+        explained=model["explained"],
+        **_under("expectations", arrays),
+    )
+    return {"expectations": expectations, "raters": Raters(**raters) if raters else None}
+
+
+def _under(prefix: str, arrays: Any) -> dict[str, Any]:
+    return {
+        name.partition(".")[2]: arrays[name] for name in arrays if name.startswith(f"{prefix}.")
     }

@@ -22,12 +22,12 @@ class Samples:
     `pool` has the positions of the rows that a row is compared with, in order. It is the whole
     table unless that is very large. `training` and `typical_of` are indices into the pool: the rows
     that the forest learns from, in equal numbers from each class as far as they go, and the rows
-    that describe a class.
+    that describe a class. The ranges of a numeric target stand in for classes.
     """
 
     def __init__(self, dataset: Dataset, clues: RowFeatures) -> None:
         shuffled = np.random.default_rng(0).permutation(len(dataset))
-        labels = dataset.labels[shuffled]
+        labels = dataset.strata[shuffled]
         place_in_class = pd.Series(labels).groupby(labels).cumcount().to_numpy()
         balanced = shuffled[np.argsort(place_in_class, kind="stable")]
         width = max(1, dataset.features.shape[1])
@@ -36,11 +36,12 @@ class Samples:
         training = balanced[: max(_FEWEST_ROWS, training_rows)]
         self.pool = np.union1d(shuffled[:pooled_rows], training)
         self.training = np.searchsorted(self.pool, training)
-        self.labels = dataset.labels[self.pool]
-        self.classes = len(dataset.classes)
+        self.labels = dataset.strata[self.pool]
+        self.classes = len(dataset.classes) or int(labels.max()) + 1
         # A label counts fully if the models agree with it, and little if they firmly contradict it.
         probabilities = clues.mean[:, self.pool].astype(float) + 1e-3
-        self.support = probabilities[self.labels, np.arange(len(self.pool))] / probabilities.max(0)
+        of_label = probabilities[clues.labels[self.pool], np.arange(len(self.pool))]
+        self.support = of_label / probabilities.max(0)
         self._is_plausible = (clues.p_wrong[self.pool] < 0.5) & (self.support >= _LEAST_SUPPORT)
         self._members: dict[int, np.ndarray] = {}
 

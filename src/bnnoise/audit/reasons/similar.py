@@ -43,7 +43,9 @@ def similar_rows(audit: AuditLike, position: int, count: int = 5) -> pd.DataFram
     columns = {"row": data.rows[positions]}
     if data.ids is not None:
         columns["id"] = data.ids[positions]
-    columns["label"] = pd.array([data.classes[label] for label in data.labels[positions]], str)
+    columns["label"] = labels = data.labels[positions]
+    if data.classes:
+        columns["label"] = pd.array([data.classes[label] for label in labels], str)
     columns["similarity"] = (1 - distances.astype(float)).clip(0, 1)
     columns["content"] = pd.array([_content(audit, shown, each) for each in positions], str)
     return pd.DataFrame(columns)

@@ -7,9 +7,11 @@ from pathlib import Path
 from bnnoise.audit.report.pictures import files_left_out
 from bnnoise.audit.report.plots import plots
 from bnnoise.audit.report.review_sentences import detail_lines, next_step
-from bnnoise.audit.report.suspects import introduction, suspects
+from bnnoise.audit.report.suspect_values import SuspectValue, suspect_values
+from bnnoise.audit.report.suspects import Suspect, introduction, suspects
 from bnnoise.audit.review.tables import NO_NAME
 from bnnoise.audit.shared import AuditLike
+from bnnoise.data.columns.numeric_target import short_number
 from bnnoise.data.io.sources import printable
 from bnnoise.output import page
 from bnnoise.plural import counted
@@ -30,7 +32,7 @@ def page_html(audit: AuditLike, folder: Path, conflicts: str = "conflicts.csv") 
     The page names the folder as the user did. It gets passed on, and an absolute path would give
     away more than they typed. `conflicts` is the name under which the disputes are saved there.
     """
-    listed = suspects(audit, _MOST_LISTED if audit.dataset.images is None else _MOST_LISTED_IMAGES)
+    listed = _listed(audit, _MOST_LISTED if audit.dataset.images is None else _MOST_LISTED_IMAGES)
     return page.render(
         "audit.html",
         audit=audit,
@@ -40,6 +42,7 @@ def page_html(audit: AuditLike, folder: Path, conflicts: str = "conflicts.csv") 
         introduction=introduction(audit, len(listed)),
         next_goal=next_step(audit)[1],
         counted=counted,
+        number=short_number,
         files_left_out=files_left_out(audit),
         command=partial(review_command, folder),
         conflicts_file=_as_argument(folder / conflicts),
@@ -48,7 +51,7 @@ def page_html(audit: AuditLike, folder: Path, conflicts: str = "conflicts.csv") 
 
 def notebook_html(audit: AuditLike) -> str:
     """Render the short form of the report that a notebook shows."""
-    listed = suspects(audit, _LISTED_IN_NOTEBOOK)
+    listed = _listed(audit, _LISTED_IN_NOTEBOOK)
     return page.render(
         "notebook.html",
         audit=audit,
@@ -57,6 +60,10 @@ def notebook_html(audit: AuditLike) -> str:
         next_goal=next_step(audit)[1],
         review_lines=list(detail_lines(audit)),
     ).decode()
+
+
+def _listed(audit: AuditLike, most: int) -> list[Suspect] | list[SuspectValue]:
+    return suspects(audit, most) if audit.dataset.classes else suspect_values(audit, most)
 
 
 def _as_argument(path: Path) -> str:
@@ -69,16 +76,18 @@ def _contents(audit: AuditLike, has_suspects: bool) -> dict[str, str]:
 
     A section's key is its anchor, and the name of its template in the folder `audit_sections`.
     """
+    has_classes = bool(audit.dataset.classes)
     sections = [
         ("batches", "By batch", len(audit.batches) > 1),
         ("disagreements", "Where reviewers disagree", len(audit.conflicts) > 0),
         ("sheets", "Sheets that are still out", len(audit.open_sheets) > 0),
         ("reviewers", "Reviewers", bool(set(audit.reviewers["reviewer"]) - {NO_NAME})),
-        ("annotators", "Annotators", len(audit.annotators) > 0),
-        ("suspects", "Rows to check first", has_suspects),
-        ("estimate", "How many labels are wrong", True),
+        ("annotators", "Annotators", has_classes and len(audit.annotators) > 0),
+        ("raters", "Raters", not has_classes and len(audit.annotators) > 0),
+        ("suspects" if has_classes else "values", "Rows to check first", has_suspects),
+        ("estimate", f"How many {audit.dataset.task.label}s are wrong", True),
         ("where", "Where the mistakes concentrate", bool(audit.where)),
-        ("classes", "By class", True),
+        ("classes", "By class", has_classes),
         ("corrected", "The corrected table", True),
         ("reading", "How the table was read", True),
     ]

@@ -9,11 +9,16 @@ from bnnoise.audit.shared import AuditLike
 from bnnoise.output import figures, page
 from bnnoise.output.text import percent
 
+_MOST_POINTS = 3000
+# The picture of the values reaches this many of the target's spreads from its centre.
+_FRAME = 10.0
+
 
 def plots(audit: AuditLike) -> list[tuple[bytes, str]]:
     """Return each figure as a PNG, with its caption."""
     with figures.style():
-        return [_rate(audit), *_review_curve(audit), *_confusion(audit)]
+        of_task = _confusion(audit) if audit.dataset.classes else [_given_and_expected(audit)]
+        return [_rate(audit), *_review_curve(audit), *of_task]
 
 
 def _axes(x_label: str, y_label: str, height: float = 3.2) -> Any:
@@ -24,11 +29,13 @@ def _axes(x_label: str, y_label: str, height: float = 3.2) -> Any:
 
 def _rate(audit: AuditLike) -> tuple[bytes, str]:
     """Plot the models' interval, and below it the review's interval or else the lower bound."""
-    axes = _axes("wrong labels (%)", "")
+    axes = _axes(f"wrong {audit.dataset.task.label}s (%)", "")
     model, found = 100 * np.array(audit.model_rate), 100 * np.array(audit.noise_rate)
     reviewed = audit.basis == "review"
     right = min(100, max(2, 1.25 * found[2], (1.25 if reviewed else 1.8) * model[2]))
-    upper_name = "by the\nannotators" if audit.by_answers else "if mistakes\nare random"
+    upper_name = "if mistakes\nare random" if audit.dataset.classes else "gross\nerrors"
+    if audit.by_answers:
+        upper_name = "by the\nannotators"
     axes.set_yticks([0, 1], ["the review" if reviewed else "without\na review", upper_name])
     axes.set(xlim=(0, right), ylim=(-0.6, 1.6))
     _plot_interval(axes, model, 1, figures.GREY)
@@ -42,7 +49,9 @@ def _rate(audit: AuditLike) -> tuple[bytes, str]:
         arrow = {"arrowstyle": "->", "color": figures.VERMILION, "linewidth": 2, "shrinkA": 0}
         axes.annotate("", (right, 0), (found[1], 0), arrowprops=arrow)
         low = audit.noise_rate.low
-        bound = f"at least {percent(low)}" if low else "any share is possible"
+        # Numbers that look wrong may be right, so for them not even the lower end is a bound.
+        from_low = "at least" if audit.dataset.classes else "probably over"
+        bound = f"{from_low} {percent(low)}" if low else "any share is possible"
         axes.annotate(bound, (found[1], 0), (2, 10), textcoords="offset points")
         caption = "Real mistakes can hide from the models, so only a review gives an upper bound."
     return page.png(axes.figure), caption
@@ -60,7 +69,8 @@ def _review_curve(audit: AuditLike) -> list[tuple[bytes, str]]:
     """Plot the wrong labels to expect, unless there is neither a review nor a sign of noise."""
     if not len(audit.suspects) or not (audit.belief or audit.verdict == "noisy"):
         return []
-    axes = _axes("rows checked", "wrong labels to expect")
+    wrong = f"wrong {audit.dataset.task.label}s"
+    axes = _axes("rows checked", f"{wrong} to expect")
     found = np.concatenate([[0], audit.estimate.p_wrong[audit.suspects].cumsum()])
     reach = int(min(len(found) - 1, max(50, 3 * found[-1])))
     checked = np.unique(np.linspace(0, reach, 300).astype(int))
@@ -69,12 +79,42 @@ def _review_curve(audit: AuditLike) -> list[tuple[bytes, str]]:
     axes.plot(checked, by_chance, "--", color=figures.GREY, label="in random order")
     axes.set_ylim(0, max(1, 1.05 * found[reach]))
     axes.figure.legend(loc="outside upper right", ncols=2)
-    caption = f"How many wrong labels you would find by checking more rows{_if_random(audit)}."
+    caption = f"How many {wrong} you would find by checking more rows{_if_random(audit)}."
     return [(page.png(axes.figure), caption)]
 
 
 def _if_random(audit: AuditLike) -> str:
+    if not audit.dataset.classes:
+        return "" if audit.belief else ", counting only gross errors"
     return "" if audit.heeds_answers else ", if the mistakes are random"
+
+
+def _given_and_expected(audit: AuditLike) -> tuple[bytes, str]:
+    """Plot each value against its expected one. Those beyond the frame are drawn on its edge."""
+    rows = np.random.default_rng(0).permutation(len(audit.dataset))[:_MOST_POINTS]
+    given, expected = audit.dataset.labels[rows], audit.expectations.quantile(0.5)[rows]
+    is_suspect = audit.estimate.p_wrong[rows] >= 0.5
+    axes = _axes("expected value", "given value", height=4)
+    transform = audit.expectations.transform
+    if transform.knee:
+        axes.set_xscale("symlog", linthresh=transform.knee, linscale=0.3)
+        axes.set_yscale("symlog", linthresh=transform.knee, linscale=0.3)
+    frame = transform.inverse(np.array([-_FRAME, _FRAME]))
+    shown = given.clip(*frame)
+    for mask, colour, name in (
+        (~is_suspect, figures.GREY, "other rows"),
+        (is_suspect, figures.VERMILION, "probably wrong"),
+    ):
+        axes.scatter(expected[mask], shown[mask], 9, colour, alpha=0.6, linewidths=0, label=name)
+    ends = [expected.min(), expected.max()]
+    axes.plot(ends, ends, color=figures.BLUE, linewidth=1)
+    axes.figure.legend(loc="outside upper right", ncols=2, markerscale=2)
+    caption = "Each row's value against the expected one. On the line, they are equal."
+    if len(rows) < len(audit.dataset):
+        caption += f" These are {len(rows):,} random rows."
+    if (shown != given).any():
+        caption += " Values that are far off the scale are drawn at its end."
+    return page.png(axes.figure), caption
 
 
 def _confusion(audit: AuditLike) -> list[tuple[bytes, str]]:

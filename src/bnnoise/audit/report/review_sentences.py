@@ -30,7 +30,7 @@ def assumption(audit: AuditLike) -> str:
     if ledger.checks.rates:
         opinions = counted(ledger.second_opinions, "blind second opinion")
         return f"{start} It allows for the reviewers' errors, which {opinions} have measured."
-    by_chance = 1 / (len(audit.dataset.classes) - 1)
+    by_chance = 1 / max(1, ledger.history.class_count - 1)
     rate = corrected_for_errors(np.array(audit.noise_rate.estimate), _SUPPOSED_ERROR, by_chance)
     return (
         f"{start} It takes every answer as right: if {_SUPPOSED_ERROR:.0%} of them are wrong, the "
@@ -39,13 +39,15 @@ def assumption(audit: AuditLike) -> str:
     )
 
 
-def findings(ledger: Ledger, labels: np.ndarray, sample: SampleInterval | None) -> str:
+def findings(
+    ledger: Ledger, labels: np.ndarray, sample: SampleInterval | None, noun: str = "label"
+) -> str:
     """Say how many wrong labels the reviewers found, and whether the rows were a random sample."""
     rows, answers = ledger.answered
     if not len(rows):
         return ""
     wrong = answers != ledger.labels_when_asked[rows]
-    found = f"The review found {counted(int(wrong.sum()), 'wrong label')}"
+    found = f"The review found {counted(int(wrong.sum()), f'wrong {noun}')}"
     if sample and sample.rows == len(rows):
         return f"{found} in {counted(len(rows), 'random row')}."
     corrected = int((wrong & (answers == labels[rows])).sum())
@@ -78,7 +80,9 @@ def warnings(audit: AuditLike) -> Iterator[str]:
     """Yield a warning if the review contradicts the models, has gaps or measures nothing."""
     ledger, rate, model = audit.ledger, audit.noise_rate, audit.model_rate
     is_measured = audit.basis == "review"
-    if is_measured and (rate.low > model.high or rate.high < model.low):
+    # The models count only the gross errors among wrong numbers, so a review may well find more.
+    finds_more = rate.low > model.high and audit.dataset.classes
+    if is_measured and (finds_more or rate.high < model.low):
         yield (
             f"The models alone estimated {percent(model.estimate)}, which the review "
             "contradicts. The figures here follow the review."

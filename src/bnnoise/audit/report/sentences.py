@@ -66,16 +66,18 @@ def explanation(source: str, probabilities: np.ndarray) -> str:
     )
 
 
-def planning_advice(rows: int, budget: int, variance: float, needed: dict[float, int]) -> str:
+def planning_advice(
+    rows: int, budget: int, variance: float, needed: dict[float, int], noun: str = "label"
+) -> str:
     """Say how precisely a review would measure the noise rate of a table with that many `rows`.
 
     `variance` is that of one sampled row, and `needed` has the budget for each of the `MARGINS`.
     """
     points = ceil(100 * 2 * np.sqrt(variance * (1 / budget - 1 / rows)))
     if not points:
-        return f"Reviewing all {rows:,} rows gives the exact share of wrong labels."
+        return f"Reviewing all {rows:,} rows gives the exact share of wrong {noun}s."
     advice = (
-        f"Reviewing {budget:,} rows measures the share of wrong labels to about "
+        f"Reviewing {budget:,} rows measures the share of wrong {noun}s to about "
         f"±{counted(points, 'percentage point')}."
     )
     if finer := [margin for margin in MARGINS if 100 * margin < points - 0.5]:

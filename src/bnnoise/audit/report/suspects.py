@@ -16,9 +16,9 @@ from bnnoise.output.figures import short
 from bnnoise.plural import counted
 
 # If no row is worth checking, this many are listed all the same.
-_LISTED_ANYWAY = 5
-_MOST_CELLS, _LONGEST_CELL, _LONGEST_TEXT = 100, 300, 1000
-_SIMILAR_ROWS = 3
+LISTED_ANYWAY = 5
+MOST_CELLS, LONGEST_CELL, _LONGEST_TEXT = 100, 300, 1000
+SIMILAR_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Suspect:
 
 def suspects(audit: AuditLike, most: int) -> list[Suspect]:
     """Return up to `most` of the rows to check next, in the order that a review takes them."""
-    positions = audit.most_in_doubt(audit.ledger, min(most, audit.worth_checking or _LISTED_ANYWAY))
+    positions = audit.most_in_doubt(audit.ledger, min(most, audit.worth_checking or LISTED_ANYWAY))
     cells = audit.cells(positions)
     return [_suspect(audit, *each) for each in zip(positions, cells, strict=True)]
 
@@ -64,7 +64,7 @@ def introduction(audit: AuditLike, listed: int) -> str:
 
 def _suspect(audit: AuditLike, position: int, cells: list[tuple[str, str]]) -> Suspect:
     data, reasons = audit.dataset, explain(audit, position)
-    similar = list(similar_rows(audit, position, _SIMILAR_ROWS).itertuples())
+    similar = list(similar_rows(audit, position, SIMILAR_ROWS).itertuples())
     if data.images is not None:
         reasons = reasons[reasons["column"] != data.images.column]
         cells = [cell for cell in cells if cell[0] != data.images.column]
@@ -89,8 +89,8 @@ def _suspect(audit: AuditLike, position: int, cells: list[tuple[str, str]]) -> S
         reasons=list(reasons.itertuples()),
         similar=similar,
         texts=texts,
-        cells=[(name, short(text, _LONGEST_CELL)) for name, text in others[:_MOST_CELLS]],
-        more=len(others[_MOST_CELLS:]),
+        cells=[(name, short(text, LONGEST_CELL)) for name, text in others[:MOST_CELLS]],
+        more=len(others[MOST_CELLS:]),
         pictures=pictures_of(audit, position),
     )
 
@@ -109,9 +109,10 @@ def _pieces(text: str, name: str, reasons: pd.DataFrame) -> list[str]:
 def _probability(audit: AuditLike, position: int) -> str:
     if audit.heeds_answers:
         p_wrong = audit.estimate.p_wrong[position]
-        return f"probability that the label is wrong: {_never_certain(p_wrong)}"
-    return f"the models' probability of the label: {_never_certain(audit.clues.given[position])}"
+        return f"probability that the label is wrong: {never_certain(p_wrong)}"
+    return f"the models' probability of the label: {never_certain(audit.clues.given[position])}"
 
 
-def _never_certain(probability: float) -> str:
+def never_certain(probability: float) -> str:
+    """Write a model's probability as a percentage that is neither 0 nor 100."""
     return whole_percent(min(max(probability, 0.001), 0.999))

@@ -8,6 +8,7 @@
   `measurement` turns it into a confidence interval.
 - `handout` picks the rows of a sheet, and `sheet_entry` records the answers on one, after
   `sheet_reader` has read it, and `sheet_lookup` and `row_matching` have found its rows.
+- `tolerance` and `sheet_numbers` have what differs for a numeric target.
 - `sheets` and `tables` make what people see, and `planning` changes budgets and cancels sheets.
 - `first_journal` reads the reviews of version 0.3.0.
 """

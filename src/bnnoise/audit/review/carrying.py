@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.audit.inputs.original_table import Original
-from bnnoise.audit.review.former_classes import joint_classes, renamed_classes
+from bnnoise.audit.review.former_classes import joint_classes, joint_values, renamed_classes
 from bnnoise.audit.review.handout import random_sample
 from bnnoise.audit.review.history import (
     ABSENT,
@@ -34,7 +34,7 @@ CHANGES = "Since the previous audit"
 def find_earlier_rows(previous: AuditLike, dataset: Dataset, original: Original) -> np.ndarray:
     """Return each row's position in the previous audit's history, or `ABSENT` for a new row."""
     before, old = previous.ledger.history, previous.dataset
-    if dataset.target.casefold() != old.target.casefold():
+    if dataset.target.casefold() != old.target.casefold() or dataset.task != old.task:
         return np.full(len(dataset), ABSENT)
     table = table_name(dataset, original)
     same_ids = old.ids is None or dataset.ids is None or np.array_equal(old.ids, dataset.ids)
@@ -68,24 +68,23 @@ def carried_over(audit: AuditLike, previous: AuditLike, earlier_rows: np.ndarray
     audit.shared.handed_out.update(previous.shared.handed_out)
     audit.shared.returned.update(previous.shared.returned)
     previous = replace(previous, ledger=ledger)
-    history = _carried_history(previous, audit.dataset, audit.original, earlier_rows)
+    history = _carried_history(previous, audit, earlier_rows)
     if note := _describe_changes(previous, history):
         audit = replace(audit, dataset=replace(audit.dataset, notes=(*audit.dataset.notes, note)))
     return audit.with_ledger(Ledger(ledger.record, history))
 
 
-def _carried_history(
-    previous: AuditLike, dataset: Dataset, original: Original, earlier_rows: np.ndarray
-) -> History:
+def _carried_history(previous: AuditLike, audit: AuditLike, earlier_rows: np.ndarray) -> History:
     """Continue the previous audit's history with a new version, whose rows have been matched."""
     before: History = previous.ledger.history
-    table = table_name(dataset, original)
+    dataset, tolerance = audit.dataset, audit.ledger.history.tolerance
+    table, (labels, names) = table_name(dataset, audit.original), dataset.coded
     gone = np.setdiff1d(np.arange(len(before.keys)), earlier_rows)
     # For each row of the new history, its position in the old one.
     source = np.append(earlier_rows, gone)
     is_new = source == ABSENT
-    classes, recode = joint_classes(dataset.classes, before.classes)
-    renamed = renamed_classes(before, dataset, earlier_rows, recode)
+    classes, recode = (joint_values if tolerance else joint_classes)(names, before.classes)
+    renamed = {} if tolerance else renamed_classes(before, dataset, earlier_rows, recode)
     for former, name in renamed.items():
         recode[before.classes.index(former)] = classes.index(name)
 
@@ -97,14 +96,15 @@ def _carried_history(
     history = History(
         table=table,
         classes=classes,
-        class_count=len(dataset.classes),
+        class_count=len(classes if tolerance else names),
         numbers=dataset.rows,
         keys=np.where(is_new, first_keys(step, len(source)), before.keys[source]),
         batches=np.where(is_new, batch, before.batches[source]),
-        labels=np.append(dataset.labels, np.full(len(gone), ABSENT)),
+        labels=np.append(labels, np.full(len(gone), ABSENT)),
         batch_order=(*before.batch_order, code) if is_new_batch else before.batch_order,
         earlier_tables=tuple(dict.fromkeys([*before.earlier_tables, before.table])),
         renamed=renamed,
+        tolerance=tolerance,
         fingerprints=np.append(
             fingerprints(previous.dataset, previous.original, just_removed),
             before.fingerprints[long_gone - len(before)],
@@ -112,7 +112,11 @@ def _carried_history(
     )
 
     earlier = [_moved(each, source, recode) for each in _versions_in_use(previous)]
-    relabelled = _relabelled(previous, earlier_rows, earlier[-1].labels, dataset, recode)
+    if tolerance:
+        earlier = [_without_small_changes(each, history) for each in earlier]
+        relabelled = _revalued(previous, earlier_rows, earlier[-1].labels, history, dataset.voted)
+    else:
+        relabelled = _relabelled(previous, earlier_rows, earlier[-1].labels, dataset, recode)
     _count_as_corrected(earlier, relabelled, history.labels)
     older = before.relabelled.assign(when_asked=recode[before.relabelled["when_asked"]])
     older.index = history.positions(before.keys[older.index])
@@ -220,6 +224,35 @@ def _relabelled(
     old_class = old_classes[labels]
     p_right = np.where(old_class < 0, 0, previous.chance_of(old_class.clip(min=0), old))
     doubt = np.where(by_user, contradicts.sum() / max(1, len(contradicts)), 1 - p_right)
+    return relabelled_rows(rows, doubt, by_user, np.where(is_answered, was[rows], ABSENT))
+
+
+def _without_small_changes(version: Version, history: History) -> Version:
+    """Give a version today's numbers wherever its own were within the tolerance of them."""
+    assert history.tolerance
+    then, today = history.values[version.labels], history.values[history.labels]
+    is_same = history.tolerance.allows(then, today)
+    return replace(version, labels=np.where(is_same, history.labels, version.labels))
+
+
+def _revalued(
+    previous: AuditLike,
+    source: np.ndarray,
+    labels_before: np.ndarray,
+    history: History,
+    voted: bool,
+) -> pd.DataFrame:
+    """Return what `_relabelled` does, for a numeric target."""
+    assert history.tolerance
+    was, labels = labels_before[: len(history)], history.labels[: len(history)]
+    rows = np.flatnonzero((was != ABSENT) & (was != labels))
+    old, values = source[rows], history.values[labels[rows]]
+    answers = np.array([previous.ledger.numbers.get(row, np.nan) for row in old.tolist()], float)
+    is_answered = ~np.isnan(answers)
+    by_user = ~history.tolerance.allows(values, previous.best_values[old]) & (not voted)
+    contradicts = ~history.tolerance.allows(values, answers)[is_answered]
+    of_user = contradicts.sum() / max(1, len(contradicts))
+    doubt = np.where(by_user, of_user, previous.best_values_doubt[old])
     return relabelled_rows(rows, doubt, by_user, np.where(is_answered, was[rows], ABSENT))
 
 

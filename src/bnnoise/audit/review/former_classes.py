@@ -26,6 +26,15 @@ def joint_classes(
     return tuple(joint), np.array([*indices, ABSENT], np.min_scalar_type(-len(joint)))
 
 
+def joint_values(
+    values: tuple[str, ...], earlier: tuple[str, ...]
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """Return the same for the values of a numeric target, which have one spelling each."""
+    joint = tuple(dict.fromkeys([*values, *earlier]))
+    indices = {value: index for index, value in enumerate(joint)}
+    return joint, np.array([*map(indices.get, earlier), ABSENT], np.min_scalar_type(-len(joint)))
+
+
 def renamed_classes(
     before: History, dataset: Dataset, earlier_rows: np.ndarray, recode: np.ndarray
 ) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,14 @@ from numpy.typing import ArrayLike
 
 from bnnoise.audit.inputs.class_names import ClassNames
 from bnnoise.audit.inputs.original_table import Original
-from bnnoise.data.dataset import Dataset
+from bnnoise.audit.review.tolerance import EXACT, Tolerance
+from bnnoise.data.dataset import Dataset, label_bytes
+from bnnoise.data.task import Task
 
 # In place of a label or a position: that version of the table does not have the row.
 ABSENT = -1
+# What a reviewer says of a row: the index of a class, the code of a word, or a number as text.
+Said: TypeAlias = int | str
 
 
 def table_name(dataset: Dataset, original: Original) -> str:
@@ -23,7 +27,7 @@ def table_name(dataset: Dataset, original: Original) -> str:
     if dataset.answers and is_only_numbered(dataset, original):
         # Only annotations tell such tables apart. Each row's first stays when more are added.
         firsts = dataset.answers.labels[dataset.answers.starts]
-        told_apart += hashlib.sha256(firsts.astype("<i8").tobytes()).hexdigest()
+        told_apart += hashlib.sha256(label_bytes(firsts)).hexdigest()
     return hashlib.sha256(told_apart.encode()).hexdigest()[:12]
 
 
@@ -66,6 +70,8 @@ class Version:
 class History:
     """Every row that a table has had. Today's rows come first, at their positions in the dataset.
 
+    For a numeric target, each value that the table has had counts as one of today's classes.
+
     Attributes
     ----------
     table : str
@@ -92,6 +98,8 @@ class History:
         A hash of each removed row, by which it is known if it returns.
     renamed : dict of str to str
         For each former class that was renamed or merged, the class that it has become.
+    tolerance : Tolerance or None
+        How far a number may lie from a reviewer's, and count as right. It is `None` for classes.
     """
 
     table: str
@@ -107,21 +115,23 @@ class History:
     relabelled: pd.DataFrame = field(default_factory=lambda: relabelled_rows())
     fingerprints: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
     renamed: dict[str, str] = field(default_factory=dict)
+    tolerance: Tolerance | None = None
 
     @classmethod
     def first(cls, dataset: Dataset, original: Original) -> Self:
         """Begin a table's history. Every audit of the same table gives its rows the same keys."""
         table = table_name(dataset, original)
-        code = batch_code(table)
+        code, (labels, classes) = batch_code(table), dataset.coded
         return cls(
             table=table,
-            classes=dataset.classes,
-            class_count=len(dataset.classes),
+            classes=classes,
+            class_count=len(classes),
             numbers=dataset.rows,
             keys=first_keys(table, len(dataset)),
             batches=np.full(len(dataset), code),
-            labels=dataset.labels,
+            labels=labels,
             batch_order=(code,),
+            tolerance=EXACT if dataset.task is Task.REGRESSION else None,
         )
 
     def __len__(self) -> int:
@@ -130,8 +140,18 @@ class History:
     @cached_property
     def version(self) -> str:
         """The name of today's version. Annotators' consensus can change while the table stays."""
-        labels = self.labels[: len(self)].astype("<i8").tobytes()
-        return f"{self.table}-{hashlib.sha256(labels).hexdigest()[:6]}"
+        labels = self.labels[: len(self)]
+        content = label_bytes(self.values[labels] if self.tolerance else labels)
+        return f"{self.table}-{hashlib.sha256(content).hexdigest()[:6]}"
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The `classes` of a numeric target as numbers. `ABSENT` as an index leads to NaN."""
+        return np.array([*self.classes, "nan"], float)
+
+    def confirming(self, label: int) -> Said:
+        """Return the answer that says a label is right."""
+        return self.classes[label] if self.tolerance else label
 
     def find_version(self, name: str) -> Version | None:
         """Return a version by name, or `None` if this table does not descend from it."""
@@ -151,7 +171,7 @@ class History:
     def class_index(self, name: str, otherwise: int = ABSENT) -> int:
         """Return the index of a class that an entry names, perhaps by an earlier name."""
         found = self._class_indices.get(name)
-        if found is None and name:
+        if found is None and name and not self.tolerance:
             spelled = self._class_names.find(name)
             found = None if spelled is None else self._class_indices[self.classes[spelled]]
         return otherwise if found is None else found

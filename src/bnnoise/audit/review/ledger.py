@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from bnnoise.audit.review.history import ABSENT, History
+from bnnoise.audit.review.history import ABSENT, History, Said
 from bnnoise.audit.review.measurement import FEWEST_MEASURED, Measurement, Stratum, Taken
 from bnnoise.audit.review.opinions import (
     SKIPPED,
     Opinion,
     Verdict,
+    agreed_number,
     read_opinions,
     standing_opinions,
     verdict_of,
@@ -50,6 +51,7 @@ class Ledger:
     """The state of a review. Rows go by their position in the dataset.
 
     An answer is the index of a class, `WRONG` or `SKIPPED`. A reviewer who gave no name is "".
+    For a numeric target, an answer only says whether the value is right, and `numbers` says more.
     """
 
     record: Record = field(default_factory=Record)
@@ -81,6 +83,14 @@ class Ledger:
         """The positions of the rows that have an answer other than a skip, and those answers."""
         pairs = np.array(list(self.answers.items()), int).reshape(-1, 2)
         return tuple(pairs[pairs[:, 1] != SKIPPED].T)
+
+    @cached_property
+    def numbers(self) -> dict[int, float]:
+        """The true value of each row for which the reviewers have confirmed or given a number."""
+        found = {
+            row: agreed_number(each, self.verdicts[row]) for row, each in self.opinions.items()
+        }
+        return {row: number for row, number in found.items() if number is not None}
 
     @cached_property
     def disputed(self) -> list[int]:
@@ -287,7 +297,7 @@ class Ledger:
         return self.with_entries(fixed)
 
     def with_answer(
-        self, row: int, answer: int, reviewer: str = "", comment: str = "", settles: bool = False
+        self, row: int, answer: Said, reviewer: str = "", comment: str = "", settles: bool = False
     ) -> Self:
         """Add an answer from the page, which changes any that this reviewer has given on the row.
 
@@ -315,11 +325,12 @@ class Ledger:
         replaced = tuple(each.name for each in own)
         return self.with_entries([replace(entry, said="withdrawn", replaces=replaced)])
 
-    def entry(self, name: str, row: int, answer: int, given: int, reviewer: str) -> Answer:
+    def entry(self, name: str, row: int, answer: Said, given: int, reviewer: str) -> Answer:
         """Write an answer on a row, whose label was shown as `given`, as an entry."""
         key, classes = int(self.history.keys[row]), self.history.classes
-        if answer >= 0:
-            return Answer(name, key, classes[given], "class", classes[answer], reviewer, now())
+        if isinstance(answer, str) or answer >= 0:
+            text = answer if isinstance(answer, str) else classes[answer]
+            return Answer(name, key, classes[given], "class", text, reviewer, now())
         if answer == WRONG:
             return Answer(name, key, classes[given], "wrong", "", reviewer, now())
         return Answer(name, key, classes[given], "skip", "", reviewer, now())

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import median_low
 from typing import NamedTuple
 
-from bnnoise.audit.review.history import ABSENT, History
+from bnnoise.audit.review.history import ABSENT, History, Said
 from bnnoise.audit.review.record import Answer, Record, Sheet
 from bnnoise.inference.review.row_posterior import WRONG
 
@@ -20,6 +21,8 @@ class Opinion:
 
     `answer` is an index into the history's classes, `WRONG` or `SKIPPED`, and `given` is the label
     that the reviewer saw. `goal` is that of the sheet, or "own" if nobody asked for the row.
+
+    For a numeric target, `number` is the reviewer's own, and `answer` says with what it agrees.
     """
 
     name: str
@@ -32,6 +35,12 @@ class Opinion:
     goal: str
     comment: str
     settles: bool
+    number: str = ""
+
+    @property
+    def said(self) -> Said:
+        """The answer as the reviewer gave it."""
+        return self.number or self.answer
 
 
 class Verdict(NamedTuple):
@@ -55,12 +64,16 @@ def read_opinions(record: Record, history: History) -> dict[str, Opinion]:
     goals = {sheet.name: sheet.goal for sheet in record.all(Sheet)}
     answers = [each for each in record.all(Answer) if each.said != "withdrawn"]
     positions = history.positions([each.key for each in answers]).tolist()
-    found = {}
+    found, other_numbers = {}, dict[int, list[float]]()
     for each, position in zip(answers, positions, strict=True):
         if position == ABSENT:
             continue
         # A class that this history lacks comes from a later version, and is not the label.
         answer = SKIPPED if each.said == "skip" else history.class_index(each.true_class, WRONG)
+        number = each.true_class if history.tolerance else ""
+        if number:
+            others = other_numbers.setdefault(position, [])
+            answer = _agreeing_value(each, position, history, others)
         found[each.name] = Opinion(
             name=each.name,
             position=position,
@@ -72,8 +85,28 @@ def read_opinions(record: Record, history: History) -> dict[str, Opinion]:
             goal=goals.get(each.sheet, "own"),
             comment=each.comment,
             settles=each.settles,
+            number=number,
         )
     return found
+
+
+def _agreeing_value(answer: Answer, position: int, history: History, others: list[float]) -> int:
+    """Return the index of the value that a reviewer's number confirms, within the tolerance.
+
+    That is the row's label of today, or else an earlier one. Any other number gets an index past
+    the last class, which it shares with those among the row's `others` that agree with it.
+    """
+    assert history.tolerance
+    truth, versions = float(answer.true_class), [history.today, *reversed(history.earlier)]
+    labels = [*(int(each.labels[position]) for each in versions), history.class_index(answer.given)]
+    for label in labels:
+        if history.tolerance.allows(history.values[label], truth):
+            return label
+    for at, other in enumerate(others):
+        if history.tolerance.allows(other, truth):
+            return history.class_count + at
+    others.append(truth)
+    return history.class_count + len(others) - 1
 
 
 def standing_opinions(opinions: Iterable[Opinion], record: Record) -> dict[int, list[Opinion]]:
@@ -93,6 +126,13 @@ def votes_among(opinions: Sequence[Opinion]) -> list[Opinion]:
         if each.answer != SKIPPED:
             distinct.setdefault((each.reviewer.casefold(), each.answer), each)
     return list(distinct.values())
+
+
+def agreed_number(opinions: Sequence[Opinion], verdict: Verdict) -> float | None:
+    """Return the number behind a verdict: the last word, or the middle one of those that agree."""
+    agreeing = [each for each in opinions if each.number and each.answer == verdict.answer]
+    chosen = [each for each in agreeing if each.settles][-1:] or agreeing
+    return median_low(float(each.number) for each in chosen) if chosen else None
 
 
 def verdict_of(opinions: Sequence[Opinion]) -> Verdict:

@@ -62,7 +62,9 @@ class Sheet:
 class Answer:
     """What a reviewer `said` of the row with that `key`, whose label was then `given`.
 
-    They named its `true_class`, called its label wrong, skipped it, or withdrew their answer.
+    They named its `true_class`, called its label wrong, skipped it, or withdrew their answer. For a
+    numeric target, `given` and `true_class` are numbers as text.
+
     `sheet` is "" if nobody asked for the row. `replaces` names the reviewer's earlier answers that
     this one changes. An answer that `settles` is the last word on its row.
     """

@@ -14,6 +14,7 @@ from bnnoise.data.dataset import Dataset
 from bnnoise.data.io.own_files import is_added_column
 from bnnoise.data.kinds import is_categorical
 from bnnoise.data.row_join import id_key
+from bnnoise.data.task import Task
 
 # All columns count towards an exact match, but only this many are compared one by one.
 _MOST_COMPARED = 32
@@ -94,6 +95,8 @@ def id_hashes(ids: np.ndarray) -> np.ndarray:
 
 def label_hashes(dataset: Dataset) -> np.ndarray:
     """Hash the rows' labels, by the names of their classes."""
+    if dataset.task is Task.REGRESSION:
+        return pd.util.hash_array(dataset.labels)
     return _text_hashes(pd.Series(dataset.classes), label_key)[dataset.labels]
 
 

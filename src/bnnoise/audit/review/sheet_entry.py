@@ -8,7 +8,7 @@ import numpy as np
 
 from bnnoise.audit.review import row_matching, sheet_lookup
 from bnnoise.audit.review.handout import random_sample
-from bnnoise.audit.review.history import ABSENT
+from bnnoise.audit.review.history import ABSENT, Said
 from bnnoise.audit.review.ledger import NO_TABLE, Ledger
 from bnnoise.audit.review.opinions import SKIPPED
 from bnnoise.audit.review.record import Answer, Sheet, name_from, new_name
@@ -36,7 +36,7 @@ class _Said:
     """One reviewer's answer on the row at a position, whose label they saw as `given`."""
 
     position: int
-    answer: int
+    answer: Said
     given: int
     reviewer: str
     sheet: str
@@ -52,7 +52,7 @@ def enter_sheet(
     """
     if ledger.history is NO_TABLE:
         ledger = replace(ledger, history=audit.ledger.history)
-    lines = read_lines(source, ledger.history.classes, audit.original, ledger.history.renamed)
+    lines = _read(audit, ledger, source)
     with naming(source):
         sources, places = _find_rows(audit, ledger, lines)
         said = _read_answers(audit, ledger, lines, sources, places, reviewer, settles)
@@ -76,13 +76,18 @@ def has_unknown_answers(audit: AuditLike, source: SheetSource, settles: bool = F
     """
     ledger = audit.ledger
     try:
-        lines = read_lines(source, ledger.history.classes, audit.original, ledger.history.renamed)
+        lines = _read(audit, ledger, source)
         said = _read_answers(audit, ledger, lines, *_find_rows(audit, ledger, lines))
     except InputError as error:
         return not isinstance(error, NoAnswers)
     opinions = (each for each in ledger.all_opinions.values() if each.settles or not settles)
-    known = {(each.position, each.answer) for each in opinions}
+    known = {(each.position, each.said) for each in opinions}
     return any((each.position, each.answer) not in known for each in said if each.answer != SKIPPED)
+
+
+def _read(audit: AuditLike, ledger: Ledger, source: SheetSource) -> Lines:
+    history, style = ledger.history, audit.original.number_style(audit.dataset)
+    return read_lines(source, history.classes, audit.original, history.renamed, style)
 
 
 def _find_rows(
@@ -173,7 +178,7 @@ def _read_answers(
         label = int(history.labels[position])
         if source:
             label = history.class_index(source.sheet.given[source.line])
-        had_label = any(each.labels[position] == lines.shown(line) for each in history.earlier)
+        had_label = any(lines.shows(line, each.labels[position]) for each in history.earlier)
         label = judged_label(lines, line, label, may_differ=had_label or audit.dataset.voted)
         labels.append(label)
         answer, name = lines.answer(line, label, history.class_count), lines.reviewers[line]
@@ -190,15 +195,16 @@ def _read_answers(
             comment=lines.comments[line],
         )
         earlier = found.setdefault((position, said.reviewer.casefold()), said)
-        answer = fuller_answer(earlier.answer, said.answer, label, lines.columns["row"][line])
+        row = lines.columns["row"][line]
+        answer = fuller_answer(earlier.answer, said.answer, history.confirming(label), row)
         found[position, said.reviewer.casefold()] = replace(earlier, answer=answer)
     refuse_unclear_words(lines, np.array(labels))
     return list(found.values())
 
 
-def _contradicts(ledger: Ledger, position: int, answer: int, source: Source) -> bool:
+def _contradicts(ledger: Ledger, position: int, answer: Said, source: Source) -> bool:
     """Say whether the sheet's reviewer has answered a row, and never in that way."""
-    said = {each.answer for each in ledger.ever_said(position, source.sheet.reviewer)} - {SKIPPED}
+    said = {each.said for each in ledger.ever_said(position, source.sheet.reviewer)} - {SKIPPED}
     return bool(said) and answer not in said
 
 
@@ -211,14 +217,15 @@ def _entries(ledger: Ledger, name: str, said: list[_Said], settles: bool) -> lis
     entries, stale = [], 0
     keys = ledger.history.keys[[each.position for each in said]].tolist()
     # Lines from no recorded sheet are known again by the whole file that they came in.
-    file = name_from(sorted(zip(keys, (each.answer for each in said), strict=True)))
+    pairs = zip(keys, (each.answer for each in said), strict=True)
+    file = name_from(sorted(pairs, key=lambda pair: (pair[0], isinstance(pair[1], str), pair[1])))
     for each in said:
         is_last_word = settles and each.answer != SKIPPED
         if _adds_nothing(ledger, each, is_last_word):
             continue
         own = ledger.own_opinions(each.position, each.reviewer)
         # Someone who repeats an answer without its comment has not taken the comment back.
-        comment = each.comment or next((o.comment for o in own if o.answer == each.answer), "")
+        comment = each.comment or next((o.comment for o in own if o.said == each.answer), "")
         entry = ledger.entry("", each.position, each.answer, each.given, each.reviewer)
         content = entry.key, each.reviewer.casefold(), entry.said, entry.true_class, each.comment
         entry = replace(
@@ -231,10 +238,10 @@ def _entries(ledger: Ledger, name: str, said: list[_Said], settles: bool) -> lis
         )
         earlier = ledger.ever_said(each.position, each.reviewer)
         was_said = entry.name in ledger.record.entries or any(
-            each.sheet and (other.sheet, other.answer) == (each.sheet, each.answer)
+            each.sheet and (other.sheet, other.said) == (each.sheet, each.answer)
             for other in earlier
         )
-        if was_said and not is_last_word and all(other.answer != each.answer for other in own):
+        if was_said and not is_last_word and all(other.said != each.answer for other in own):
             stale += each.answer != SKIPPED
         else:
             entries.append(entry)
@@ -250,12 +257,12 @@ def _adds_nothing(ledger: Ledger, said: _Said, is_last_word: bool) -> bool:
     """Say whether an answer stands already, or is a skip of a row that its reviewer answered."""
     if is_last_word:
         last_words = [each for each in ledger.standing.get(said.position, []) if each.settles]
-        return bool(last_words) and last_words[-1].answer == said.answer
+        return bool(last_words) and last_words[-1].said == said.answer
     own = ledger.own_opinions(said.position, said.reviewer)
     if said.answer == SKIPPED and any(each.answer != SKIPPED for each in own):
         return True
     return any(
-        each.answer == said.answer
+        each.said == said.answer
         and said.sheet in ("", each.sheet)
         and said.comment in ("", each.comment)
         for each in own

@@ -85,7 +85,7 @@ def _fit(
 
     def agrees(line: int, at: int) -> bool:
         shown = lines.shown(line)
-        if shown is not None and shown != history.class_index(sheet.given[at]):
+        if shown is not None and not lines.shows(line, history.class_index(sheet.given[at])):
             return False
         return places is None or places[line] in (rows[at], NOWHERE)
 

@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.audit.inputs.class_names import ClassNames
+from bnnoise.audit.inputs.number_style import NumberStyle
 from bnnoise.audit.inputs.original_table import Original
 from bnnoise.audit.review import row_matching
+from bnnoise.audit.review.history import Said
 from bnnoise.audit.review.opinions import SKIPPED
 from bnnoise.audit.review.record import clean_name
+from bnnoise.audit.review.sheet_numbers import SheetNumbers
 from bnnoise.audit.review.sheets import (
     ANSWER,
     CONFLICT_COLUMNS,
@@ -46,7 +49,8 @@ class Lines:
     """A filled-in sheet whose answers are understood, but not yet matched to rows.
 
     `columns` are its cells as text, and `filled` are the lines that have an answer. For each line,
-    `numbers` has the row's number or 0, and `said` has a class, the code of a word, or `SKIPPED`.
+    `numbers` has the row's number or 0, and `said` has a class, a number as text, the code of a
+    word, or `SKIPPED`.
     """
 
     name: str
@@ -57,15 +61,22 @@ class Lines:
     sheets: np.ndarray
     reviewers: np.ndarray
     comments: np.ndarray
-    names: ClassNames
+    names: ClassNames | SheetNumbers
 
     def shown(self, line: int) -> int | None:
         """Return the class that a line shows as the label, or `None` if it shows none."""
         return self.names.find(self.columns["given"][line]) if "given" in self.columns else None
 
-    def answer(self, line: int, label: int, class_count: int) -> int:
+    def shows(self, line: int, label: int) -> bool:
+        """Say whether a line shows that `label` as the row's."""
+        given = self.columns.get("given")
+        return given is not None and label >= 0 and self.names.names(given[line], label)
+
+    def answer(self, line: int, label: int, class_count: int) -> Said:
         """Return a line's answer, with ok and wrong as judgements of that `label`."""
-        said = int(self.said[line])
+        said = self.said[line]
+        if isinstance(self.names, SheetNumbers):
+            return self.names.classes[label] if said == _SAME else said
         if said == WRONG and class_count == 2 and label < 2:
             return 1 - label
         return label if said == _SAME else said
@@ -75,7 +86,7 @@ class Lines:
 class Sheet:
     """A sheet's `answers` by the position of their rows, and the position that each line means."""
 
-    answers: dict[int, int]
+    answers: dict[int, Said]
     places: np.ndarray
 
 
@@ -98,24 +109,36 @@ def read_lines(
     classes: tuple[str, ...],
     original: Original,
     renamed: Mapping[str, str] | None = None,
+    style: NumberStyle | None = None,
 ) -> Lines:
-    """Read a sheet, and refuse it if an answer is not understood. `History` describes `renamed`."""
+    """Read a sheet, and refuse it if an answer is not understood. `History` describes `renamed`.
+
+    The answers are numbers if there is a `style`.
+    """
     with naming(source) as name:
-        columns, names = sheet_columns(source, original.encoding), _Names(classes, renamed or {})
+        columns = sheet_columns(source, original.encoding)
         texts, blank = columns[ANSWER], np.full(len(columns[ANSWER]), "", object)
+        names: _Names | _Numbers
+        if style is None:
+            names = _Names(classes, renamed or {})
+        else:
+            # The numbers of a DataFrame or a workbook have become texts with a decimal point.
+            is_text = not isinstance(source, pd.DataFrame) and ".xls" not in Path(source).suffix
+            cells = [*texts, *columns.get("given", ())]
+            names = _Numbers(classes, cells, style if is_text else NumberStyle())
         _refuse_stray_answers(columns, names, original)
         filled = np.flatnonzero(texts != "")
         if not len(filled):
             raise NoAnswers(
-                f"No row has an answer. Under {ANSWER}, write its class, ok, wrong or skip."
+                f"No row has an answer. Under {ANSWER}, write its {names.noun}, ok, wrong or skip."
             )
-        said = np.full(len(texts), SKIPPED)
+        said = np.full(len(texts), SKIPPED, object)
         for line in filled:
             if (answer := names.answer(texts[line])) is None:
-                hint = suggestion(texts[line], [*classes, "ok", "wrong", "skip"])
+                hint = names.hint(texts[line])
                 row = columns["row"][line]
                 raise InputError(
-                    f"Row {row} has the answer {texts[line]!r}, which is no class. {hint}"
+                    f"Row {row} has the answer {texts[line]!r}, which is no {names.noun}. {hint}"
                 )
             said[line] = answer
         by_caseless = {caseless(title): cells for title, cells in columns.items()}
@@ -135,16 +158,17 @@ def read_sheet(
     If `provisional`, the annotators' consensus has yet to replace the dataset's labels, so a sheet
     that depends on them is only matched.
     """
-    lines = read_lines(source, dataset.classes, original)
+    codes, classes = dataset.coded
+    lines = read_lines(source, classes, original, style=original.number_style(dataset))
     with naming(source):
         places = row_matching.places(lines.columns, dataset, original)
         row_matching.refuse_unmatched(lines.columns, places, lines.filled)
         if provisional and dataset.voted:
             return Sheet({}, places)
-        labels = dataset.labels[places[lines.filled]]
+        labels = codes[places[lines.filled]]
         refuse_unclear_words(lines, labels)
-        answers: dict[int, int] = {}
-        by_reviewer: dict[str, dict[int, int]] = {}
+        answers: dict[int, Said] = {}
+        by_reviewer: dict[str, dict[int, Said]] = {}
         for line, label in zip(lines.filled.tolist(), labels.tolist(), strict=True):
             judged = judged_label(lines, line, label, may_differ=dataset.voted)
             own = by_reviewer.setdefault(lines.reviewers[line].casefold(), {})
@@ -157,10 +181,9 @@ def read_sheet(
 
 def judged_label(lines: Lines, line: int, label: int, may_differ: bool) -> int:
     """Return the label that a line's reviewer saw, and refuse one that its row cannot have had."""
-    shown = lines.shown(line)
-    if "given" not in lines.columns or shown == label:
+    if "given" not in lines.columns or lines.shows(line, label):
         return label
-    if shown is not None and may_differ:
+    if may_differ and (shown := lines.shown(line)) is not None:
         return shown
     raise InputError(
         f"Row {lines.columns['row'][line]} is labelled {lines.columns['given'][line]!r} here, but "
@@ -184,6 +207,8 @@ def sheet_columns(source: SheetSource, encoding: str) -> dict[str, np.ndarray]:
 
 
 class _Names(ClassNames):
+    noun = "class"
+
     def __init__(self, classes: tuple[str, ...], renamed: Mapping[str, str]) -> None:
         super().__init__(classes)
         self._heirs = {classes.index(old): classes.index(new) for old, new in renamed.items()}
@@ -201,17 +226,35 @@ class _Names(ClassNames):
             return self.find(text[len("class ") :].strip())
         return _WORDS.get(label_key(text))
 
+    def hint(self, text: str) -> str:
+        """Say what an answer that is not understood may have meant."""
+        return suggestion(text, [*self.classes, "ok", "wrong", "skip"])
 
-def add_answer(answers: dict[int, int], place: int, answer: int, dataset: Dataset) -> None:
+
+class _Numbers(SheetNumbers):
+    noun = "number"
+
+    def answer(self, text: str) -> Said | None:
+        """Return the number in a cell, the code of a word such as ok, or else `None`."""
+        return self.number(text) or _WORDS.get(label_key(text))
+
+    def hint(self, text: str) -> str:
+        """Say what an answer must look like."""
+        return "Write the true value without a unit, or ok, wrong or skip."
+
+
+def add_answer(answers: dict[int, Said], place: int, answer: Said, dataset: Dataset) -> None:
     """Add one of a reviewer's answers on a sheet, as `fuller_answer` does."""
-    earlier, label = answers.get(place, SKIPPED), int(dataset.labels[place])
+    codes, texts = dataset.coded
+    earlier = answers.get(place, SKIPPED)
+    label = int(codes[place]) if dataset.classes else texts[codes[place]]
     answers[place] = fuller_answer(earlier, answer, label, dataset.rows[place])
 
 
-def fuller_answer(first: int, second: int, label: int, row: object) -> int:
+def fuller_answer(first: Said, second: Said, label: Said, row: object) -> Said:
     """Return the more specific of two answers by one reviewer. Refuse two that disagree."""
-    # SKIPPED < WRONG < every class, so the answer that says more sorts last.
-    vaguer, fuller = sorted([first, second])
+    # SKIPPED < WRONG < every class or number, so the answer that says more sorts last.
+    vaguer, fuller = sorted([first, second], key=lambda each: 0 if isinstance(each, str) else each)
     compatible = vaguer == WRONG and fuller != label
     if vaguer not in (SKIPPED, fuller) and not compatible:
         raise InputError(
@@ -226,6 +269,8 @@ def refuse_unclear_words(lines: Lines, labels: np.ndarray) -> None:
 
     `labels` are those of the filled lines.
     """
+    if isinstance(lines.names, SheetNumbers):
+        return
     texts = lines.columns[ANSWER][lines.filled]
     found = [lines.names.find(text) for text in texts]
     words = np.array(list(map(is_word, texts)))
@@ -244,7 +289,7 @@ def refuse_unclear_words(lines: Lines, labels: np.ndarray) -> None:
 
 
 def _refuse_stray_answers(
-    columns: dict[str, np.ndarray], names: _Names, original: Original
+    columns: dict[str, np.ndarray], names: _Names | _Numbers, original: Original
 ) -> None:
     """Refuse a sheet whose answers seem to be in a column that the reviewer added."""
     expected = {*OWN_COLUMNS, *map(sheet_name, original.frame)}

@@ -56,7 +56,7 @@ def sheet(
     """Make a sheet of the rows at the `chosen` positions, with an empty column for the answers."""
     start = identify(dataset, chosen)
     if suggested is not None:
-        start["suggested"] = pd.Categorical.from_codes(suggested, dataset.classes)
+        start["suggested"] = _shown_labels(dataset, suggested)
     start[ANSWER] = ""
     return pd.concat([start, content.rename(columns=sheet_name)], axis=1)
 
@@ -98,7 +98,21 @@ def identify(dataset: Dataset, chosen: np.ndarray) -> pd.DataFrame:
     rows = pd.DataFrame({"row": dataset.rows[chosen]})
     if dataset.ids is not None:
         rows["id"] = dataset.ids[chosen]
-    return rows.assign(given=pd.Categorical.from_codes(dataset.labels[chosen], dataset.classes))
+    return rows.assign(given=_shown_labels(dataset, dataset.labels[chosen]))
+
+
+def _shown_labels(dataset: Dataset, labels: np.ndarray) -> pd.Categorical | np.ndarray:
+    return pd.Categorical.from_codes(labels, dataset.classes) if dataset.classes else labels
+
+
+def for_spreadsheet(made: pd.DataFrame, dataset: Dataset, original: Original) -> pd.DataFrame:
+    """Write a sheet's values as the table does. Where 1,5 is usual, 1.5 would open as a date."""
+    if (style := original.number_style(dataset)) is None:
+        return made
+    made = made.copy(deep=False)
+    for name in made.columns.intersection(["given", "suggested"]):
+        made[name] = [style.written(value) for value in made[name]]
+    return made
 
 
 def random_sample_interval(ledger: Ledger) -> SampleInterval | None:

@@ -1,15 +1,29 @@
 """A review's disagreements, reviewers, batches, open sheets and answers, as tables."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from bnnoise.audit.inputs.number_style import NumberStyle
+from bnnoise.audit.inputs.original_table import Original
+from bnnoise.audit.review.history import Said
 from bnnoise.audit.review.ledger import Ledger
 from bnnoise.audit.review.opinions import SKIPPED, WORDS, Opinion, votes_among
 from bnnoise.audit.review.sheet_reader import is_word
-from bnnoise.audit.review.sheets import ANSWER, file_names, identify, note_name, sheet, sheet_name
+from bnnoise.audit.review.sheets import (
+    ANSWER,
+    file_names,
+    for_spreadsheet,
+    identify,
+    note_name,
+    sheet,
+    sheet_name,
+)
 from bnnoise.audit.shared import AuditLike
+from bnnoise.data.columns.numeric_target import number_text
+from bnnoise.data.dataset import Dataset
 
 NO_NAME = "(no name)"
 
@@ -27,12 +41,12 @@ def conflicts(audit: AuditLike) -> pd.DataFrame:
     ledger: Ledger = audit.ledger
     rows = [row for row in ledger.opinions if not ledger.verdicts[row].is_unanimous]
     rows.sort(key=lambda row: (not ledger.verdicts[row].is_disputed, row))
-    lines = []
+    lines, in_words = [], partial(_in_words, ledger, audit.original.number_style(audit.dataset))
     for row in rows:
         votes, is_open = votes_among(ledger.opinions[row]), ledger.verdicts[row].is_disputed
-        answers = (f"{_who(each)}: {_in_words(ledger, each.answer)}" for each in votes)
+        answers = (f"{_who(each)}: {in_words(each.said)}" for each in votes)
         comments = (f"{_who(each)}: {each.comment}" for each in votes if each.comment)
-        answer = "" if is_open else _in_words(ledger, ledger.verdicts[row].answer)
+        answer = "" if is_open else in_words(_agreed(ledger, row, ledger.verdicts[row].answer))
         status = "open" if is_open else "majority"
         lines.append(["; ".join(answers), "; ".join(comments), status, answer, ""])
     details = pd.DataFrame(lines, columns=["answers", "comments", "status", "answer", ANSWER])
@@ -46,7 +60,7 @@ def conflict_sheet(audit: AuditLike) -> pd.DataFrame:
     taken = [name for name in content if name.casefold() in listed]
     renamed = content.rename(columns={name: f"{name} (feature)" for name in taken})
     renamed = renamed.rename(columns=sheet_name)
-    return pd.concat([listed, renamed], axis=1)
+    return for_spreadsheet(pd.concat([listed, renamed], axis=1), audit.dataset, audit.original)
 
 
 def reviewers(ledger: Ledger) -> pd.DataFrame:
@@ -95,25 +109,27 @@ def open_sheets(ledger: Ledger) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=columns)
 
 
-def answer_sheet(audit: AuditLike) -> pd.DataFrame:
+def answer_sheet(ledger: Ledger, dataset: Dataset, original: Original) -> pd.DataFrame:
     """Return the standing answers as a sheet, with a line for each reviewer of each row."""
-    ledger, original = audit.ledger, audit.original
     # One line must speak for all answers that have no name, and a dispute among them is a skip.
-    lines: dict[tuple[int, str], tuple[Opinion, int]] = {}
+    lines: dict[tuple[int, str], tuple[Opinion, Said]] = {}
     for row, opinions in ledger.opinions.items():
         for each in votes_among(opinions) or opinions:
             is_repeated = (row, each.reviewer.casefold()) in lines
-            answer = ledger.answers[row] if is_repeated else each.answer
+            answer = _agreed(ledger, row, ledger.answers[row]) if is_repeated else each.said
             lines[row, each.reviewer.casefold()] = each, answer
     rows = np.array([row for row, _ in lines], int)
     opinions = [each for each, _ in lines.values()]
-    made = sheet(audit.dataset, rows, original.content(rows))
+    made = for_spreadsheet(sheet(dataset, rows, original.content(rows)), dataset, original)
     # An earlier label that was called wrong says nothing of today's.
     answers = [
-        SKIPPED if answer < 0 and each.given != ledger.history.labels[each.position] else answer
+        SKIPPED
+        if answer in WORDS and each.given != ledger.history.labels[each.position]
+        else answer
         for each, answer in lines.values()
     ]
-    made[ANSWER] = [_in_words(ledger, answer) for answer in answers]
+    style = original.number_style(dataset)
+    made[ANSWER] = [_in_words(ledger, style, answer) for answer in answers]
     notes = {
         "reviewer": [each.reviewer for each in opinions],
         "comment": [each.comment for each in opinions],
@@ -128,8 +144,15 @@ def _who(opinion: Opinion) -> str:
     return opinion.reviewer or NO_NAME
 
 
-def _in_words(ledger: Ledger, answer: int) -> str:
+def _agreed(ledger: Ledger, row: int, answer: int) -> Said:
+    """Return a row's agreed number if it has one, and else the `answer`."""
+    return number_text(ledger.numbers[row]) if row in ledger.numbers else answer
+
+
+def _in_words(ledger: Ledger, style: NumberStyle | None, answer: Said) -> str:
     """Write an answer as a sheet would have it."""
+    if isinstance(answer, str):
+        return style.written(float(answer)) if style else answer
     if answer in WORDS:
         return WORDS[answer]
     name = ledger.history.classes[answer]

@@ -16,7 +16,7 @@ from bnnoise.plural import counted
 _LEAST_SHARE_OF_NUMBERS = 0.9
 _UNIT = re.compile("[$€£¥%]")
 # The square of a larger number would overflow.
-_LARGEST = 1e150
+LARGEST = 1e150
 
 
 class NotNumbers(InputError):
@@ -39,7 +39,7 @@ def read_numbers(
     values = plain_numbers(column, name, chosen or usual)
     if values is None:
         values = _from_text(column, name, notes, chosen, usual)
-    if (too_large := np.abs(values) > _LARGEST).any():
+    if (too_large := np.abs(values) > LARGEST).any():
         raise InputError(
             f"Column {name!r} holds {values[too_large][0]:g}, which is too large to compute with. "
             "If it means no value, empty the cell."

@@ -14,8 +14,9 @@ def gold_rows(annotations: Annotations | None) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of the rows that have a gold answer, and those answers."""
     if annotations is None or annotations.gold is None:
         return np.empty(0, int), np.empty(0, int)
-    rows = np.flatnonzero(annotations.gold >= 0)
-    return rows, annotations.gold[rows]
+    gold = annotations.gold
+    rows = np.flatnonzero(~np.isnan(gold) if gold.dtype.kind == "f" else gold >= 0)
+    return rows, gold[rows]
 
 
 def with_gold(chances: np.ndarray, annotations: Annotations) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The consensus of raters who give numbers, each with a bias, a slope and a precision of their own.
 
-    rating = bias + slope · truth + noise · t(4),        truth ~ N(expected, spread²)
+    rating = bias + slope · truth + noise · t(30),       truth ~ N(expected, spread²)
 
 `expected` comes from the features, if there are any. The raters' parameters are drawn from common
 distributions, whose widths are estimated too, so a rater with few ratings is taken to be like the
@@ -13,9 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnnoise.data.annotations import Annotations
+from bnnoise.inference.numbers.target_scale import TargetScale
 
 _ROUNDS = 60
-_DEGREES = 4.0
+# Ratings on a bounded scale have light tails, so only a far one, such as a slip, counts less.
+_DEGREES = 30.0
 # A rater's variance is pooled with this many ratings of the average rater.
 _POOLED_RATINGS = 10.0
 _LEAST_VARIANCE = 1e-6
@@ -35,6 +37,13 @@ class Raters:
     bias_error: np.ndarray
     slope: np.ndarray
     noise: np.ndarray
+
+    def in_units(self, scale: TargetScale) -> "Raters":
+        """Return the model in the target's unit, if it was fitted on values with this `scale`."""
+        deviation, bias, bias_error, noise = (
+            scale.spread * each for each in (self.deviation, self.bias, self.bias_error, self.noise)
+        )
+        return Raters(scale.restored(self.truth), deviation, bias, bias_error, self.slope, noise)
 
 
 def fit_raters(

@@ -54,7 +54,13 @@ class RowFeatures:
         order = np.argsort(self.given)
         ranked = np.sort(self.p_wrong)[::-1]
         p_wrong[rows] = np.interp(self.mean[labels, rows], self.given[order], ranked)
-        other = RowFeatures(self.features, all_labels, self.mean, p_wrong, self.suggested)
+        return self.with_opinions(all_labels, self.mean, p_wrong)
+
+    def with_opinions(
+        self, labels: np.ndarray, mean: np.ndarray, p_wrong: np.ndarray
+    ) -> "RowFeatures":
+        """Return the features of the same rows under other labels or probabilities."""
+        other = RowFeatures(self.features, labels, mean, p_wrong, self.suggested)
         other._commonest, other._components = self._commonest, self._components
         other.conditions, other.similarity = self.conditions, self.similarity
         return other

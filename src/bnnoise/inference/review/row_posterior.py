@@ -67,6 +67,7 @@ class RowPosterior:
         measured: Sequence[MeasuredRows] = (),
         was_asked: np.ndarray | None = None,
         when_asked: RowFeatures | None = None,
+        is_wrong: np.ndarray | None = None,
     ) -> Self:
         """Learn from the `answers` for some `rows`, and return the posterior of all rows.
 
@@ -74,7 +75,8 @@ class RowPosterior:
         wrong labels is known. Without any, the answers move only the rows that are like their own.
         `was_asked` masks the answers whose rows bnnoise picked; the others can reorder the rows,
         but say nothing of how many are wrong. `when_asked` has the features under the labels that
-        the reviewers saw, if the user has corrected some since.
+        the reviewers saw, if the user has corrected some since. `is_wrong` says which of the rows
+        are wrong today, where the answers do not show that.
         """
         seen = when_asked or row_features
         was_asked = np.ones(len(rows), bool) if was_asked is None else was_asked
@@ -90,7 +92,7 @@ class RowPosterior:
             trust = information / (information + _ANSWERS_FOR_HALF_TRUST)
             p_wrong = trust * learnt + (1 - trust) * row_features.p_wrong
             guesses = trust * learnt + (1 - trust) * row_features.first_guess
-        p_wrong[rows] = answers != row_features.labels[rows]
+        p_wrong[rows] = answers != row_features.labels[rows] if is_wrong is None else is_wrong
         for part in measured:
             _shift_mean_into(p_wrong, part, np.intersect1d(part.rows, free, assume_unique=True))
         by_asked = cls._of(row_features, p_wrong, model, rows, answers)
@@ -100,7 +102,7 @@ class RowPosterior:
         model = _fit(seen, rows, answers, ~was_asked)
         tilt = _log_odds(_chances(model, row_features)) - _log_odds(learnt)
         tilted = p_wrong.copy()
-        tilted[free] = _with_sum(_log_odds(p_wrong[free]) + tilt[free], p_wrong[free].sum())
+        tilted[free] = with_sum(_log_odds(p_wrong[free]) + tilt[free], p_wrong[free].sum())
         by_all = cls._of(row_features, tilted, model, rows, answers)
         return replace(by_all, guesses=guesses, support=support, without_picked=by_asked)
 
@@ -230,7 +232,7 @@ def _log_odds(p: np.ndarray) -> np.ndarray:
     return logit(p.clip(1e-9, 1 - 1e-9))
 
 
-def _with_sum(log_odds: np.ndarray, wanted: float) -> np.ndarray:
+def with_sum(log_odds: np.ndarray, wanted: float) -> np.ndarray:
     """Return the probabilities whose log-odds are shifted alike, so that they have that sum."""
     if not len(log_odds):
         return log_odds
@@ -244,4 +246,4 @@ def _shift_mean_into(p_wrong: np.ndarray, part: MeasuredRows, free: np.ndarray) 
     mean = p_wrong[part.rows].mean()
     surplus = (mean - np.clip(mean, part.low, part.high)) * len(part.rows)
     if abs(surplus) > 1e-6:
-        p_wrong[free] = _with_sum(_log_odds(p_wrong[free]), p_wrong[free].sum() - surplus)
+        p_wrong[free] = with_sum(_log_odds(p_wrong[free]), p_wrong[free].sum() - surplus)

@@ -37,7 +37,7 @@ export async function answer(choice) {
     warn(row, `Another window had answered ${rowName(row)} with ${nameOf(after)}, which stays.`);
     return carryOn(reply);
   }
-  state.own.add({ row, answer: choice, comment, goal: place.goal, before });
+  state.own.add({ row, answer: after.answer, comment, goal: place.goal, before });
   state.own.watch(row, after);
   const done =
     choice === null

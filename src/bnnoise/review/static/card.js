@@ -4,6 +4,7 @@ import { showChoices } from "./choices.js";
 import { $, answerName, element, showText, whole } from "./dom.js";
 import { showImage } from "./images.js";
 import { opinionList } from "./lists.js";
+import { numberHint, showNumberChoices } from "./numbers.js";
 import { markWords, showReasons } from "./reasons.js";
 
 // More columns than this stand side by side.
@@ -23,21 +24,25 @@ export function showCard(card, review, isReopened) {
     : `What is the true ${review.target}?`;
   $("comment").value = card.own?.comment ?? "";
   const where = review.where.join("; ");
-  showText("where", where && "other" in card ? `Mistakes concentrate where ${where}.` : "");
+  showText("where", where && "similar" in card ? `Mistakes concentrate where ${where}.` : "");
   showImage(card, classes);
   showContent(card);
   showReasons(card, classes);
-  showChoices(card);
+  if (review.numbers) showNumberChoices(card);
+  else showChoices(card);
 }
 
 function hint(card, classes) {
-  const parts = ["Labelled ", element("b", "label given", classes[card.given])];
+  const parts = classes.length
+    ? ["Labelled ", element("b", "label given", classes[card.given])]
+    : numberHint(card);
   if ("other" in card) {
     parts.push(" Suggested ", element("b", "label suggested", classes[card.other]));
   }
   if ("chance" in card) {
     const chance = Math.max(1, Math.min(99, Math.round(100 * card.chance)));
-    parts.push(" ", element("span", "note", `The label is ${chance}% likely to be wrong.`));
+    const noun = classes.length ? "label" : "value";
+    parts.push(" ", element("span", "note", `The ${noun} is ${chance}% likely to be wrong.`));
   }
   return parts;
 }

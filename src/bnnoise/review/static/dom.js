@@ -26,9 +26,18 @@ export const whole = (count) => count.toLocaleString("en");
 export const percent = (share) => `${(100 * share).toFixed(share && share < 0.001 ? 2 : 1)}%`;
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-// An answer is the index of a class, null for a skip, or "wrong".
+let decimalMark = ".";
+export const useDecimalMark = (mark) => (decimalMark = mark);
+
+// A label is the index of a class. A numeric target has no classes, and its labels are numbers.
+export function labelName(label, classes) {
+  if (classes.length === 0) return String(label).replace(".", decimalMark);
+  return classes[label] ?? "a class that the table no longer has";
+}
+
+// An answer is a label, null for a skip, or "wrong".
 export function answerName(answer, classes) {
   if (answer === null) return "skipped";
-  if (answer === "wrong") return "wrong, class unknown";
-  return classes[answer] ?? "a class that the table no longer has";
+  if (answer === "wrong") return `wrong, ${classes.length ? "class" : "value"} unknown`;
+  return labelName(answer, classes);
 }

@@ -21,7 +21,8 @@ export function listenForKeysAndClicks() {
       event.preventDefault();
       action();
     } else if (startsSearch(event)) {
-      $("search").focus(); // The letter then lands in the box.
+      // The letter or the digit then lands in the box.
+      $(state.review.numbers ? "number" : "search").focus();
     }
   });
 }
@@ -64,6 +65,7 @@ function actionOf(event) {
 }
 
 function actionInBox({ key, target }) {
+  if (key === "Enter" && target === $("number")) return () => $("typing").requestSubmit();
   if (key === "Enter" && target === $("search")) {
     return () => firstMatch() !== undefined && answer(firstMatch());
   }

@@ -80,7 +80,8 @@ const rowName = (item) => element("span", "number", `Row ${whole(item.row)}`);
 function verdict({ given, answer }, classes) {
   const name = answerName(answer, classes);
   if (answer === null) return element("span", "verdict skipped", name);
-  const how = answer === given ? " as labelled" : ` in place of ${classes[given]}`;
+  const same = classes.length ? " as labelled" : " as given";
+  const how = answer === given ? same : ` in place of ${answerName(given, classes)}`;
   const kind = answer === given ? "verdict" : "verdict corrected";
   return element("span", kind, element("b", "", name), element("small", "", how));
 }

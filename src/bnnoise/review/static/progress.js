@@ -43,11 +43,12 @@ function counts({ goal, plan: { done, open, planned } }) {
   return `${whole(done)} of ${whole(planned)} answered`;
 }
 
-function figure({ goal, rate, fewest, measured, budget }) {
+function figure({ goal, rate, fewest, measured, budget, numbers }) {
   if (rate && goal !== "check") {
     const interval = `95% interval ${percent(rate.low)} to ${percent(rate.high)}`;
     const narrows = goal === "measure" && measured < budget ? `; narrower at ${whole(budget)}` : "";
-    return `About ${percent(rate.estimate)} of the labels are wrong (${interval}${narrows}).`;
+    const labels = numbers ? "values" : "labels";
+    return `About ${percent(rate.estimate)} of the ${labels} are wrong (${interval}${narrows}).`;
   }
   if (goal !== "measure") return "";
   return `A first estimate shows after ${counted(Math.max(1, fewest - measured), "more answer")}.`;

@@ -6,6 +6,7 @@ import { setUpChoices } from "./choices.js";
 import { $ } from "./dom.js";
 import { listenForKeysAndClicks } from "./input.js";
 import { rememberedName } from "./memory.js";
+import { setUpNumbers } from "./numbers.js";
 import { GOALS } from "./progress.js";
 import { back, begin, openGoal, openList, save, welcome } from "./screens.js";
 import { place, send, state } from "./state.js";
@@ -20,7 +21,8 @@ async function load() {
   place.identity = review.identity;
   Object.assign(state, { review, serverName: review.reviewer });
   document.title = $("title").textContent = `Review: ${review.table}`;
-  setUpChoices(review.classes, answer);
+  if (review.numbers) setUpNumbers(review.numbers, answer);
+  else setUpChoices(review.classes, answer);
   const name = rememberedName(state.serverName);
   if (name === null) welcome();
   else await begin(name, place.goal);
