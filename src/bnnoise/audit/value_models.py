@@ -52,10 +52,10 @@ def _by_features(
 ) -> Expectations:
     if not dataset.features.shape[1]:
         return _around(values, np.full(len(values), np.median(values)))
-    stack, fit = fit_stack(
+    stack, fit, predictions = fit_stack(
         dataset.features, values, dataset.row_hashes, dataset.groups, rng, bar.update
     )
-    return Expectations.of(stack.transform, fit)
+    return Expectations.of(stack.transform, fit, predictions)
 
 
 def _around(values: np.ndarray, expected: np.ndarray) -> Expectations:
@@ -63,7 +63,7 @@ def _around(values: np.ndarray, expected: np.ndarray) -> Expectations:
     transform = Transform(None, TargetScale.of(values))
     likelihood = transform.scale.likelihood("mixture")
     fit = ErrorFit.of(likelihood, transform.forward(values), transform.forward(expected))
-    return Expectations.of(transform, fit)
+    return Expectations.of(transform, fit, fit.outputs.T)
 
 
 def _by_several_ratings(

@@ -21,7 +21,7 @@ from bnnoise.inference.review.survey import Interval
 
 # A value that lies this many scales from its expected one is half in doubt.
 _HALF_DOUBT = 3.0
-_UNLIKELY = 0.05
+_UNLIKELY, _HALF_ODDNESS = 0.05, 4.0
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,19 @@ class ValueEstimate:
         return float(self.p_wrong.mean())
 
 
-def p_wrong_by_models(audit: AuditLike, values: np.ndarray) -> np.ndarray:
+def p_wrong_by_models(audit: AuditLike, values: np.ndarray, by_oddness: bool = True) -> np.ndarray:
     """Return the probability that each value is a gross error, and beyond the tolerance.
+
+    With `by_oddness`, the other values get up to 5%, so that the odder ones are checked first.
 
     An ordinary distance from a model's prediction is no error, since no model predicts exactly. A
     distance from the raters' consensus is one.
     """
     tolerance: Tolerance = audit.ledger.history.tolerance
     p_wrong, margins = audit.expectations.p_gross(values), tolerance.margin(values)
+    if by_oddness:
+        oddness = audit.expectations.oddness
+        p_wrong = np.maximum(p_wrong, _UNLIKELY * oddness / (oddness + _HALF_ODDNESS))
     if tolerance.amount:
         p_wrong *= audit.expectations.p_beyond(values, margins)
     if tolerance.amount and audit.by_answers:
@@ -56,8 +61,8 @@ def p_wrong_by_models(audit: AuditLike, values: np.ndarray) -> np.ndarray:
 
 def rate_by_models(audit: AuditLike) -> Interval:
     """Return the share of wrong values: that of the gross errors, as far as they are counted."""
-    estimate, p_wrong = audit.by_models.rate, audit.by_models.p_wrong
-    share = audit.expectations.share
+    p_wrong = p_wrong_by_models(audit, audit.dataset.labels, by_oddness=False)
+    estimate, share = float(p_wrong.mean()), audit.expectations.share
     counted = min(1.0, estimate / max(share.estimate, 1e-12))
     low, high = share.low * counted, estimate + (share.high - share.estimate) * counted
     if audit.by_answers and audit.ledger.history.tolerance.amount:

@@ -87,7 +87,7 @@ class NoiseAwareRegressor(TableMethod, BayesianRegressor):
 
     def _fit_task(self, X: Any, y: np.ndarray, rng: Rng, groups: Groups, **extras: Any) -> None:
         """Fit the stack, which chooses the target's scale and fits the noise by itself."""
-        self.stack_, fit = fit_stack(X, y, hashes_of(X), groups, rng)
+        self.stack_, fit, _ = fit_stack(X, y, hashes_of(X), groups, rng)
         self.noise_rate_ = self.extra_metrics_["estimated_noise_rate"] = float(fit.p_gross.mean())
         distances = np.abs(y - self.stack_.transform.inverse(fit.outputs[:, 0]))
         self.gross_scale_ = float(np.average(distances, weights=fit.p_gross + 1e-300)) or 1.0

@@ -66,10 +66,14 @@ class RobustStack:
 
 
 class StackFit(NamedTuple):
-    """A fitted `stack`, and the mixture's `fit` to its out-of-fold residuals."""
+    """A fitted `stack`, and the mixture's `fit` to its out-of-fold residuals.
+
+    `predictions` are each model's own, on the transform's scale, with the shape (models, rows).
+    """
 
     stack: RobustStack
     fit: ErrorFit
+    predictions: np.ndarray
 
     @property
     def out_of_fold(self) -> Forecast:
@@ -122,7 +126,7 @@ def fit_stack(
     stack = RobustStack(
         transform, fitted, weights, errors.scale, errors.degrees, spread_model, power
     )
-    return StackFit(stack, fit)
+    return StackFit(stack, fit, predictions)
 
 
 def _best_transform(

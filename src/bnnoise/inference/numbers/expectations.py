@@ -21,22 +21,32 @@ class Expectations:
 
     `errors` is the fitted mixture, and `share` is the share of gross errors with its interval.
     `explained` is the part of the ordinary values' variance that the `centres` account for.
+
+    `oddness` orders the values that do not look like gross errors. It is a value's mean squared
+    distance from the single models' predictions, and is 1 on average. A flexible model learns an
+    error that follows the features, but a stiff one may still miss it.
     """
 
     transform: Transform
     centres: np.ndarray
     scales: np.ndarray
+    oddness: np.ndarray
     errors: ErrorDistribution
     share: Interval
     explained: float
 
     @classmethod
-    def of(cls, transform: Transform, fit: ErrorFit) -> Self:
-        """Keep what an audit needs of a mixture that was fitted out of fold."""
+    def of(cls, transform: Transform, fit: ErrorFit, predictions: np.ndarray) -> Self:
+        """Keep what an audit needs of a fitted mixture, and of each model's `predictions`."""
         weights = 1 - fit.p_gross + 1e-12
         deviations = fit.y - np.average(fit.y, weights=weights)
         explained = 1 - (weights @ fit.residuals**2 + 1e-12) / (weights @ deviations**2 + 1e-12)
-        return cls(transform, fit.outputs[:, 0], fit.scales, fit.errors, fit.share(), explained)
+        residuals = transform.inverse(fit.y) - transform.inverse(predictions)
+        # Where the target is lopsided, the commonest residual is not 0.
+        squares = ((residuals - np.median(residuals, axis=1, keepdims=True)) ** 2).mean(0)
+        oddness = squares / (np.average(squares, weights=weights) or 1.0)
+        centres = fit.outputs[:, 0]
+        return cls(transform, centres, fit.scales, oddness, fit.errors, fit.share(), explained)
 
     def quantile(self, share: float) -> np.ndarray:
         """Return the value below which that share of each row's right values lies."""

@@ -73,7 +73,7 @@ def fit_raters(
         pulls = by_rater(precisions * (ratings - t)), by_rater(precisions * (ratings * t - squares))
         offsets = (covariances @ np.stack(pulls, -1)[..., None])[..., 0]
         if not is_known.any():
-            offsets -= offsets.mean(0)
+            offsets -= np.average(offsets, axis=0, weights=answers.per_annotator)
         widths = (offsets**2 + covariances.diagonal(axis1=1, axis2=2)).mean(0) + _LEAST_VARIANCE
         bias, slope = offsets[:, 0], 1 + offsets[:, 1]
 
@@ -84,7 +84,7 @@ def fit_raters(
         noise_variances = (by_rater(weights * errors) + pooled) / (
             answers.per_annotator + _POOLED_RATINGS
         )
-        weights = (_DEGREES + 1) / (_DEGREES + errors / noise_variances[raters])
+        weights = 1 / np.maximum(1, errors / noise_variances[raters] / _DEGREES**2)
 
         mean, spread = _prior_of_truth(truth, variance, expected)
         precisions = slope[raters] * weights / noise_variances[raters]
