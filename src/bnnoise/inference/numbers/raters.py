@@ -1,10 +1,10 @@
 """The consensus of raters who give numbers, each with a bias, a slope and a precision of their own.
 
-    rating = bias + slope · truth + noise · t(30),       truth ~ N(expected, spread²)
+    rating ~ N(bias + slope · truth, noise²),        truth ~ N(expected, spread²)
 
 `expected` comes from the features, if there are any. The raters' parameters are drawn from common
 distributions, whose widths are estimated too, so a rater with few ratings is taken to be like the
-others. The average rater defines the scale: a bias that all of them share cannot be seen. The fit
+others. The average rating defines the scale: a bias that all raters share cannot be seen. The fit
 is variational EM, on standardised values.
 """
 
@@ -16,8 +16,9 @@ from bnnoise.data.annotations import Annotations
 from bnnoise.inference.numbers.target_scale import TargetScale
 
 _ROUNDS = 60
-# Ratings on a bounded scale have light tails, so only a far one, such as a slip, counts less.
-_DEGREES = 30.0
+# A rating counts less only beyond this many deviations, as after a slip. Ratings are often
+# lopsided, and a gradual discount would pull the consensus to one side.
+_FARTHEST = 4.0
 # A rater's variance is pooled with this many ratings of the average rater.
 _POOLED_RATINGS = 10.0
 _LEAST_VARIANCE = 1e-6
@@ -84,7 +85,7 @@ def fit_raters(
         noise_variances = (by_rater(weights * errors) + pooled) / (
             answers.per_annotator + _POOLED_RATINGS
         )
-        weights = 1 / np.maximum(1, errors / noise_variances[raters] / _DEGREES**2)
+        weights = 1 / np.maximum(1, errors / noise_variances[raters] / _FARTHEST**2)
 
         mean, spread = _prior_of_truth(truth, variance, expected)
         precisions = slope[raters] * weights / noise_variances[raters]
