@@ -62,8 +62,7 @@ def test_codes_and_pairs_keep_their_order(labels):
 
 
 def test_many_whole_numbers_are_read_once_the_user_says_they_are_classes():
-    with pytest.raises(InputError, match=r"data\.categorical=label"):
-        labelled(range(40))
+    assert labelled(range(40)).task == "regression"
     assert labelled(range(40), categorical="label").classes == tuple(map(str, range(40)))
 
 

@@ -222,7 +222,6 @@ def test_options_settle_what_is_ambiguous(read):
         (CLEAN.replace("leave", "Stay"), "outcome", "one class"),
         (HEADER, "outcome", "no rows"),
         ("", "outcome", "no rows"),
-        (CLEAN, "size", "continuous"),
         (CLEAN, "outcom", "Did you mean 'outcome'"),
         (CLEAN, 0, "from 1 to 3"),
         (CLEAN, None, "Name the column of labels"),

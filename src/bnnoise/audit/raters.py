@@ -47,7 +47,7 @@ def rater_lines(table: pd.DataFrame, is_merged: bool) -> Iterator[str]:
     """Yield a line on all the raters, and one on each of the few who stand out."""
     if len(table) < 2:
         return
-    usual = float(np.average(table["noise"], weights=table["answers"]))
+    usual = float(np.quantile(table["noise"], 0.5, weights=table["answers"], method="inverted_cdf"))
     raters, noise = counted(len(table), "rater"), short_number(usual, 2)
     if is_merged:
         yield (

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logit
 from tqdm import tqdm
 
 from bnnoise.audit.regression import RegressionAudit
@@ -12,7 +11,6 @@ from bnnoise.data.encoders.encoder import Encoder
 from bnnoise.data.task import Task
 from bnnoise.errors import InputError
 from bnnoise.inference.cross_fitting import FOLDS, MOST_TRAINING_ROWS, fold_numbers
-from bnnoise.inference.review.row_posterior import with_sum
 from bnnoise.inference.review.survey import Interval
 from bnnoise.methods.any_classifier import as_method, unwrapped
 from bnnoise.methods.input_shapes import shaped_for
@@ -25,7 +23,7 @@ from bnnoise.model.number_predictors import EncodedRegressor, NumberPredictor
 from bnnoise.model.predictors import row_batches
 from bnnoise.plural import counted
 
-_FEWEST_ROWS, _BOOTSTRAPS, _MOST_UNITS = 5, 400, 2000
+_FEWEST_ROWS, _PROBES, _BOOTSTRAPS, _MOST_UNITS = 5, 500, 400, 2000
 _ASSUMPTIONS = {
     "model": "This assumes that the values which look like gross errors are errors, and that the "
     "others are right. An error that the features predict is learnt as if it were true.",
@@ -60,11 +58,12 @@ def fit_numbers(
     else:
         fitted = _cross_fit(regressor, data, y, weights, rng, bar)
     basis = "review" if audit.basis == "review" else "answers" if audit.by_answers else "model"
-    centre = np.average(y, weights=weights)
+    kept = weights > 0.5
+    groups = None if data.groups is None else data.groups[kept]
     return {
-        "rmse": _rmse(y - fitted.mean, weights, data.groups, rng),
+        "rmse": _rmse((y - fitted.mean)[kept], groups, rng),
         "given_rmse": float(np.sqrt(np.mean((data.labels - fitted.mean) ** 2))),
-        "deviation": float(np.sqrt(np.average((y - centre) ** 2, weights=weights))),
+        "deviation": float(y[kept].std()),
         "basis": basis,
         "assumption": _ASSUMPTIONS[basis],
         "predictor": fitted.predictor,
@@ -76,15 +75,14 @@ def fit_numbers(
 def _weights_of_being_right(audit: RegressionAudit, is_known: np.ndarray) -> np.ndarray:
     """Return how much each row counts when the errors are measured.
 
-    Leaving out a right value makes the intervals too narrow. So only as many rows are discounted as
-    the lower end of the gross errors' share allows, and none that a review has cleared.
+    Leaving out a right value makes the intervals too narrow. So a row is discounted only if the
+    table is shown to have gross errors, and the row is more likely to be one than not.
     """
-    count, share = len(is_known), audit.expectations.share
-    p_gross = np.zeros(count)
-    if share.low > 0 and not audit.by_answers:
-        log_odds = logit(audit.expectations.p_gross(audit.dataset.labels).clip(1e-12))
-        p_gross = with_sum(log_odds, share.low * count)
-    weights = 1 - np.minimum(p_gross, audit.estimate.p_wrong)
+    weights = np.ones(len(is_known))
+    if audit.expectations.share.low > 0 and not audit.by_answers:
+        p_gross = audit.expectations.p_gross(audit.dataset.labels)
+        doubt = np.minimum(p_gross, audit.estimate.p_wrong)
+        weights -= doubt * (doubt > 0.5)
     weights[audit.ledger.answered[0]] = 0
     return np.where(is_known, 1, weights)
 
@@ -123,12 +121,17 @@ def _cross_fit(
 
     folds = fold_numbers(Task.REGRESSION.strata(y), rng, data.row_hashes, data.groups)
     mean, std = np.empty((2, len(y)))
+    probes = data.features.take(rng.permutation(len(y))[:_PROBES])
     for fold in np.unique(folds):
         # A table of one distinct row has one fold, which must learn from itself.
         others = used & (folds != fold) if (used & (folds != fold)).any() else used
         predictor = train(rng.permutation(np.flatnonzero(others))[:MOST_TRAINING_ROWS])
         _predict_into(mean, std, predictor, data, np.flatnonzero(folds == fold))
-    return _Fitted(train(np.flatnonzero(used)), mean, std, used)
+        # Each model measures its noise on a few rows of its own. So only how its deviation differs
+        # from row to row carries over to the final model, and not its size.
+        std[folds == fold] /= np.median(predictor.forecast(probes).std)
+    final = train(np.flatnonzero(used))
+    return _Fitted(final, mean, std * np.median(final.forecast(probes).std), used)
 
 
 def _predict_into(
@@ -139,12 +142,12 @@ def _predict_into(
         mean[rows[batch]], std[rows[batch]] = forecast.mean, forecast.std
 
 
-def _rmse(errors: np.ndarray, weights: np.ndarray, groups: np.ndarray | None, rng: Rng) -> Interval:
-    """Return the weighted RMSE, with a 95% interval by the Bayesian bootstrap of rows or groups."""
+def _rmse(errors: np.ndarray, groups: np.ndarray | None, rng: Rng) -> Interval:
+    """Return the RMSE, with a 95% interval by the Bayesian bootstrap of rows or groups."""
     units = np.arange(len(errors)) if groups is None else np.unique(groups, return_inverse=True)[1]
     # Random bundles of units vary as the units themselves do, and bound the work.
     units = rng.permutation(units.max() + 1)[units] % _MOST_UNITS
-    squares, totals = np.bincount(units, weights * errors**2), np.bincount(units, weights)
+    squares, totals = np.bincount(units, errors**2), np.bincount(units)
     shares = rng.exponential(size=(_BOOTSTRAPS, len(totals)))
     low, high = np.quantile(np.sqrt(shares @ squares / (shares @ totals)), [0.025, 0.975])
     return Interval(float(np.sqrt(squares.sum() / totals.sum())), float(low), float(high))

@@ -94,8 +94,7 @@ def fit_raters(
             mean / spread + np.bincount(rows, precisions * (ratings - bias[raters]))
         )
         truth, variance = np.where(is_known, known, truth), np.where(is_known, 0, variance)
-    pooled = _POOLED_RATINGS * errors.mean()
-    noise = np.sqrt((by_rater(errors) + pooled) / (answers.per_annotator + _POOLED_RATINGS))
+    noise = np.sqrt(noise_variances)
     return Raters(truth, np.sqrt(variance), bias, np.sqrt(covariances[:, 0, 0]), slope, noise)
 
 

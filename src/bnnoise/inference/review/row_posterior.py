@@ -102,7 +102,7 @@ class RowPosterior:
         model = _fit(seen, rows, answers, ~was_asked)
         tilt = _log_odds(_chances(model, row_features)) - _log_odds(learnt)
         tilted = p_wrong.copy()
-        tilted[free] = with_sum(_log_odds(p_wrong[free]) + tilt[free], p_wrong[free].sum())
+        tilted[free] = _with_sum(_log_odds(p_wrong[free]) + tilt[free], p_wrong[free].sum())
         by_all = cls._of(row_features, tilted, model, rows, answers)
         return replace(by_all, guesses=guesses, support=support, without_picked=by_asked)
 
@@ -232,7 +232,7 @@ def _log_odds(p: np.ndarray) -> np.ndarray:
     return logit(p.clip(1e-9, 1 - 1e-9))
 
 
-def with_sum(log_odds: np.ndarray, wanted: float) -> np.ndarray:
+def _with_sum(log_odds: np.ndarray, wanted: float) -> np.ndarray:
     """Return the probabilities whose log-odds are shifted alike, so that they have that sum."""
     if not len(log_odds):
         return log_odds
@@ -246,4 +246,4 @@ def _shift_mean_into(p_wrong: np.ndarray, part: MeasuredRows, free: np.ndarray) 
     mean = p_wrong[part.rows].mean()
     surplus = (mean - np.clip(mean, part.low, part.high)) * len(part.rows)
     if abs(surplus) > 1e-6:
-        p_wrong[free] = with_sum(_log_odds(p_wrong[free]), p_wrong[free].sum() - surplus)
+        p_wrong[free] = _with_sum(_log_odds(p_wrong[free]), p_wrong[free].sum() - surplus)

@@ -20,6 +20,7 @@ _MOST_HELD_OUT = 10_000
 # After each epoch, the noise takes a few steps towards that of the epoch's last rows.
 _NOISE_ROWS, _NOISE_STEPS = 1000, 3
 _FIRST_LEAST_SCALE, _HALVING_STEPS = 0.5, 150
+_LEAST_SCALE_IF_CLEAN, _MANY_ERRORS = 0.12, 0.25
 
 
 class Objective(Protocol):
@@ -112,7 +113,8 @@ class NumberObjective(Loss):
     residuals from epoch to epoch.
 
     A robust likelihood would give up the rows that the network has not learnt yet as errors, and
-    then never learn them. So its scale starts wide, and may shrink only slowly.
+    then never learn them. So its scale starts wide, and may shrink only slowly. Where the mixture
+    finds few gross errors, a narrow scale has little to gain, and it stays wider to the end.
     """
 
     averaged_steps = 150
@@ -126,6 +128,8 @@ class NumberObjective(Loss):
         self.parameters, self.errors = parameters, self.likelihood.errors(parameters)
         if self.likelihood.is_robust:
             least = _FIRST_LEAST_SCALE * 0.5 ** (self._steps / _HALVING_STEPS)
+            if share := self.errors.gross_share:
+                least = max(least, _LEAST_SCALE_IF_CLEAN * (1 - share / _MANY_ERRORS))
             self.errors = replace(self.errors, scale=max(self.errors.scale, least))
         self.precision = self.errors.scale**-2
 
