@@ -1,5 +1,5 @@
 site_name: bnnoise
-site_description: Bayesian classifiers under noisy training data, and audits of a table's labels.
+site_description: Bayesian classifiers and regressors under noisy training data, and audits of a table's labels.
 use_directory_urls: false # so that site/index.html opens from the disk
 
 theme:
@@ -51,6 +51,7 @@ nav:
       - how-to/use-annotators.md
       - how-to/import-from-labelling-tools.md
       - how-to/work-with-images.md
+      - how-to/work-with-numbers.md
       - how-to/fit-and-predict.md
       - how-to/fit-on-images.md
       - how-to/serve-a-model.md
@@ -58,6 +59,7 @@ nav:
       - how-to/run-a-sweep.md
       - how-to/write-a-report.md
       - how-to/measure-uncertainty.md
+      - how-to/compare-regressors.md
       - how-to/tune-a-method.md
       - how-to/use-your-own-network.md
       - how-to/add-a-method.md
@@ -68,6 +70,7 @@ nav:
       - reference/api.md
       - reference/tables.md
       - reference/images.md
+      - reference/numbers.md
       - reference/audit-files.md
       - reference/model-files.md
       - reference/settings.md
@@ -83,6 +86,7 @@ nav:
       - statistics/review.md
       - statistics/annotators.md
       - statistics/true-accuracy.md
+      - statistics/numbers.md
       - statistics/noisy-label-losses.md
       - statistics/temperature-scaling.md
       - statistics/uncertainty.md
@@ -93,6 +97,7 @@ nav:
       - benchmarks/images.md
       - benchmarks/annotators.md
       - benchmarks/models.md
+      - benchmarks/numbers.md
       - benchmarks/replication.md
       - benchmarks/findings.md
       - benchmarks/networks.md

@@ -16,7 +16,7 @@ from common import RESULTS
 
 import bnnoise
 
-SPLITS, FEWER_SPLITS, RATE = 20, 5, 0.2
+SPLITS, FEWER_SPLITS, FEWEST_SPLITS, RATE = 20, 5, 3, 0.2
 CONF = Path(__file__).parent.absolute() / "conf"
 GAL = {"method": "mcd", "method.hidden": (50,), "method.activation": "relu"}
 ON_ALL_SPLITS = {"mcd, Gal's network": GAL} | {
@@ -67,8 +67,8 @@ def by_table(runs: pd.DataFrame, values: str, how: str = "mean") -> pd.DataFrame
 
 def published(tables: Path) -> None:
     runs = sweep(tables, ON_ALL_SPLITS, SPLITS)
-    others = sweep(tables, {name: {"method": name} for name in OTHERS}, FEWER_SPLITS)
-    for part in (runs, pd.concat([runs[runs["seed"] < FEWER_SPLITS], others])):
+    others = sweep(tables, {name: {"method": name} for name in OTHERS}, FEWEST_SPLITS)
+    for part in (runs, pd.concat([runs[runs["seed"] < FEWEST_SPLITS], others])):
         part = part.assign(log_likelihood=-part["nll"])
         for metric in ("rmse", "log_likelihood", "coverage", "fit_seconds"):
             print(f"\n{metric}, over {part['seed'].nunique()} splits")

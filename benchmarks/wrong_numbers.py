@@ -22,8 +22,6 @@ from threadpoolctl import threadpool_limits
 import bnnoise
 
 RATE, TEST_SHARE, MOST_ROWS, REVIEWS = 0.2, 0.2, 3000, 20
-# One headline is rated for several emotions.
-READING = {"emotions": {"group": "text", "keep": "text"}}
 
 
 def peer_models() -> dict[str, object]:
@@ -106,16 +104,20 @@ def injected(path: Path, rate: float, seed: int) -> dict:
 def real(folder: Path, seed: int) -> dict:
     """A value is wrong if the source says so, or else if it is a deviation from the truth."""
     known = pd.read_csv(folder / "truth.csv")
-    truth, options = known["truth"].to_numpy(float), READING.get(folder.name, {})
-    options = options | {"task": "regression", "seed": seed}
-    audit = bnnoise.audit_labels(folder / "table.csv", "label", **options)
+    truth, table = known["truth"].to_numpy(float), pd.read_csv(folder / "table.csv")
+    options = {"task": "regression", "seed": seed}
+    if folder.name == "emotions":
+        # One headline is rated for several emotions.
+        table["headline"] = table["text"]
+        options |= {"group": "headline", "text": "text"}
+    audit = bnnoise.audit_labels(table, "label", **options)
     tolerance = truth.std()
     is_wrong = known.get("is_error", np.abs(audit.dataset.labels - truth) > tolerance)
     row = {"table": folder.name, "seed": seed, "wrong": np.mean(is_wrong)}
     row |= {"share": audit.noise_rate.estimate}
     row |= precisions(audit, is_wrong) | reviews(audit, truth, tolerance)
     if (answers := folder / "answers.csv").exists():
-        merged = bnnoise.audit_labels(folder / "table.csv", "label", answers=answers, **options)
+        merged = bnnoise.audit_labels(table, "label", answers=answers, **options)
         ratings = merged.dataset.answers
         by_row = pd.Series(ratings.labels).groupby(ratings.rows)
         values = {"consensus": merged.consensus["consensus"], "mean": by_row.mean()}

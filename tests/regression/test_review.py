@@ -45,6 +45,13 @@ def test_a_review_measures_the_errors_that_the_models_cannot_see():
     assert set(audit.corrected["label_source"]) == {"given", "review"}
 
 
+def test_a_review_that_bears_the_models_out_keeps_their_corrections(audit):
+    reviewed = audit.with_answers(filled(audit.to_review(60, seed=0), TRUTH))
+    assert reviewed.changed_labels == audit.changed_labels == 30
+    cleared = audit.with_answers(audit.to_review(20, goal="fix").assign(true_label="ok"))
+    assert cleared.changed_labels == 0
+
+
 def test_each_kind_of_answer(audit):
     reviewed = audit.with_answers(answers(r1="OK", r2="$1,234.50", r3="wrong", r4="skip", r5="-1"))
     corrected = reviewed.corrected[:5]

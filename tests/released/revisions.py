@@ -17,6 +17,20 @@ RELEASED = json.loads((runs.PINS / "figures.json").read_text())
 CASES = [*RELEASED, *runs.GROUPED_FLIPS_SWEEPS, runs.quick("coteaching", "data.group=patient")]
 _MODULE_METHODS = ["mcd", "bbb", "laplace", "ensemble", "swag", "sgmcmc", "coteaching"]
 CASES += [runs.quick(method, "network=resnet", "network.width=8") for method in _MODULE_METHODS]
+_AS_NUMBERS = "data.target=x0", "data.task=regression", "noise.type=labels"
+CASES += [
+    runs.quick(method, *_AS_NUMBERS, f"method.likelihood={likelihood}")
+    for method, likelihood in {
+        "mcd": "mixture",
+        "bbb": "gaussian",
+        "laplace": "heteroscedastic",
+        "swag": "student",
+        "sgmcmc": "gaussian",
+        "boosting": "mixture",
+        "vi": "mixture",
+    }.items()
+]
+CASES.append(" ".join(["method=noise_aware", *_AS_NUMBERS]))
 
 
 def code_and_figures(case):

@@ -62,7 +62,8 @@ def train(overrides):
     """Runs `bnnoise train -m` in this process, on three.csv unless the overrides name a table."""
     given = overrides.split()
     table = [] if "data.path=" in overrides else ["data.path=three.csv"]
-    usual = ["data.target=label", "data.id=ref", "draws=10", "noise.rate=0.2"]
+    table += [] if "data.target=" in overrides else ["data.target=label"]
+    usual = ["data.id=ref", "draws=10", "noise.rate=0.2"]
     command = ["train", "-m", "--config-dir", "mine", "hydra.launcher.n_jobs=1"]
     assert main([*command, *table, *usual, *given]) == 0
 

@@ -182,9 +182,10 @@ class RegressionAudit(BaseAudit):
 
         Two columns are added: `given_label`, and `label_source`, which is `"given"`, `"review"` or
         `"model"`. A reviewer's number always counts, and several raters' consensus comes next.
-        Otherwise a value gives way to the expected one only if the verdict is `"noisy"`, and it is
-        both wrong and a gross error with a probability of 90% or more, or if a reviewer has called
-        it wrong. An expected value is an estimate, and no measurement.
+        Otherwise a value gives way to the expected one only if the verdict is `"noisy"`, the
+        models take it for a gross error with a probability of 90% or more, and no review speaks
+        against that. So does one that a reviewer has called wrong. An expected value is an
+        estimate, and no measurement.
         """
         return self.original.with_values(self.dataset, self.best_values, self._sources)
 
@@ -298,6 +299,10 @@ class RegressionAudit(BaseAudit):
     def usual_range(self) -> tuple[np.ndarray, np.ndarray]:
         """Internal. The columns `low` and `high` of `rows`, by position."""
         low, high = (self.expectations.quantile(share) for share in (0.025, 0.975))
+        # Ratings, for one, cannot leave their scale.
+        if self.by_answers and self.dataset.answers:
+            ratings = self.dataset.answers.labels
+            low, high = np.clip([low, high], ratings.min(), ratings.max())
         return self._as_in_table(low), self._as_in_table(high)
 
     @cached_property
@@ -331,7 +336,7 @@ class RegressionAudit(BaseAudit):
         p_wrong = self.estimate.p_wrong
         # A value that is only a little off is still closer to the truth than a model's.
         p_gross = self.expectations.p_gross(self.dataset.labels)
-        discarded = np.minimum(p_wrong, p_gross) >= SURELY_WRONG
+        discarded = (np.minimum(self.by_models.p_wrong, p_gross) >= SURELY_WRONG) & (p_wrong > 0.5)
         discarded &= self.verdict == "noisy" and not self.doubts and not self.by_answers
         relabelled = self.ledger.history.relabelled
         own = relabelled.index[relabelled["by_user"] & (relabelled.index < len(p_wrong))]

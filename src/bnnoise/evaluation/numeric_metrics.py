@@ -1,4 +1,4 @@
-"""The metrics and curves of a run on a numeric target. docs/reference/runs.md defines them."""
+"""The metrics and curves of a run on a numeric target. docs/reference/numbers.md has them."""
 
 import numpy as np
 

@@ -81,8 +81,7 @@ def _weights_of_being_right(audit: RegressionAudit, is_known: np.ndarray) -> np.
     weights = np.ones(len(is_known))
     if audit.expectations.share.low > 0 and not audit.by_answers:
         p_gross = audit.expectations.p_gross(audit.dataset.labels)
-        doubt = np.minimum(p_gross, audit.estimate.p_wrong)
-        weights -= doubt * (doubt > 0.5)
+        weights -= p_gross * (np.minimum(p_gross, audit.estimate.p_wrong) > 0.5)
     weights[audit.ledger.answered[0]] = 0
     return np.where(is_known, 1, weights)
 

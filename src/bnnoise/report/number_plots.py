@@ -49,7 +49,7 @@ class NumberPlots(Plots):
             against_axis[metric.name] = metric.label, f"The metric {metric.name}.{metric.direction}"
         for name, (label, caption) in against_axis.items():
             shown, caption = runs.assign(chosen=runs[name]), f"{caption} {self.bars_note}"
-            plan(f"by-{name}", caption, self._against_axis, shown, "chosen", label)
+            plan(f"by-{name}", caption, self._metric, shown, label)
         caption = "How many test targets the 90% intervals hold. The dotted line is their promise."
         plan("coverage", f"{caption} {self.bars_note}", self._coverage, runs)
         caption = "Calibration of the central intervals. Above the diagonal, they are too wide."
@@ -66,6 +66,14 @@ class NumberPlots(Plots):
         caption = "Mean RMSE against the median time of a run."
         plan("time", caption, self._time, runs, "rmse", "mean RMSE")
         return planned
+
+    def _metric(self, runs: pd.DataFrame, label: str) -> Figure:
+        """Plot the column `chosen`. With few seeds, an interval may reach where no error can."""
+        figure = self._against_axis(runs, "chosen", label)
+        for axes in figure.axes:
+            if (runs["chosen"] > 0).all() and axes.get_ylim()[0] < 0:
+                axes.set_ylim(bottom=0)
+        return figure
 
     def _coverage(self, runs: pd.DataFrame) -> Figure:
         in_percent = runs.assign(percent=100 * runs["coverage"])

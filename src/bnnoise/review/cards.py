@@ -12,7 +12,6 @@ from bnnoise.audit.regression import AnyAudit, RegressionAudit
 from bnnoise.audit.report.suspect_values import expectation
 from bnnoise.audit.result import Audit
 from bnnoise.audit.review.ledger import FEWEST_MEASURED, Ledger
-from bnnoise.data.columns.numeric_target import short_number
 from bnnoise.errors import InputError
 from bnnoise.review.answers import given_label
 
@@ -40,7 +39,7 @@ def suspect_card(audit: AnyAudit, position: int) -> dict[str, Any]:
     """Return a row with what the models make of it."""
     if isinstance(audit, RegressionAudit):
         similar = [
-            each | {"label": short_number(each["label"])} for each in _similar(audit, position)
+            each | {"label": audit.style.shown(each["label"])} for each in _similar(audit, position)
         ]
         card = _card(audit, position, []) | expectation(audit, position) | {"similar": similar}
     else:

@@ -148,9 +148,10 @@ def check_tables(
         for warning in _feature_noise_warnings(dataset, [job.settings for job in its_jobs]):
             say(f"  Warning: {warning}")
         if dataset.source and dataset.truth is None and dataset.test is None:
+            figure = "accuracy on true ones" if dataset.classes else "error without gross errors"
             say(
                 "  Scores are against this table's labels, which nobody has checked here. If some "
-                "are wrong, bnnoise fit estimates the accuracy on true ones."
+                f"are wrong, bnnoise fit estimates the {figure}."
             )
         size = _bytes_of(dataset)
         # `str` leaves out the parts at revision 1, which decide whether base models are fitted.

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from bnnoise.data.cells.numbers import evident_decimal, parse_numbers, unclear_numbers
-from bnnoise.data.columns.numeric_target import LARGEST, number_text
+from bnnoise.data.columns.numeric_target import LARGEST, number_text, short_number
 from bnnoise.data.raw_table import caseless
 from bnnoise.errors import InputError
 
@@ -48,6 +48,11 @@ class NumberStyle:
     def written(self, value: float) -> str:
         """Write a number with all its digits, and with the table's decimal mark."""
         text = number_text(value)
+        return text.replace(".", ",") if self.decimal == "comma" else text
+
+    def shown(self, value: float, digits: int = 4) -> str:
+        """Write a number for a page. Spaces group its digits, since a comma could be misread."""
+        text = short_number(value, digits).replace(",", "\N{NARROW NO-BREAK SPACE}")
         return text.replace(".", ",") if self.decimal == "comma" else text
 
     def in_place_of(self, cell: str, value: float) -> str:

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import AsinhLocator
 
 from bnnoise.audit.shared import AuditLike
+from bnnoise.data.columns.numeric_target import short_number
 from bnnoise.output import figures, page
 from bnnoise.output.text import percent
 
@@ -85,7 +87,7 @@ def _review_curve(audit: AuditLike) -> list[tuple[bytes, str]]:
 
 def _if_random(audit: AuditLike) -> str:
     if not audit.dataset.classes:
-        return "" if audit.belief else ", counting only gross errors"
+        return "" if audit.belief or audit.by_answers else ", counting only gross errors"
     return "" if audit.heeds_answers else ", if the mistakes are random"
 
 
@@ -97,8 +99,11 @@ def _given_and_expected(audit: AuditLike) -> tuple[bytes, str]:
     axes = _axes("expected value", "given value", height=4)
     transform = audit.expectations.transform
     if transform.knee:
-        axes.set_xscale("symlog", linthresh=transform.knee, linscale=0.3)
-        axes.set_yscale("symlog", linthresh=transform.knee, linscale=0.3)
+        axes.set_xscale("asinh", linear_width=transform.knee)
+        axes.set_yscale("asinh", linear_width=transform.knee)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(AsinhLocator(transform.knee, numticks=5, base=0))
+            axis.set_major_formatter(lambda value, _: short_number(value))
     frame = transform.inverse(np.array([-_FRAME, _FRAME]))
     shown = given.clip(*frame)
     for mask, colour, name in (

@@ -12,7 +12,6 @@ from bnnoise.audit.report.suspects import (
     never_certain,
 )
 from bnnoise.audit.shared import AuditLike
-from bnnoise.data.columns.numeric_target import number_text, short_number
 from bnnoise.output.figures import short
 
 _IMAGE_SIDE = 288
@@ -48,8 +47,8 @@ def expectation(audit: AuditLike, position: int) -> dict[str, str]:
     """Return a row's `expected` value, its `usual` range and a `hint` at the cause, as texts."""
     low, high = (float(each[position]) for each in audit.usual_range)
     return {
-        "expected": short_number(audit.estimate.suggested[position]),
-        "usual": f"{short_number(low)} to {short_number(high)}",
+        "expected": audit.style.shown(audit.estimate.suggested[position]),
+        "usual": f"{audit.style.shown(low)} to {audit.style.shown(high)}",
         "hint": _hint(float(audit.dataset.labels[position]), low, high),
     }
 
@@ -64,15 +63,20 @@ def _hint(value: float, low: float, high: float) -> str:
     return "With the other sign, it would fit." if low <= -value <= high else ""
 
 
+def _in_full(audit: AuditLike, value: float) -> str:
+    """Write a value with all its digits, and in groups of three if it is a large whole one."""
+    return audit.style.shown(value) if value.is_integer() else audit.style.written(value)
+
+
 def _suspect(audit: AuditLike, position: int, cells: list[tuple[str, str]]) -> SuspectValue:
     data = audit.dataset
     similar = similar_rows(audit, position, SIMILAR_ROWS)
     return SuspectValue(
         row=int(data.rows[position]),
         id=None if data.ids is None else data.ids[position],
-        given=number_text(data.labels[position]),
+        given=_in_full(audit, float(data.labels[position])),
         probability=never_certain(audit.estimate.p_wrong[position]),
-        similar=similar.assign(label=similar["label"].map(short_number)).to_dict("records"),
+        similar=similar.assign(label=similar["label"].map(audit.style.shown)).to_dict("records"),
         cells=[(name, short(text, LONGEST_CELL)) for name, text in cells[:MOST_CELLS]],
         more=len(cells[MOST_CELLS:]),
         image=None if data.images is None else data.images.data_uri(position, _IMAGE_SIDE),

@@ -21,14 +21,12 @@ def headline(audit: AuditLike) -> str:
     has_tolerance = audit.ledger.history.tolerance.amount > 0
     off = f"off by more than {audit.tolerance}" if has_tolerance else "wrong"
     if audit.basis == "review":
-        return (
-            f"About {some} are {off}: {about}, with a 95% confidence interval of {low} to {high}."
-        )
+        return f"About {some} ({about}, 95% confidence interval {low} to {high}) are {off}."
     if audit.by_answers and has_tolerance:
-        return f"Going by the raters, about {some} are {off}: {about}, probably {low} to {high}."
+        return f"Going by the raters, about {some} ({about}, probably {low} to {high}) are {off}."
     beyond = f" of more than {audit.tolerance}" if has_tolerance else ""
     if rate.low * count >= 0.5:
-        return f"About {some} look like gross errors{beyond}: {about}, probably {low} to {high}."
+        return f"About {some} ({about}, probably {low} to {high}) look like gross errors{beyond}."
     if not audit.worth_checking:
         return f"None of {values} looks like a gross error{beyond}."
     verb = "is" if audit.worth_checking == 1 else "are"

@@ -29,9 +29,16 @@ export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? 
 let decimalMark = ".";
 export const useDecimalMark = (mark) => (decimalMark = mark);
 
+// Narrow spaces group a large number's digits, since a comma could be read as a decimal mark.
+function numberText(number) {
+  const [before, ...after] = String(number).split(".");
+  const grouped = Math.abs(number) < 1e4 ? before : before.replace(/\B(?=(\d{3})+$)/g, "\u202f");
+  return [grouped, ...after].join(decimalMark);
+}
+
 // A label is the index of a class. A numeric target has no classes, and its labels are numbers.
 export function labelName(label, classes) {
-  if (classes.length === 0) return String(label).replace(".", decimalMark);
+  if (classes.length === 0) return numberText(label);
   return classes[label] ?? "a class that the table no longer has";
 }
 
