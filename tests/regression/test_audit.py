@@ -53,6 +53,21 @@ class TestWithQuickModels:
         assert audit.verdict == "undetermined" and "invisible" in audit.summary()
         assert "audit.rows" in audit._repr_html_()
 
+    def test_rows_that_lack_a_telling_feature_are_no_gross_errors(self):
+        table, truth = flats(rows=600, wrong=0.05)
+        table["area"] = table["area"].mask(table.index % 6 == 0)
+        audit = audit_labels(table, "price")
+        assert audit.noise_rate.low <= 0.05 <= audit.noise_rate.high
+        assert (audit.corrected["price"] != truth)[table["price"] == truth].sum() <= 2
+
+    @pytest.mark.parametrize("kind", ["int16", "Int64", "int64[pyarrow]", "float32", "category"])
+    def test_a_column_of_any_type_takes_a_reviewers_number(self, kind):
+        table, _ = flats(rows=60)
+        audit = audit_labels(table.assign(price=table["price"].round().astype(kind)), "price")
+        for number in (7, 0.1, 10**6):
+            reviewed = audit.with_answers(pd.DataFrame({"row": [1], "true_label": [number]}))
+            assert float(reviewed.corrected["price"][0]) == number
+
     def test_a_column_that_repeats_the_target_is_named(self):
         table, _ = flats(wrong=0.1)
         audit = audit_labels(table.assign(cents=100 * table["price"]), "price")

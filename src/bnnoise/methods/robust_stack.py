@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bnnoise import parallel
 from bnnoise.data.task import Task
@@ -30,6 +31,7 @@ ROUNDS = 4
 _FEWEST_FOR_SPREAD = 100
 # A residual counts as at most this many scales, when the forest learns their usual size.
 _LARGEST_COUNTED = 6.0
+_ROOT = 4
 
 
 @dataclass
@@ -118,10 +120,7 @@ def fit_stack(
     spread_model, power = None, 0.0
     if len(y) >= _FEWEST_FOR_SPREAD:
         with parallel.one_thread():
-            forest, spread = _learn_spread(X, fit, rng)
-        if power := power_of_spread(likelihood, values, fit.outputs[:, 0], spread):
-            spread_model = forest
-            fit = ErrorFit.of(likelihood, values, fit.outputs[:, 0], spread**power)
+            fit, spread_model, power = _with_spread(X, fit, rng)
     errors = fit.errors
     stack = RobustStack(
         transform, fitted, weights, errors.scale, errors.degrees, spread_model, power
@@ -142,21 +141,36 @@ def _best_transform(
     return max(tried, key=lambda each: each[0])[1:]
 
 
-def _learn_spread(X: Rows, fit: ErrorFit, rng: Rng) -> tuple[FittedModels, np.ndarray]:
-    """Fit a forest to the size of the ordinary errors. Return it, and each row's size out of bag.
-
-    The sizes have a mean of 1, and are never near 0.
-    """
-    rows, ordinary = rng.permutation(len(X)), 1 - fit.p_gross
-    sizes = np.minimum(np.abs(fit.residuals) / fit.errors.scale, _LARGEST_COUNTED) + 0.05
-    sizes /= np.average(sizes, weights=ordinary)
+def _with_spread(X: Rows, plain: ErrorFit, rng: Rng) -> tuple[ErrorFit, FittedModels | None, float]:
+    """Return the likeliest fit, with the forest and the power of it that give its rows' spread."""
+    likelihood, y, expected = plain.likelihood, plain.y, plain.outputs[:, 0]
+    sizes, ordinary = np.abs(plain.residuals) / plain.errors.scale, 1 - plain.p_gross
+    capped = np.minimum(sizes, _LARGEST_COUNTED) + 0.05
     # A gross error says nothing of its row's ordinary errors.
-    sizes = ordinary * sizes + (1 - ordinary)
+    targets = {1: ordinary * capped / np.average(capped, weights=ordinary) + (1 - ordinary)}
+    if isinstance(X, pd.DataFrame) and X.isna().any(axis=None):
+        # All rows that lack a telling feature may look like gross errors. So a second forest learns
+        # from every row, by a root of its size, which the true gross errors move little.
+        roots = (sizes + 0.05) ** (1 / _ROOT)
+        targets[_ROOT] = roots / np.median(roots)
+    found: list[tuple[ErrorFit, FittedModels | None, float]] = [(plain, None, 0.0)]
+    for root, target in targets.items():
+        forest, learnt = _learn_sizes(X, target, y, rng)
+        if power := root * power_of_spread(likelihood, y, expected, learnt**root):
+            found.append((ErrorFit.of(likelihood, y, expected, learnt**power), forest, power))
+    return max(found, key=lambda each: each[0].log_densities.sum())
+
+
+def _learn_sizes(
+    X: Rows, sizes: np.ndarray, y: np.ndarray, rng: Rng
+) -> tuple[FittedModels, np.ndarray]:
+    """Fit a forest to the errors' sizes. Return it, and each row's size out of bag."""
+    rows, learnt = rng.permutation(len(X)), np.empty(len(X))
     used, others = rows[:MOST_TRAINING_ROWS], rows[MOST_TRAINING_ROWS:]
     forest = base_regressors.spread_forest(len(used), int(rng.integers(2**31)))
     model = FittedModels({"spread": forest})
-    forest.fit(model.fit_encoder(X.take(used, axis=0), fit.y[used]), sizes[used])
-    sizes[used] = forest.oob_prediction_
+    forest.fit(model.fit_encoder(X.take(used, axis=0), y[used]), sizes[used])
+    learnt[used] = forest.oob_prediction_
     for part in chunks(len(others), 1):
-        sizes[others[part]] = model.predict(X.take(others[part], axis=0))[0]
-    return model, sizes.clip(0.01)
+        learnt[others[part]] = model.predict(X.take(others[part], axis=0))[0]
+    return model, learnt.clip(0.01)

@@ -173,8 +173,15 @@ class Original:
             assert style is not None
             values = values.astype(object)
             new = list(map(style.in_place_of, cells.iloc[changed], new.tolist()))
-        elif not np.array_equal(pd.Series(new).astype(str(given.dtype), errors="ignore"), new):
-            values = values.astype(float)
+        elif len(changed):
+            # The column's own type may be too narrow for the new values.
+            is_whole = (
+                pd.api.types.is_integer_dtype(given)
+                and (new == new.round().clip(-1e18, 1e18)).all()
+            )
+            values = values.astype(
+                ("Int64" if given.hasnans else int) if is_whole else float
+            ).copy()
         if len(changed):
             values.iloc[self.rows[changed]] = new
         return labelled._with_target(
