@@ -191,7 +191,7 @@ def test_a_temperature_is_saved_and_applied_once(kind, tmp_path, monkeypatch):
     settings = QUICK if kind is MCDropout else {}
     found = {}
     for temperature in (1.0, 2.0):
-        for module in ("methods.calibration", "model.fitting"):
+        for module in ("methods.calibration", "model.class_fitting"):
             monkeypatch.setattr(
                 f"bnnoise.{module}.fit_temperature", lambda *_, t=temperature, **k: t
             )

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from bnnoise import InputError, NoiseAware, audit_labels, fit_table
 from bnnoise.errors import BnnoiseWarning
+from bnnoise.model.class_fitting import _fit_noise_aware
 from bnnoise.model.conformal import ConformalSets, candidate_thresholds, entry_steps
-from bnnoise.model.fitting import _fit_noise_aware
 
 
 def covered(found, truth):
@@ -40,8 +40,8 @@ def test_accuracy_and_sets_are_of_the_true_class(method):
 
 @pytest.mark.slow
 def test_a_large_table_credits_what_the_folds_gain_together(monkeypatch):
-    monkeypatch.setattr("bnnoise.model.fitting._FEWEST_TO_PROBE", 0)
-    monkeypatch.setattr("bnnoise.model.fitting._PROBED_SHARE", 0.2)
+    monkeypatch.setattr("bnnoise.model.class_fitting._FEWEST_TO_PROBE", 0)
+    monkeypatch.setattr("bnnoise.model.class_fitting._PROBED_SHARE", 0.2)
     audit, bar = overlapping()[0], tqdm(disable=True)
     found = _fit_noise_aware(
         NoiseAware(), audit, audit.dataset, audit.dataset.labels, np.random.default_rng(0), bar

@@ -146,4 +146,6 @@ def test_every_later_key_says_what_the_first_release_did():
     }
     # These two add to a run or steer a search, and are not among its params.
     # `network` is a param, but its default choice adds no key to the config.
-    assert later | {"network"} == {*ADDED_LATER, "metrics", "objective"}
+    # The keys of the regressors are dropped from a classifier's run.
+    of_regressors = {"method.activation", "method.likelihood"}
+    assert later | {"network"} == {*ADDED_LATER, "metrics", "objective", *of_regressors}

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_integer_dtype, is_numeric_dtype
 
 from bnnoise.audit.inputs.class_names import ClassNames
 from bnnoise.audit.inputs.image_files import ImageFiles, as_data_uris
@@ -167,26 +168,10 @@ class Original:
         # A row's value is blank if only raters gave it one.
         blank = ~cells.str.contains(r"\d").to_numpy(bool)
         changed = np.flatnonzero((best != dataset.labels) | blank)
-        values = given.copy()
-        new: Any = best[changed]
-        if not pd.api.types.is_numeric_dtype(given):
-            assert style is not None
-            values = values.astype(object)
-            new = list(map(style.in_place_of, cells.iloc[changed], new.tolist()))
-        elif len(changed):
-            # The column's own type may be too narrow for the new values.
-            is_whole = (
-                pd.api.types.is_integer_dtype(given)
-                and (new == new.round().clip(-1e18, 1e18)).all()
-            )
-            values = values.astype(
-                ("Int64" if given.hasnans else int) if is_whole else float
-            ).copy()
-        if len(changed):
-            values.iloc[self.rows[changed]] = new
-        return labelled._with_target(
-            values, np.where(blank & (sources == "given"), "model", sources)
-        )
+        assert style is not None
+        values = _with_numbers(given, self.rows[changed], best[changed], style)
+        sources = np.where(blank & (sources == "given"), "model", sources)
+        return labelled._with_target(values, sources)
 
     def relabelled(self, dataset: Dataset, best: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
         """Return the table with `best` as its labels, and `sources` as their `label_source`.
@@ -240,6 +225,28 @@ class Original:
         frame = self.frame.assign(**{self.target: cells})
         titles = [*self.titles, self.target] if self.voted else self.titles
         return replace(self, frame=frame, titles=titles, voted=False)
+
+
+def _with_numbers(
+    cells: pd.Series, places: np.ndarray, numbers: np.ndarray, style: NumberStyle
+) -> pd.Series:
+    """Return a column with other numbers in some places, as text if the column holds text."""
+    if not len(places):
+        return cells
+    if is_numeric_dtype(cells):
+        # The column's own type may be too narrow for them.
+        are_whole = is_integer_dtype(cells) and (numbers == numbers.round().clip(-1e18, 1e18)).all()
+        whole_type = "Int64" if cells.hasnans else int
+        cells = cells.astype(whole_type if are_whole else float).copy()
+        cells.iloc[places] = numbers
+        return cells
+    cells = cells.astype(object).copy()
+    is_text = any(isinstance(cell, str) for cell in cells)
+    cells.iloc[places] = [
+        style.in_place_of(str(cell), number) if is_text else number
+        for cell, number in zip(cells.iloc[places], numbers.tolist(), strict=True)
+    ]
+    return cells
 
 
 def _plain_labels(dataset: Dataset) -> np.ndarray:
