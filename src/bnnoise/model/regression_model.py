@@ -32,7 +32,7 @@ class RegressionModel(BaseModel):
         The number of rows with a value in the training table.
     rmse : Interval
         The root mean squared error out of fold, without the gross errors, with its 95% interval.
-        Small errors in the values stay in it, so it tends to overstate the error on true values.
+        It is too low if values that were taken for gross errors are right.
     given_rmse : float
         The same error against all given values. Ordinary cross-validation would report this.
     deviation : float
@@ -109,7 +109,7 @@ class RegressionModel(BaseModel):
             *self.notes,
             f"Against the given values, right or wrong, its RMSE is {given}.",
             f"Without the gross errors it is {rmse} (95% interval {low} to {high}), where always "
-            f"predicting the mean gives {deviation}. On new rows, expect that or somewhat less.",
+            f"predicting the mean gives {deviation}. Expect about that on new rows.",
             f"{self.assumption} The same goes for the coverage of the intervals.",
         ]
         return "\n".join(lines)

@@ -70,6 +70,6 @@ class NumberTally:
             f"Predicted {counted(self._rows, 'row')}, from {short_number(self._least)} to "
             f"{short_number(self._most)}.\n"
             f"On rows like the training rows, expect {100 * coverage:g}% of the intervals to "
-            f"contain the true value, and an RMSE of about {rmse} or somewhat less.\n"
+            f"contain the true value, and an RMSE of about {rmse}.\n"
             f"{self._model.assumption}\n{widths}"
         )
