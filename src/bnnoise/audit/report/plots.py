@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import AsinhLocator
 
 from bnnoise.audit.shared import AuditLike
 from bnnoise.data.columns.numeric_target import short_number
@@ -98,14 +97,16 @@ def _given_and_expected(audit: AuditLike) -> tuple[bytes, str]:
     is_suspect = audit.estimate.p_wrong[rows] >= 0.5
     axes = _axes("expected value", "given value", height=4)
     transform = audit.expectations.transform
+    shown = given.clip(*transform.inverse(np.array([-_FRAME, _FRAME])))
     if transform.knee:
         axes.set_xscale("asinh", linear_width=transform.knee)
         axes.set_yscale("asinh", linear_width=transform.knee)
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(AsinhLocator(transform.knee, numticks=5, base=0))
-            axis.set_major_formatter(lambda value, _: short_number(value))
-    frame = transform.inverse(np.array([-_FRAME, _FRAME]))
-    shown = given.clip(*frame)
+        for axis, values in ((axes.xaxis, expected), (axes.yaxis, shown)):
+            low, high = transform.forward(np.array([values.min(), values.max()]))
+            spaced = transform.inverse(low + (high - low) * np.array([0.1, 0.5, 0.9]))
+            ticks = [float(f"{each:.2g}") for each in spaced]
+            axis.set_ticks(ticks, list(map(short_number, ticks)))
+            axis.set_ticks([], minor=True)
     for mask, colour, name in (
         (~is_suspect, figures.GREY, "other rows"),
         (is_suspect, figures.VERMILION, "probably wrong"),
