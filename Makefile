@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt $(P
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 LATEST := .venv-latest
 
-.PHONY: setup study check test lint pytest docs test-latest peers
+.PHONY: setup study check test test-all lint pytest docs test-latest peers
 
 setup: .venv/.installed
 
@@ -35,6 +35,9 @@ lint: .venv/.test-tools
 	$(BIN)/python -m tests.lint_docstrings
 
 pytest: .venv/.test-tools
+	$(PYTEST) -m 'not exhaustive'
+
+test-all: lint docs
 	$(PYTEST)
 
 docs: .venv/.test-tools

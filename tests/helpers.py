@@ -134,3 +134,10 @@ def messages(rows=200, language="English", seed=0):
     words = ([*rng.choice(common, 5), *rng.choice(typical[label], 2)] for label in labels)
     texts = [space.join(rng.permutation(each)) for each in words]
     return pd.DataFrame({"message": texts, "label": np.array(["bill", "bug"])[labels]})
+
+
+def exhaustively(cases, always):
+    """Parameters of which `make test` runs only those that `always` picks."""
+    return [
+        pytest.param(each, marks=() if always(each) else pytest.mark.exhaustive) for each in cases
+    ]

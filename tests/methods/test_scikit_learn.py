@@ -8,7 +8,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import has_fit_parameter
-from tests.helpers import blobs
+from tests.helpers import blobs, exhaustively
 
 from bnnoise import MLP, InputError, MCDropout
 from bnnoise.methods.base_models.collection import Logistic
@@ -35,7 +35,9 @@ def brief(name, **settings):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", method_targets())
+@pytest.mark.parametrize(
+    "name", exhaustively(method_targets(), {"mcd", "bbb", "boosting"}.__contains__)
+)
 def test_check_estimator(name, monkeypatch):
     # With all its base models, noise_aware alone would take longer than all other tests together.
     monkeypatch.setattr(

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import BayesianRidge, LinearRegression
 from sklearn.utils.estimator_checks import check_estimator
+from tests.helpers import exhaustively
 from tests.regression.cases import line, rmse
 
 import bnnoise
@@ -39,7 +40,7 @@ def fitted(name, X, y, **settings):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", regressor_targets())
+@pytest.mark.parametrize("name", exhaustively(regressor_targets(), NETWORKS.__contains__))
 def test_check_estimator(name, monkeypatch):
     for stage in ("robust_trees", "robust_network", "diverse_models"):
         monkeypatch.setattr(base_regressors, stage, lambda *_: {"only": base_regressors.Ridge()})

@@ -4,7 +4,10 @@ If a case fails, and the change of its figures is meant, raise the `revision` of
 one in study/revisions.py that covers the change. Then run `python -m tests.released.revisions`.
 """
 
+import re
+
 import pytest
+from tests.helpers import exhaustively
 from tests.released import revisions, runs
 
 pytestmark = pytest.mark.slow
@@ -16,7 +19,12 @@ def shared_folder(tmp_path_factory):
     return tmp_path_factory.mktemp("figures")
 
 
-@pytest.mark.parametrize("case", revisions.CASES)
+@pytest.mark.parametrize(
+    "case",
+    exhaustively(
+        revisions.CASES, re.compile(r"method=(mcd|bbb|vi) (?!.*(loss|network|group)=)").match
+    ),
+)
 def test_a_run_gives_the_figures_of_its_revision(shared_folder, monkeypatch, case):
     monkeypatch.chdir(shared_folder)
     code, figures = revisions.code_and_figures(case)
