@@ -125,6 +125,7 @@ def test_a_run_on_dense_vectors_is_stored_with_that_revision_and_not_repeated(st
 
 @pytest.mark.slow
 @pytest.mark.parametrize("losses", [["ce", "flips"], ["flips", "ce"]])
+@pytest.mark.exhaustive
 def test_a_sweep_with_and_without_base_models_returns_and_keeps_all_its_runs(store, losses, capsys):
     as_table(*embedded(120)[:2]).to_csv("wide.csv", index=False)
     sweep = {"method": "mlp", "method.loss": losses, "method.epochs": 1}

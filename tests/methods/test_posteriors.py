@@ -187,6 +187,7 @@ def test_gradient_and_curvature_match_autograd(outputs):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["missing", "broken"])
+@pytest.mark.exhaustive
 def test_without_a_working_compiler_vi_uses_numba_and_agrees(tmp_path, compiler):
     np.savez(tmp_path / "table.npz", X=X, Y=Y)
     broken = tmp_path / "g++"

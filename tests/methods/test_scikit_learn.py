@@ -59,6 +59,7 @@ def test_check_estimator(name, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(set(method_targets()) - {"noise_aware", "stack"}))
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.exhaustive
 def test_weights_set_the_classes_shares(name, classes):
     """Features that say nothing leave only the weighted shares to learn."""
     X, y = np.random.default_rng(0).normal(0, 1e-3, (600, 2)), np.arange(600) % classes

@@ -31,6 +31,7 @@ assert not {"torch", "pymc", "mlflow"} & set(sys.modules)
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_every_method_predicts_the_same_in_a_new_process(folder, monkeypatch):
     mixed(60, 1).to_csv("new.csv", index=False)
     expected = {}

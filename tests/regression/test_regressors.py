@@ -107,6 +107,7 @@ def test_the_mixture_sees_through_outliers_that_mislead_a_gaussian(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["mcd", "laplace", "boosting", "vi"])
+@pytest.mark.exhaustive
 def test_a_variance_for_each_row_follows_the_noise(name):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1.5, 1.5, (1000, 1))
@@ -132,6 +133,7 @@ def test_neither_the_targets_unit_nor_the_rows_order_matters(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.exhaustive
 def test_a_network_of_ones_own_learns_a_number(name):
     X, y, expected = line()
     network, hidden = partial(bnnoise.ResNet, width=8), (64, 64)

@@ -81,8 +81,8 @@ class RegressionAudit(BaseAudit):
     >>> flats.loc[41, "price"] *= 10
     >>> audit = audit_labels(flats, target="price", tolerance="5%")
     >>> first = audit.rows.iloc[0]
-    >>> int(first["row"]), round(first["given"] / first["expected"])
-    (42, 10)
+    >>> int(first["row"]), bool(first["given"] > 5 * first["high"])
+    (42, True)
     """
 
     dataset: Dataset
