@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
 
 from bnnoise import Dataset, Encoder, Noise, corrupt, load_table, split
 from bnnoise.data.encoders.encoder import Encoding
@@ -38,6 +40,13 @@ def mushroom_rows(rate: float, encoding: Encoding) -> tuple[np.ndarray, ...]:
     noisy = corrupt(train, Noise(rate=rate), rng).dataset
     x = encoder.fit_transform(noisy.features, noisy.labels)
     return x, noisy.labels, encoder.transform(test.features), test.labels
+
+
+def quietly(trial: Callable[..., dict], *arguments: object) -> dict:
+    """A trial's row as plain values, from one thread and without warnings."""
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        row = trial(*arguments)
+    return {key: each.item() if isinstance(each, np.generic) else each for key, each in row.items()}
 
 
 def resumed(

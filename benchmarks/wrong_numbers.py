@@ -7,17 +7,15 @@ real errors, with table.csv, truth.csv and perhaps answers.csv. It needs `make p
 """
 
 import argparse
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import RESULTS, resumed
+from common import RESULTS, quietly, resumed
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import KFold, cross_val_predict
-from threadpoolctl import threadpool_limits
 
 import bnnoise
 
@@ -124,12 +122,6 @@ def real(folder: Path, seed: int) -> dict:
         for name, each in (values | {"median": by_row.median()}).items():
             row[f"RMSE {name}"] = np.sqrt(np.mean((each - truth) ** 2))
     return row
-
-
-def quietly(trial: object, *arguments: object) -> dict:
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        row = trial(*arguments)
-    return {key: each.item() if isinstance(each, np.generic) else each for key, each in row.items()}
 
 
 def show(title: str, rows: pd.DataFrame) -> None:

@@ -1,4 +1,7 @@
 # The public API. Type checkers read this file, and lazy_loader imports from it on first use.
+from .audit.cells.accepting import correct_cells as correct_cells
+from .audit.cells.result import CellAudit as CellAudit
+from .audit.cells.run import audit_cells as audit_cells
 from .audit.folder import load_audit as load_audit
 from .audit.regression import RegressionAudit as RegressionAudit
 from .audit.result import Audit as Audit

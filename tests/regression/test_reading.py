@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bnnoise import InputError, load_table
-from bnnoise.audit.inputs.number_style import NumberStyle
 from bnnoise.audit.review.tolerance import Tolerance
+from bnnoise.data.columns.number_style import NumberStyle
 
 VALUES = np.arange(40) * 311.25 - 500
 

@@ -11,6 +11,10 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.audit import annotators
+from bnnoise.audit.cells.callable_table import CallableTable
+from bnnoise.audit.cells.gains import gains
+from bnnoise.audit.cells.result import CellAudit
+from bnnoise.audit.cells.sentences import cell_lines
 from bnnoise.audit.inputs.original_table import Original
 from bnnoise.audit.reasons.similar import similar_rows
 from bnnoise.audit.report import review_sentences, sentences
@@ -25,6 +29,8 @@ from bnnoise.audit.review.sheet_reader import SheetSource, each_sheet
 from bnnoise.audit.review.sheets import SampleInterval, handed_sheet, random_sample_interval
 from bnnoise.audit.shared import OWN_STREAM, Shared
 from bnnoise.audit.subgroups import subgroups
+from bnnoise.cells.findings import SHOWN_COLUMNS
+from bnnoise.cells.suspects import WRONG_ABOVE
 from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError
 from bnnoise.inference.crowd.consensus import has_several_per_row
@@ -35,6 +41,7 @@ from bnnoise.inference.review.survey import Interval, SampledRows
 
 # A table can be called clean if the interval of its noise rate ends at or below this share.
 NARROW = 0.05
+_DOUBTFUL_CELL = 0.2
 
 
 class BaseAudit:
@@ -75,7 +82,16 @@ class BaseAudit:
         @property
         def clues(self) -> RowFeatures: ...
         def with_ledger(self, ledger: Ledger) -> Self: ...
-        def summary(self) -> str: ...
+        @property
+        def verdict_in_words(self) -> str: ...
+        @property
+        def headline(self) -> str: ...
+        @property
+        def suspects_sentence(self) -> str: ...
+        @property
+        def corrected_sentence(self) -> str: ...
+        @property
+        def annotator_lines(self) -> list[str]: ...
         def _own_figures(self) -> dict[str, Any]: ...
 
     def __post_init__(self) -> None:
@@ -179,6 +195,36 @@ class BaseAudit:
             If the table has no labelled row with that number.
         """
         return similar_rows(self, self._position(row), count)
+
+    # Which cells are wrong.
+
+    @cached_property
+    def cell_audit(self) -> CellAudit | None:
+        """What `audit_cells` finds in this table, or `None` if the cells were not checked."""
+        data, findings = self.dataset, self.shared.cells
+        return findings and CellAudit(data.name, data.describe(), findings, data.rows, data.source)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """Every suspect cell, worst first. It is empty if the cells were not checked.
+
+        The columns are `row`, `column`, `value`, `expected`, `p_wrong` and `reason`, as in
+        `CellAudit.cells`. The reason says so where a cell explains why its row's label looks odd.
+        """
+        unchecked = pd.DataFrame(columns=SHOWN_COLUMNS)
+        table = CallableTable(self.cell_audit.cells if self.cell_audit else unchecked)
+        table.method = self.row_contents
+        return table
+
+    @cached_property
+    def gains(self) -> pd.DataFrame:
+        """What a random forest should gain from each correction, the largest first.
+
+        There is a line for the labels, and one for each column that has probably wrong cells. The
+        columns are `correct` (`"labels"` or `"cells"`), `column`, `wrong` (the share that is) and
+        `gain`: in accuracy on the true labels, or for numbers the share by which the RMSE falls.
+        """
+        return gains(self, self.shared.cells)
 
     # The review.
 
@@ -387,8 +433,9 @@ class BaseAudit:
         """Write the audit's files, which `load_audit` and `bnnoise review` can open again.
 
         The files are audit.json (`to_dict`), rows.csv (`rows`), review.csv (`sample`),
-        report.html and corrected.csv (`corrected`), and with annotators also consensus.csv and
-        annotators.csv, and conflicts.csv if reviewers disagree. The folder also gets the review's
+        report.html, corrected.csv (`corrected`) and cells.csv (`cells`), with annotators also
+        consensus.csv and annotators.csv, and conflicts.csv if reviewers disagree.
+        The folder also gets the review's
         record and a copy of the table. If it holds answers that this audit lacks, the files include
         them. A file of yours, or one that you edited, is kept, and the new file gets `.new` in its
         name.
@@ -447,9 +494,34 @@ class BaseAudit:
             "where": self.where,
             "changed_labels": self.changed_labels,
             "annotators": self.annotators.to_dict("records"),
+            "cells": self.cell_audit.to_dict() if self.cell_audit else None,
         } | self._own_figures()
 
     # The findings in words.
+
+    def summary(self) -> str:
+        """Describe the findings in plain words.
+
+        Returns
+        -------
+        str
+            The text that `bnnoise audit` prints, and that `print(audit)` shows.
+        """
+        lines = [f"Verdict: {self.verdict_in_words}. {self.headline}", self.explanation]
+        lines += [self.review_sentence, *review_sentences.detail_lines(self)]
+        if self.where:
+            lines += ["Mistakes concentrate where", *(f"  {line}" for line in self.where_lines)]
+        lines += [*self._class_lines(), *self.annotator_lines]
+        if self.worth_checking:
+            lines.append(self.suspects_sentence)
+        if self.changed_labels:
+            lines.append(self.corrected_sentence)
+        lines += [*cell_lines(self), self.advice]
+        lines += [*(f"Warning: {each}" for each in self.warnings), self.next_step]
+        return "\n".join(filter(None, lines))
+
+    def _class_lines(self) -> list[str]:
+        return []
 
     def __repr__(self) -> str:
         return self.summary()
@@ -524,7 +596,24 @@ class BaseAudit:
         known = np.append(self.ledger.answered[0], gold_rows(self.dataset.answers)[0])
         return self._order[~np.isin(self._order, known)]
 
-    def cells(self, places: np.ndarray) -> list[list[tuple[str, str]]]:
+    @cached_property
+    def has_wrong_cell(self) -> np.ndarray:
+        """Internal. A mask of the rows in which a cell is more likely wrong than not."""
+        return self._p_worst_cell > WRONG_ABOVE
+
+    @cached_property
+    def has_doubtful_cell(self) -> np.ndarray:
+        """Internal. A mask of the rows whose cells are too doubtful to overrule their label."""
+        return self._p_worst_cell > _DOUBTFUL_CELL
+
+    @cached_property
+    def _p_worst_cell(self) -> np.ndarray:
+        found = np.zeros(len(self.dataset))
+        if cells := self.shared.cells:
+            np.maximum.at(found, cells.suspects["position"], cells.suspects["p_wrong"])
+        return found
+
+    def row_contents(self, places: np.ndarray) -> list[list[tuple[str, str]]]:
         """Internal. Return the content of some rows, to show to a reviewer.
 
         Parameters

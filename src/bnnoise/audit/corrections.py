@@ -41,6 +41,11 @@ def best_labels(audit: AuditLike) -> tuple[np.ndarray, np.ndarray]:
     best, doubt = before_review(audit)
     if audit.belief:
         best, doubt = audit.belief.best_labels(labels, audit.reviewed_rows, best != labels)
+        if not audit.by_answers:
+            is_open = np.ones(len(labels), bool)
+            is_open[audit.ledger.answered[0]] = False
+            kept = audit.has_doubtful_cell & is_open
+            best[kept], doubt[kept] = labels[kept], audit.estimate.p_wrong[kept]
         # Only a reviewer may change a label that the user has corrected during the review.
         relabelled = audit.ledger.history.relabelled
         own = relabelled[relabelled["by_user"] & (relabelled.index < len(labels))]
@@ -57,7 +62,10 @@ def before_review(audit: AuditLike) -> tuple[np.ndarray, np.ndarray]:
     # Relabelling on the word of models that may not see the mistakes would add new ones.
     if audit.model_rate.low <= 0 or audit.doubts:
         return audit.dataset.labels, model.p_wrong
-    return correct_by_models(model, audit.clues)
+    best, doubt = correct_by_models(model, audit.clues)
+    # Beside a wrong cell, a right label can look as wrong as any.
+    kept = audit.has_doubtful_cell
+    return np.where(kept, audit.dataset.labels, best), np.where(kept, model.p_wrong, doubt)
 
 
 def correct_by_models(estimate: Estimate, features: RowFeatures) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,6 @@ import pandas as pd
 from bnnoise.audit import raters, wrong_values
 from bnnoise.audit.base import NARROW, BaseAudit
 from bnnoise.audit.corrections import SURELY_WRONG, WORTH_CHECKING
-from bnnoise.audit.inputs.number_style import NumberStyle
 from bnnoise.audit.report import review_sentences, value_sentences
 from bnnoise.audit.result import Audit
 from bnnoise.audit.review.ledger import Ledger
@@ -19,6 +18,7 @@ from bnnoise.audit.review.sheets import SampleInterval, file_names, identify
 from bnnoise.audit.review.tolerance import Tolerance
 from bnnoise.audit.shared import Shared
 from bnnoise.audit.wrong_values import ValueEstimate
+from bnnoise.data.columns.number_style import NumberStyle
 from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError
 from bnnoise.inference.crowd.gold import gold_rows
@@ -40,6 +40,7 @@ class RegressionAudit(BaseAudit):
     - Review rows: `to_review` gives a sheet to fill in, and `with_answers` takes it back. A value
       counts as wrong if it is farther from the reviewer's than `tolerance`.
     - Use the result: `corrected` is the table with the best values, and `save` writes the files.
+    - Wrong cells: `cells` lists them, and `gains` says what to clean first.
     - With raters: `annotators` and `consensus`.
 
     Without a review, it sees only gross errors: values that lie far from what the other columns
@@ -226,26 +227,6 @@ class RegressionAudit(BaseAudit):
 
     # The findings in words.
 
-    def summary(self) -> str:
-        """Describe the findings in plain words.
-
-        Returns
-        -------
-        str
-            The text that `bnnoise audit` prints, and that `print(audit)` shows.
-        """
-        lines = [f"Verdict: {self.verdict}. {self.headline}", self.explanation]
-        lines += [self.review_sentence, *review_sentences.detail_lines(self)]
-        if self.where:
-            lines += ["Mistakes concentrate where", *(f"  {line}" for line in self.where_lines)]
-        lines += self.annotator_lines
-        if self.worth_checking:
-            lines.append(self.suspects_sentence)
-        if self.changed_labels:
-            lines.append(self.corrected_sentence)
-        lines += [self.advice, *(f"Warning: {each}" for each in self.warnings), self.next_step]
-        return "\n".join(filter(None, lines))
-
     @property
     def verdict_in_words(self) -> str:
         """Internal. The `verdict`."""
@@ -338,6 +319,7 @@ class RegressionAudit(BaseAudit):
         p_gross = self.expectations.p_gross(self.dataset.labels)
         discarded = (np.minimum(self.by_models.p_wrong, p_gross) >= SURELY_WRONG) & (p_wrong > 0.5)
         discarded &= self.verdict == "noisy" and not self.doubts and not self.by_answers
+        discarded &= ~self.has_doubtful_cell
         relabelled = self.ledger.history.relabelled
         own = relabelled.index[relabelled["by_user"] & (relabelled.index < len(p_wrong))]
         discarded[own] = False

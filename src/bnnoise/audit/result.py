@@ -43,6 +43,7 @@ class Audit(BaseAudit):
     - Review rows: `to_review` gives a sheet to fill in, and `with_answers` takes it back. Plan to
       review `budget` rows. Afterwards, `where` names the subgroups in which mistakes
       concentrate. `explain` and `similar` say why a row is suspect.
+    - Wrong cells: `cells` lists them, and `gains` says whether to clean them or the labels first.
     - With several reviewers: `reviewers`, `conflicts` and `open_sheets`.
     - With a table that has grown: `batches`.
     - Use the result: `corrected` is the table with the best labels, `accuracy_of` scores a
@@ -215,7 +216,7 @@ class Audit(BaseAudit):
         or `"model"`. Without a review or annotators, a label changes only if the verdict is
         `"noisy"` and the label is wrong with a probability of 90% or more. After `n` answers
         on rows like it, a row also changes if another class is more probable than its label by
-        `0.8 · 20 / (20 + n)`.
+        `0.8 · 20 / (20 + n)`. The models change no label in a row that has a doubtful cell.
         """
         rows, answers = self.ledger.answered
         is_given = (self.best_labels == self.dataset.labels) & (not self.dataset.voted)
@@ -325,28 +326,8 @@ class Audit(BaseAudit):
 
     # The findings in words.
 
-    def summary(self) -> str:
-        """Describe the findings in plain words.
-
-        Returns
-        -------
-        str
-            The text that `bnnoise audit` prints, and that `print(audit)` shows.
-        """
-        lines = [f"Verdict: {self.verdict_in_words}. {self.headline}", self.explanation]
-        lines += [self.review_sentence, *review_sentences.detail_lines(self)]
-        if self.where:
-            lines += ["Mistakes concentrate where", *(f"  {line}" for line in self.where_lines)]
-        if self.verdict == "noisy":
-            lines += sentences.class_lines(self.per_class)
-        lines += self.annotator_lines
-        if self.worth_checking:
-            lines.append(self.suspects_sentence)
-        if self.changed_labels:
-            lines.append(self.corrected_sentence)
-        lines += [self.advice, *(f"Warning: {each}" for each in self.warnings)]
-        lines.append(self.next_step)
-        return "\n".join(filter(None, lines))
+    def _class_lines(self) -> list[str]:
+        return list(sentences.class_lines(self.per_class)) if self.verdict == "noisy" else []
 
     @property
     def verdict_in_words(self) -> str:

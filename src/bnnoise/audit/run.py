@@ -9,6 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from bnnoise import parallel
+from bnnoise.audit.cells.checking import check_cells, too_many_columns
 from bnnoise.audit.folder import open_previous
 from bnnoise.audit.inputs.original_table import Original
 from bnnoise.audit.inputs.probabilities import read_probabilities
@@ -51,6 +52,7 @@ def audit_labels(
     reviewer: str | None = None,
     previous: AnyAudit | str | Path | None = None,
     tolerance: float | str | None = None,
+    cells: bool = True,
     **options: Any,
 ) -> AnyAudit:
     """Estimate how many of a table's labels are wrong, and rank its rows by suspicion.
@@ -106,6 +108,9 @@ def audit_labels(
         For a numeric target, how far a value may lie from the true one and still count as right:
         a number in the target's unit, or a share of the true value such as `"5%"`. With `None`, it
         is that of `previous`, or else 0.
+    cells : bool, default=True
+        Whether to check the features' cells too, as `audit_cells` does. The labels are then judged
+        as if the probably wrong cells held what was expected. Your table is not changed.
     **options
         The reading options of `load_table`, such as `id` and `group`, which are listed under Other
         Parameters. For a `Dataset`, pass them to `load_table` instead.
@@ -221,10 +226,10 @@ def audit_labels(
     Save the report, and the table with its labels corrected.
 
     >>> list(audit.save("audit"))
-    ['audit.json', 'rows.csv', 'review.csv', 'report.html', 'corrected.csv']
+    ['audit.json', 'rows.csv', 'review.csv', 'report.html', 'corrected.csv', 'cells.csv']
     """
     options |= {"reviewed": reviewed, "answers": answers, "probabilities": probabilities}
-    options |= {"reviewer": reviewer, "previous": previous, "tolerance": tolerance}
+    options |= {"reviewer": reviewer, "previous": previous, "tolerance": tolerance, "cells": cells}
     with parallel.allow_workers(workers):
         _, run_audit = planned_audit(table, target, sample_size=sample_size, **options)
         return run_audit(seed, progress)
@@ -258,7 +263,8 @@ class Inputs:
 
     `own` is the user's probabilities, of shape (classes, rows), or their classifier. `original` is
     the user's table, if checking their sheets has needed it already. `previous` is the audit whose
-    review goes on, and `earlier_rows` has each row's position in its history.
+    review goes on, and `earlier_rows` has each row's position in its history. `cells` says whether
+    to check the cells.
     """
 
     dataset: Dataset
@@ -267,6 +273,7 @@ class Inputs:
     previous: AnyAudit | None = None
     earlier_rows: np.ndarray | None = None
     tolerance: Tolerance = EXACT
+    cells: bool = True
 
     def audited(
         self, sample_size: int = 200, seed: int = 0, progress: bool | None = None
@@ -277,16 +284,27 @@ class Inputs:
         sampled = random_streams(seed)[2].permutation(len(self.dataset))[:sample_size]
         hidden = None if progress is None else not progress
         with tqdm(desc="Fitting models", disable=hidden, leave=False) as bar:
+            shared, repaired = (
+                Shared(seed, self.original or Original.of(self.dataset)),
+                self.dataset,
+            )
+            if self.cells and shared.original:
+                shared.cells = check_cells(self.dataset, shared.original, seed)
+                repaired = replace(repaired, features=shared.cells.repaired(repaired.features))
             of_task = self._of_classes if self.dataset.classes else self._of_numbers
-            audit: AnyAudit = of_task(sampled, seed, bar)
+            audit: AnyAudit = of_task(repaired, sampled, shared, bar)
         if self.previous is None or self.earlier_rows is None:
             return audit
         return carried_over(audit, self.previous, self.earlier_rows)
 
-    def _of_classes(self, sampled: np.ndarray, seed: int, bar: tqdm) -> Audit:
-        model_rng, posterior_rng, _ = random_streams(seed)
-        found = ModelFitter(self.dataset, self.own, model_rng, posterior_rng, bar).modelled()
-        dataset, original = self.dataset, self.original or Original.of(self.dataset)
+    def _of_classes(
+        self, repaired: Dataset, sampled: np.ndarray, shared: Shared, bar: tqdm
+    ) -> Audit:
+        """Audit the classes. The models see the `repaired` table; the audit keeps the user's."""
+        model_rng, posterior_rng, _ = random_streams(shared.seed)
+        found = ModelFitter(repaired, self.own, model_rng, posterior_rng, bar).modelled()
+        dataset, original = self.dataset, shared.original
+        assert original is not None
         if dataset.voted:
             dataset = replace(dataset, labels=found.estimate.suggested)
         return Audit(
@@ -295,13 +313,16 @@ class Inputs:
             probabilities=found.probabilities,
             sample=sample_sheet(dataset, sampled, original),
             doubts=found.doubts,
-            shared=Shared(seed, original),
+            shared=shared,
             crowd=found.crowd,
         )
 
-    def _of_numbers(self, sampled: np.ndarray, seed: int, bar: tqdm) -> RegressionAudit:
-        found = fit_value_models(self.dataset, random_streams(seed)[0], bar)
-        dataset, original = self.dataset, self.original or Original.of(self.dataset)
+    def _of_numbers(
+        self, repaired: Dataset, sampled: np.ndarray, shared: Shared, bar: tqdm
+    ) -> RegressionAudit:
+        found = fit_value_models(repaired, random_streams(shared.seed)[0], bar)
+        dataset, original = self.dataset, shared.original
+        assert original is not None
         if dataset.voted:
             dataset = replace(dataset, labels=found.values)
         history = replace(History.first(dataset, original), tolerance=self.tolerance)
@@ -311,7 +332,7 @@ class Inputs:
             sample=sample_sheet(dataset, sampled, original),
             doubts=found.doubts,
             ledger=Ledger(history=history),
-            shared=Shared(seed, original),
+            shared=shared,
             raters=found.raters,
         )
 
@@ -332,6 +353,7 @@ def read_inputs(
     previous: AnyAudit | None = None,
     must_match: bool = True,
     tolerance: float | str | None = None,
+    cells: bool = True,
     **options: Any,
 ) -> Inputs:
     """Read the arguments of `audit_labels`, and refuse bad ones before any model is fitted.
@@ -360,6 +382,8 @@ def read_inputs(
     if probabilities is not None and not is_classifier:
         probabilities, notes = read_probabilities(probabilities, dataset)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
+    if cells and (reason := too_many_columns(dataset.kinds)):
+        dataset, cells = replace(dataset, notes=(*dataset.notes, reason)), False
     if previous:
         original = Original.of(dataset)
         earlier_rows = find_earlier_rows(previous, dataset, original)
@@ -371,7 +395,7 @@ def read_inputs(
                 read_lines(source, classes, original, style=style)
             if tolerance is None:
                 allowed = history.tolerance or EXACT
-            return Inputs(dataset, probabilities, original, previous, earlier_rows, allowed)
+            return Inputs(dataset, probabilities, original, previous, earlier_rows, allowed, cells)
         if must_match:
             raise InputError(
                 f"The previous audit, of {previous.dataset.name} with the target "
@@ -380,7 +404,7 @@ def read_inputs(
             )
     has_sheets = reviewed is not None and each_sheet(reviewed)
     checked = check_sheets(reviewed, dataset) if has_sheets else None
-    return Inputs(dataset, probabilities, checked, tolerance=allowed)
+    return Inputs(dataset, probabilities, checked, tolerance=allowed, cells=cells)
 
 
 def _check_task(dataset: Dataset, has_probabilities: bool, has_tolerance: bool) -> None:

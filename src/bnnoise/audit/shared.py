@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bnnoise.audit.inputs.original_table import Original
+from bnnoise.cells.findings import CellFindings
 from bnnoise.inference.review.row_features import RowFeatures
 
 # An `Audit`, in functions that `Audit` calls with itself. Importing the class would be a cycle.
@@ -25,7 +26,8 @@ class Shared:
 
     `original` and `clues` cache the user's table and the row features, which no answer changes.
     `handed_out` has the record's entry for each sheet that `to_review` has made, by name, and
-    `returned` names those that one of the audits has taken back.
+    `returned` names those that one of the audits has taken back. `cells` has the suspect cells,
+    if they were checked.
     """
 
     seed: int = 0
@@ -33,3 +35,4 @@ class Shared:
     clues: RowFeatures | None = None
     handed_out: dict[str, Any] = field(default_factory=dict)
     returned: set[str] = field(default_factory=set)
+    cells: CellFindings | None = None

@@ -9,13 +9,25 @@ from bnnoise.errors import InputError, suggestion
 from bnnoise.parallel import collect_garbage_rarely
 from bnnoise.version import __version__
 
-_COMMANDS = "example", "audit", "review", "fit", "predict", "train", "report", "ui"
+_COMMANDS = (
+    "example",
+    "audit",
+    "cells",
+    "review",
+    "fit",
+    "predict",
+    "check",
+    "train",
+    "report",
+    "ui",
+)
 
 
 def main(argv: list[str] | None = None) -> int:
     """Run the command that `argv` names, and return its exit status.
 
-    That is 0 when all went well, 1 when a run failed, and 2 for bad input.
+    That is 0 when all went well, 1 when a run failed, 2 for bad input, and 3 when the data fail
+    a check.
     """
     argv = sys.argv[1:] if argv is None else argv
     command, *arguments = argv or ["--help"]

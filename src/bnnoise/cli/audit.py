@@ -2,7 +2,9 @@
 
 The command prints how it read the table, and then what it found. It writes a
 folder with a report (report.html), each row's probability of being wrong
-(rows.csv) and a corrected table (corrected.csv). Your own file is not changed.
+(rows.csv), a corrected table (corrected.csv) and the suspect cells of the other
+columns (cells.csv). Your own file is not changed.
+
 Run `bnnoise review` next, to check some of the rows yourself. If the folder
 holds a review of an earlier version of the table, that review goes on.
 
@@ -22,7 +24,7 @@ from pathlib import Path
 from typing import Any
 
 from bnnoise import parallel
-from bnnoise.cli.parsing import command_parser, flag_adder, printed_warnings
+from bnnoise.cli.parsing import FAILED_CHECK, command_parser, flag_adder, printed_warnings
 from bnnoise.cli.review import save_and_print
 from bnnoise.cli.table_options import add_labelled_table
 from bnnoise.output.folders import output_folder
@@ -37,18 +39,35 @@ def main(arguments: list[str]) -> int:
     add("--previous DIR", "an earlier version's audit, whose review goes on", "--out", type=Path)
     add("--reviewer NAME", "who gave the answers in --reviewed")
     add("--sample-size N", "how many random rows the sheet review.csv has", type=int, default=200)
+    add(
+        "--max-wrong SHARE",
+        "exit with status 3 if more than this share of the labels is shown to be wrong",
+        type=float,
+    )
     add("--experiment NAME", "the MLflow experiment to log the audit in", default="bnnoise-audit")
     options = vars(parser.parse_args(arguments))
     if options["file"] is None and options["answers"] is None:
         parser.error("Name the file to audit.")
+    most = options.pop("max_wrong")
+    if most is not None and not 0 <= most < 1:
+        parser.error(f"--max-wrong takes a share from 0 to 1, such as 0.1 for 10%, not {most:g}.")
 
     with parallel.allow_workers(options.pop("workers"), fork=True):
-        _audit(options)
+        least = _audit(options)
+    if most is None:
+        return 0
+    if least > most:
+        print(f"Failed: at least {least:.1%} are wrong, and --max-wrong allows {100 * most:g}%.")
+        return FAILED_CHECK
+    print(f"Passed: no more than {100 * most:g}% are shown to be wrong, though more may be.")
     return 0
 
 
-def _audit(options: dict[str, Any]) -> None:
-    """Check the input, the folder and the store, and only then fit the models."""
+def _audit(options: dict[str, Any]) -> float:
+    """Check the input, the folder and the store, and only then fit the models.
+
+    Return the lower bound on the share of wrong labels.
+    """
     from bnnoise.audit.folder import audit_in, load_audit, note_on_another_table, saved_ledger
     from bnnoise.audit.io.files import check_input_is_safe
     from bnnoise.audit.review.carrying import CHANGES
@@ -88,3 +107,4 @@ def _audit(options: dict[str, Any]) -> None:
     settings["reviewed"] = ", ".join(reviewed) or None
     params = {f"data.{name}": value for name, value in options.items()} | settings
     log_audit(store, experiment_id, audit, files, params | {"data.path": source})
+    return audit.noise_rate.low

@@ -8,6 +8,9 @@ from typing import Any
 
 from bnnoise.errors import BnnoiseWarning
 
+# The exit status of a command that ran well, and found that the data fail its check.
+FAILED_CHECK = 3
+
 
 def command_parser(name: str, text: str | None) -> argparse.ArgumentParser:
     """Make a command's parser. Its description, `text`, keeps its line breaks and indents."""

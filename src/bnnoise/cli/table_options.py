@@ -34,6 +34,13 @@ def add_labelled_table(parser: argparse.ArgumentParser) -> None:
     add_tolerance(parser, "0, or that of the review that goes on")
     add("--id COLUMN", "the column that names the rows in the results; it is not a feature")
     add("--reviewed FILE", "a review sheet with answers; repeat for several", action="append")
+    add(
+        "--no-cells",
+        "do not look for wrong cells",
+        "they are checked",
+        dest="cells",
+        action="store_false",
+    )
     add("--seed N", "the seed of every random choice", type=int, default=0)
     add("--workers N", "how many processes to use", "one for each core, if memory allows", type=int)
 

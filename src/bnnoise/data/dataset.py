@@ -278,10 +278,9 @@ class Dataset:
             spread = f"{fewest} to {most}" if most > fewest else most
             annotators = counted(len(answers.names), "annotator")
             lines.append(f"  {len(answers):,} annotations by {annotators}, {spread} per row")
-        for kind in dict.fromkeys(self.kinds.values()):
-            names = [name for name, its_kind in self.kinds.items() if its_kind == kind]
-            lines.append(f"  {len(names)} {kind}: {abridge(names, 8)}")
-        return "\n".join(lines + [f"  {note}" for note in self.notes])
+        return "\n".join(
+            lines + [f"  {line}" for line in (*describe_kinds(self.kinds), *self.notes)]
+        )
 
     def _describe_labels(self) -> str:
         if self.task is Task.REGRESSION:
@@ -289,6 +288,15 @@ class Dataset:
             return f"Numbers from {low} to {high}, with a median of {middle}"
         classes = [f"{name} {count:,}" for name, count in self.class_counts.items()]
         return f"{len(classes)} classes: {abridge(classes, 30)}"
+
+
+def describe_kinds(kinds: dict[str, Kind]) -> list[str]:
+    """Return a line for each kind of column, which names the columns of that kind."""
+    lines = []
+    for kind in dict.fromkeys(kinds.values()):
+        names = [name for name, its_kind in kinds.items() if its_kind == kind]
+        lines.append(f"{len(names)} {kind}: {abridge(names, 8)}")
+    return lines
 
 
 def label_bytes(labels: np.ndarray) -> bytes:

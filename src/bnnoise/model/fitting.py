@@ -114,6 +114,9 @@ def fit_table(
     tolerance : float or str, default=None
         For a numeric target, how far from a reviewer's number a value counts as wrong, as in
         `audit_labels`.
+    cells : bool, default=True
+        Whether the audit checks the cells too, so that no label is changed because of a wrong cell.
+        The model learns from the cells as they are.
     sample_size : int, default=200
         The number of rows in the audit's random sample. It matters here only if `reviewed` is an
         earlier audit's `sample`, and must then be what that audit had.

@@ -10,6 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.font_manager import findfont, get_font
 
+from bnnoise.output.text import short
+
 # Okabe and Ito's colours, which stay distinct to colour-blind readers.
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
 _MOST_NAMED, _MOST_COUNTED, _LONGEST_NAME = 30, 10, 12
@@ -24,11 +26,6 @@ def style() -> Iterator[None]:
     with matplotlib.style.context(STYLE_FILE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
         yield
-
-
-def short(text: str, most: int = 16) -> str:
-    """Cut a text to at most `most` characters, and end it in an ellipsis if it was longer."""
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def distinct(names: Sequence[str], most: int = 16) -> list[str]:

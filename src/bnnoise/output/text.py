@@ -101,3 +101,8 @@ def percent(share: float) -> str:
     if 0 < share < 0.0005:
         return f"{max(share, 1e-7):.{min(5, ceil(-np.log10(share)) - 1)}%}"
     return "99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def short(text: str, most: int = 16) -> str:
+    """Cut a text to at most `most` characters, and end it in an ellipsis if it was longer."""
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bnnoise.output.figures import short
+from bnnoise.output.text import short
 from bnnoise.report.runs import NOISE_TYPES, RATE, TEST_RATE, Level, Study, sort_levels
 from bnnoise.report.styles import Look, panels
 

@@ -22,7 +22,7 @@ _IMAGE_SIDE, _THUMBNAIL_SIDE = 1024, 256
 
 
 def blind_card(audit: AnyAudit, ledger: Ledger, position: int, reviewer: str) -> dict[str, Any]:
-    """Return a row with nothing that comes from the models or from other reviewers.
+    """Return a row with nothing that the models or other reviewers say of its label.
 
     Its `likely` classes are its label, and what this reviewer has most often put in its place.
     """
@@ -75,12 +75,13 @@ def thumbnail(audit: AnyAudit, position: int) -> str | None:
 def _card(audit: AnyAudit, position: int, likely: list[int]) -> dict[str, Any]:
     data = audit.dataset
     given = given_label(data, position)
-    (cells,) = audit.cells(np.array([position]))
+    (cells,) = audit.row_contents(np.array([position]))
     card: dict[str, Any] = {
         "row": int(data.rows[position]),
         "given": given,
         "cells": [[name, _shorten(text)] for name, text in cells if not _is_image(audit, name)],
         "text_columns": [name for name, _ in cells if data.kinds.get(name) == "text"],
+        "wrong_cells": _wrong_cells(audit, position),
         "likely": list(dict.fromkeys([given, *map(int, likely)]))[:_LIKELY_CLASSES],
     }
     # The picture comes with its row, so that nobody can answer while the last one is in view.
@@ -91,6 +92,14 @@ def _card(audit: AnyAudit, position: int, likely: list[int]) -> dict[str, Any]:
         )
         card["image"] = {"name": name, "source": source}
     return card
+
+
+def _wrong_cells(audit: AnyAudit, position: int) -> list[dict[str, str]]:
+    """Return the row's probably wrong cells, with reasons that say nothing of its label."""
+    if not audit.shared.cells or not audit.has_wrong_cell[position]:
+        return []
+    wrong = audit.shared.cells.wrong
+    return wrong.loc[wrong["position"] == position, ["column", "reason"]].to_dict("records")
 
 
 def _is_image(audit: AnyAudit, column: str) -> bool:

@@ -78,7 +78,7 @@ def _heading(audit: AnyAudit, position: int) -> dict[str, Any]:
 
 def _item(audit: AnyAudit, position: int) -> dict[str, Any]:
     """Return a row's number, its label and enough of its content to recognise it."""
-    (cells,) = audit.cells(np.array([position]))
+    (cells,) = audit.row_contents(np.array([position]))
     kinds = audit.dataset.kinds
     parts = (
         text if kinds.get(name) in ("text", "image") else f"{name} {text}" for name, text in cells

@@ -30,6 +30,8 @@ def log_audit(
     """
     rate, low, high = audit.noise_rate
     metrics = {"noise_rate": rate, "noise_rate_low": low, "noise_rate_high": high}
+    if audit.cell_audit:
+        metrics["wrong_cells_low"] = audit.cell_audit.lower_bound
     artifacts = {
         name: content
         for name, content in files.items()

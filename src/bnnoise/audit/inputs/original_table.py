@@ -14,9 +14,9 @@ from pandas.api.types import is_integer_dtype, is_numeric_dtype
 
 from bnnoise.audit.inputs.class_names import ClassNames
 from bnnoise.audit.inputs.image_files import ImageFiles, as_data_uris
-from bnnoise.audit.inputs.number_style import NumberStyle
 from bnnoise.data.cells.categories import Spellings
 from bnnoise.data.cells.numbers import NO_NUMBER
+from bnnoise.data.columns.number_style import NumberStyle
 from bnnoise.data.columns.vectors import holds_vectors
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.io.corrected_images import array_references

@@ -26,7 +26,7 @@ from bnnoise.output.text import to_csv
 
 NAMES = ("audit.json", "rows.csv", "review.csv", "report.html", "corrected.csv")
 OF_ANNOTATORS = ("consensus.csv", "annotators.csv")
-CONFLICTS = "conflicts.csv"
+CONFLICTS, CELLS = "conflicts.csv", "cells.csv"
 _STARTS = {
     "audit.json": rb'{\n  "format": 1,\n  "table": ',
     "rows.csv": rb"row,(id,)?given,suggested,p_wrong\n",
@@ -107,6 +107,9 @@ def _write(audit: AuditLike, folder: Path) -> Written:
         "report.html": page_html(audit, folder, conflicts_name),
         "corrected.csv": to_csv(corrected, delimiter=audit.original.delimiter),
     }
+    # The cells of an earlier audit must not pass for this one's.
+    if audit.cell_audit or (folder / CELLS).exists():
+        files[CELLS] = to_csv(audit.cells.round({"p_wrong": 8}))
     if audit.dataset.answers:
         # A numeric target's unit may be so small that any rounding would lose it.
         tables = (

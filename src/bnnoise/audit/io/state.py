@@ -22,6 +22,7 @@ from bnnoise.audit.review.ledger import Ledger
 from bnnoise.audit.review.sheets import sample_sheet
 from bnnoise.audit.review.tolerance import Tolerance
 from bnnoise.audit.shared import AuditLike, Shared
+from bnnoise.cells.findings import CellFindings
 from bnnoise.data.annotations import Annotations
 from bnnoise.data.columns.vectors import storable_cells
 from bnnoise.data.dataset import Dataset
@@ -104,6 +105,8 @@ def write(audit: AuditLike, folder: Path) -> None:
         "row_names": {"count": names.count, "id_column": names.id_column} if names else None,
     }
     tables = {"features": data.features, "table": _storable(original)}
+    if cells := audit.shared.cells:
+        tables["cells"], described["checked_cells"] = cells.suspects, cells.checked
     if data.ids is not None:
         tables["ids"] = pd.DataFrame({"id": data.ids}, dtype=str)
     if names and names.ids is not None:
@@ -244,13 +247,14 @@ def _fields(described: dict[str, Any], arrays: Any, folder: Path) -> dict[str, A
     history = history_arrays.from_arrays(arrays) or History.first(dataset, original)
     if "tolerance" in described:
         history = replace(history, tolerance=Tolerance.of(described["tolerance"]))
+    cells = CellFindings(table("cells"), described["checked_cells"]) if "cells" in arrays else None
     of_task = _fields_of_classes if dataset.classes else _fields_of_numbers
     return of_task(described, arrays) | {
         "dataset": dataset,
         "sample": sample_sheet(dataset, arrays["sample"], original),
         "doubts": tuple(described["doubts"]),
         "ledger": Ledger(history=history),
-        "shared": Shared(described["seed"], original),
+        "shared": Shared(described["seed"], original, cells=cells),
     }
 
 

@@ -4,6 +4,8 @@ import shlex
 from functools import partial
 from pathlib import Path
 
+from bnnoise.audit.cells.page import column_sections
+from bnnoise.audit.cells.sentences import gain_name, label_or_cell
 from bnnoise.audit.report.pictures import files_left_out
 from bnnoise.audit.report.plots import plots
 from bnnoise.audit.report.review_sentences import detail_lines, next_step
@@ -41,6 +43,9 @@ def page_html(audit: AuditLike, folder: Path, conflicts: str = "conflicts.csv") 
         suspects=listed,
         introduction=introduction(audit, len(listed)),
         next_goal=next_step(audit)[1],
+        cell_sections=column_sections(audit.cell_audit) if audit.cell_audit else [],
+        label_or_cell=label_or_cell,
+        gain_name=gain_name,
         counted=counted,
         number=short_number,
         files_left_out=files_left_out(audit),
@@ -88,6 +93,8 @@ def _contents(audit: AuditLike, has_suspects: bool) -> dict[str, str]:
         ("estimate", f"How many {audit.dataset.task.label}s are wrong", True),
         ("where", "Where the mistakes concentrate", bool(audit.where)),
         ("classes", "By class", has_classes),
+        ("cells", "Suspect cells", bool(audit.cell_audit and audit.cell_audit.findings.checked)),
+        ("gains", "What to clean first", audit.has_wrong_cell.any()),
         ("corrected", "The corrected table", True),
         ("reading", "How the table was read", True),
     ]

@@ -12,7 +12,7 @@ from bnnoise.audit.report.suspects import (
     never_certain,
 )
 from bnnoise.audit.shared import AuditLike
-from bnnoise.output.figures import short
+from bnnoise.output.text import short
 
 _IMAGE_SIDE = 288
 # These are the factors by which a slipped decimal point or a wrong unit changes a value.
@@ -40,7 +40,10 @@ class SuspectValue:
 def suspect_values(audit: AuditLike, most: int) -> list[SuspectValue]:
     """Return up to `most` of the rows to check next, in the order that a review takes them."""
     positions = audit.most_in_doubt(audit.ledger, min(most, audit.worth_checking or LISTED_ANYWAY))
-    return [_suspect(audit, *each) for each in zip(positions, audit.cells(positions), strict=True)]
+    return [
+        _suspect(audit, *each)
+        for each in zip(positions, audit.row_contents(positions), strict=True)
+    ]
 
 
 def expectation(audit: AuditLike, position: int) -> dict[str, str]:

@@ -12,7 +12,7 @@ from bnnoise.audit.reasons.similar import similar_rows
 from bnnoise.audit.reasons.written import whole_percent
 from bnnoise.audit.report.pictures import Pictures, pictures_of
 from bnnoise.audit.shared import AuditLike
-from bnnoise.output.figures import short
+from bnnoise.output.text import short
 from bnnoise.plural import counted
 
 # If no row is worth checking, this many are listed all the same.
@@ -46,7 +46,7 @@ class Suspect:
 def suspects(audit: AuditLike, most: int) -> list[Suspect]:
     """Return up to `most` of the rows to check next, in the order that a review takes them."""
     positions = audit.most_in_doubt(audit.ledger, min(most, audit.worth_checking or LISTED_ANYWAY))
-    cells = audit.cells(positions)
+    cells = audit.row_contents(positions)
     return [_suspect(audit, *each) for each in zip(positions, cells, strict=True)]
 
 
@@ -69,7 +69,7 @@ def _suspect(audit: AuditLike, position: int, cells: list[tuple[str, str]]) -> S
         reasons = reasons[reasons["column"] != data.images.column]
         cells = [cell for cell in cells if cell[0] != data.images.column]
         similar = similar if len(data.kinds) > 1 else []
-    # `Audit.cells` starts with the free texts, and goes on with the annotators' votes.
+    # `Audit.row_contents` starts with the free texts, and goes on with the annotators' votes.
     text_count = sum(data.kinds.get(name) == "text" for name, _ in cells)
     texts = [(name, _pieces(text, name, reasons)) for name, text in cells[:text_count]]
     others, row_id = cells[text_count:], None if data.ids is None else data.ids[position]

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bnnoise.audit.inputs.number_style import NumberStyle
 from bnnoise.audit.review.tolerance import EXACT
+from bnnoise.data.columns.number_style import NumberStyle
 from bnnoise.data.columns.numeric_target import number_text
 
 

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.audit.inputs.class_names import ClassNames
-from bnnoise.audit.inputs.number_style import NumberStyle
 from bnnoise.audit.inputs.original_table import Original
 from bnnoise.audit.review import row_matching
 from bnnoise.audit.review.history import Said
@@ -26,6 +25,7 @@ from bnnoise.audit.review.sheets import (
     sheet_name,
 )
 from bnnoise.data.cells.categories import label_key, texts_of
+from bnnoise.data.columns.number_style import NumberStyle
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.io.own_files import unguarded
 from bnnoise.data.raw_table import caseless

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bnnoise.audit.inputs.number_style import NumberStyle
 from bnnoise.audit.inputs.original_table import Original
 from bnnoise.audit.review.history import Said
 from bnnoise.audit.review.ledger import Ledger
@@ -22,6 +21,7 @@ from bnnoise.audit.review.sheets import (
     sheet_name,
 )
 from bnnoise.audit.shared import AuditLike
+from bnnoise.data.columns.number_style import NumberStyle
 from bnnoise.data.columns.numeric_target import number_text
 from bnnoise.data.dataset import Dataset
 

@@ -75,9 +75,16 @@ function showContent(card) {
     .filter((cell) => !isText(cell))
     .map(([name, text]) => {
       const isReason = card.reasons?.some((reason) => reason.column === name);
-      const pair = [element("dt", "", name), element("dd", "", text)];
+      const isWrong = card.wrong_cells.some((cell) => cell.column === name);
+      const value = isWrong ? element("mark", "", text || "empty") : text;
+      const pair = [element("dt", "", name), element("dd", "", value)];
       return element("div", isReason ? "reason" : "", ...pair);
     });
   $("cells").replaceChildren(...cells);
   $("cells").classList.toggle("many", cells.length > MOST_IN_ONE_LIST);
+
+  const notes = card.wrong_cells.map(({ column, reason }) =>
+    element("li", "", element("b", "", column), ` is probably wrong. ${reason}`),
+  );
+  $("wrong-cells").replaceChildren(...notes);
 }

@@ -1,4 +1,4 @@
-"""The way in which a table writes its numeric target, which sheets and corrected values follow."""
+"""The way in which a table writes a column of numbers, which sheets and corrections follow."""
 
 import re
 from collections.abc import Iterable

@@ -1,0 +1,1 @@
+"""Wrong cells as users meet them: the result, its files, and the corrections that they accept."""
