@@ -118,7 +118,7 @@ def true_accuracy(table: pd.DataFrame, truth: pd.Series) -> float:
     return right / len(table)
 
 
-def gains(path: Path, flips: float, seed: int) -> dict:
+def gains(path: Path, damage: str, flips: float, seed: int) -> dict:
     """Flip labels, and put 10% of the most telling column of numbers into other units."""
     clean, rng = sampled(path, seed, 3000), np.random.default_rng(seed)
     numbers, truth = clean.drop(columns="class").select_dtypes("number"), clean["class"]
@@ -127,11 +127,15 @@ def gains(path: Path, flips: float, seed: int) -> dict:
     classes, codes = np.unique(truth, return_inverse=True)
     shifts = rng.integers(1, len(classes), len(codes)) * (rng.random(len(codes)) < flips)
     table = clean.assign(**{"class": classes[(codes + shifts) % len(classes)]})
-    table[name] = damaged_column(clean[name], "units", 0.1, rng)
+    if damage == "units":
+        table[name] = damaged_column(clean[name], "units", 0.1, rng)
+    else:
+        table[name] = clean[name] * np.where(rng.random(len(clean)) < 0.1, 100, 1)
     stated = bnnoise.audit_labels(table, "class", seed=seed).gains.set_index("column")["gain"]
     as_is = true_accuracy(table, truth)
     return {
         "table": path.stem,
+        "damage": damage,
         "flips": flips,
         "seed": seed,
         "labels, stated": 100 * stated["class"],
@@ -199,12 +203,13 @@ if __name__ == "__main__":
         print(run("untouched", wanted, ("table",), given.jobs).mean(numeric_only=True))
     elif given.part == "gains":
         wanted = {
-            (name, flips, seed): (gains, given.tables / f"{name}.csv", flips, seed)
+            (name, damage, flips, seed): (gains, given.tables / f"{name}.csv", damage, flips, seed)
             for seed in given.seeds
+            for damage in ("units", "times 100")
             for flips in (0.02, 0.3)
             for name in ("banknote", "dry-bean", "magic", "pendigits", "segment", "wdbc")
         }
-        rows = run("gains", wanted, ("table", "flips", "seed"), given.jobs)
+        rows = run("gains", wanted, ("damage", "table", "flips", "seed"), given.jobs)
         stated, true = (rows[f"labels, {of}"] - rows[f"cells, {of}"] for of in ("stated", "true"))
         is_clear, agrees = true.abs() >= 0.5, (stated > 0) == (true > 0)
         print(f"The right one first: {agrees[is_clear].sum()} of {is_clear.sum()} clear cases")

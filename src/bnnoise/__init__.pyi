@@ -11,6 +11,7 @@ from .data.encoders.encoder import Encoder as Encoder
 from .data.loading import load_table as load_table
 from .data.schema import Schema as Schema
 from .data.splitting import split as split
+from .errors import DriftWarning as DriftWarning
 from .errors import InputError as InputError
 from .errors import ReadingWarning as ReadingWarning
 from .errors import SamplerWarning as SamplerWarning
@@ -51,6 +52,7 @@ from .methods.vi_fullrank import FullRankVI as FullRankVI
 from .methods.vi_hierarchical import HierarchicalVI as HierarchicalVI
 from .model.fitting import fit_table as fit_table
 from .model.loading import load_model as load_model
+from .model.monitoring.result import BatchCheck as BatchCheck
 from .model.regression_model import RegressionModel as RegressionModel
 from .model.table_model import TableModel as TableModel
 from .noise.corruption import Corruption as Corruption

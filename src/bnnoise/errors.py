@@ -33,8 +33,18 @@ class ReadingWarning(BnnoiseWarning):
 
     `TableModel.predict_table` and `Schema.read` give it for a category that the training rows
     lacked, and for a cell that cannot be read. Such rows are kept. `predict_table` also gives it
-    for a line that it sets aside, such as a line of totals. It is a `UserWarning`, and
+    for a line that it sets aside, such as a line of totals, and for a column that has gone blank.
+    It is a `UserWarning`, and
     `warnings.simplefilter("error", ReadingWarning)` turns it into an error.
+    """
+
+
+class DriftWarning(BnnoiseWarning):
+    """A warning that a batch of new rows clearly differs from the training rows.
+
+    A model's `predict_table` gives it for a column whose unit or distribution has changed, and for
+    a batch with many unfamiliar rows. The rows are predicted all the same, but the model's accuracy
+    and coverage do not apply to them. The model's `check` gives the details. It is a `UserWarning`.
     """
 
 

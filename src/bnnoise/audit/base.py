@@ -202,7 +202,9 @@ class BaseAudit:
     def cell_audit(self) -> CellAudit | None:
         """What `audit_cells` finds in this table, or `None` if the cells were not checked."""
         data, findings = self.dataset, self.shared.cells
-        return findings and CellAudit(data.name, data.describe(), findings, data.rows, data.source)
+        if findings is None:
+            return None
+        return CellAudit(data.name, data.describe(), findings, data.rows, data.source)
 
     @cached_property
     def cells(self) -> pd.DataFrame:

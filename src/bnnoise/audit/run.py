@@ -364,7 +364,8 @@ def read_inputs(
     allowed = EXACT if tolerance is None else Tolerance.of(tolerance)
     if isinstance(table, Dataset):
         too_late = [name for name in _READ_WITH_TABLE if options.get(name)]
-        too_late += ["task"] * (options.get("task") not in (None, table.task))
+        if options.get("task") not in (None, table.task):
+            too_late.append("task")
         if too_late or answers is not None:
             name = too_late[0] if too_late else "answers"
             raise InputError(f"This table has been read already. Pass {name} to load_table.")

@@ -6,7 +6,12 @@ from threadpoolctl import threadpool_limits
 from bnnoise.audit.shared import AuditLike
 from bnnoise.inference.design_effect import design_effect
 from bnnoise.inference.review.row_posterior import WRONG
-from bnnoise.inference.true_accuracy import Z, coverage_under_flips, true_class_coverage
+from bnnoise.inference.true_accuracy import (
+    Z,
+    chances_under_flips,
+    coverage_under_flips,
+    true_class_coverage,
+)
 
 ASSUMPTIONS = {
     "model": "This assumes that mistakes fall at random. If they concentrate on hard rows or "
@@ -53,6 +58,15 @@ def audited_coverage(
             return _by_annotators(audit, steps, count, dependence)
         mean = audit.probabilities.mean(0)
         return coverage_under_flips(model, data.labels, mean, predicted, steps, count, dependence)
+
+
+def true_class_chances(audit: AuditLike, predicted: np.ndarray) -> np.ndarray:
+    """Return each row's probabilities of its true class, on the basis of `audited_coverage`."""
+    if audit.basis == "review" or audit.by_answers:
+        return _class_probabilities(audit)
+    with threadpool_limits(1):
+        mean = audit.probabilities.mean(0)
+        return chances_under_flips(audit.by_models, audit.dataset.labels, mean, predicted)
 
 
 def _class_probabilities(audit: AuditLike) -> np.ndarray:

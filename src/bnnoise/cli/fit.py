@@ -3,7 +3,8 @@
 In place of the file, you can give the folder that `bnnoise audit` wrote, and the
 model then takes your review's answers as true. A table is audited first. Without
 a review, the estimate assumes that the mistakes are random. The command writes
-the model to a folder for `bnnoise predict`, and logs it in MLflow.
+the model to a folder for `bnnoise predict`, with a page on how good it is
+(report.html), and logs both in MLflow.
 
 For a numeric target, the model leaves out gross errors, and predicts a value
 with an interval.
@@ -110,7 +111,8 @@ def main(arguments: list[str]) -> int:
         trusted = _names_to_trust(out)
         needs_folder = chosen["config_dir"] and not all(map(is_library, trusted))
     modules = Path(chosen["config_dir"]).expanduser() if needs_folder else None
-    print(f"\n{model.summary()}\n\nWrote the model in {out}. To use it, run:")
+    *_, page = files
+    print(f"\n{model.summary()}\n\nWrote the model in {out}, with its page {page}. To use it, run:")
     print(f"  {printable(_predict_command(out, trusted, modules))}")
     params = {f"data.{name}": value for name, value in options.items()} | chosen
     params |= {"data.path": source, "seed": seed}

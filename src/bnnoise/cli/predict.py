@@ -5,7 +5,8 @@ labels. For each row, the command writes the predicted class, each class's
 probability, the model's uncertainty, a prediction set, and whether the row is
 unlike the training rows. With a coverage of 0.9, the prediction set contains the
 true class for about 9 rows in 10. For a numeric target, it writes the predicted
-value, and an interval from low to high in place of the set.
+value, and an interval from low to high in place of the set. If the rows clearly
+differ from the training rows, it warns of that, and promises no accuracy.
 
 For a model of images, give a folder of images, a table of their paths, or an
 .npz file.
@@ -22,7 +23,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bnnoise.cli.parsing import command_parser, flag_adder, printed_warnings
-from bnnoise.cli.table_options import SOURCES, add_file_options
+from bnnoise.cli.table_options import add_model_and_rows
 from bnnoise.errors import InputError
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
@@ -30,8 +31,7 @@ _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
 
 def _parser() -> argparse.ArgumentParser:
     parser = command_parser("predict", __doc__)
-    parser.add_argument("model", type=Path, help="the folder that `bnnoise fit` wrote")
-    parser.add_argument("file", help=f"the rows to predict: {SOURCES}")
+    add_model_and_rows(parser, "the rows to predict")
     add = flag_adder(parser)
     add(
         "--coverage SHARE",
@@ -40,16 +40,12 @@ def _parser() -> argparse.ArgumentParser:
         default=0.9,
     )
     add("--out FILE", "the CSV or TSV file to write", type=Path, default="predictions.csv")
-    add("--id COLUMN", "the column that names the rows", "the training table's, or one called id")
     add(
-        "--trust NAME",
-        "the code that a network or classifier of your own may import; the error names it",
-        nargs="+",
-        action="extend",
-        default=[],
+        "--per-class",
+        "reach that coverage for each class, also a rare one",
+        "off",
+        action="store_true",
     )
-    add("--config-dir DIR", "the folder with that code, as it was given to `bnnoise fit`")
-    add_file_options(parser)
     return parser
 
 
@@ -65,6 +61,7 @@ def main(arguments: list[str]) -> int:
 
     from bnnoise.data.io.sources import source_file
     from bnnoise.model.loading import load_model
+    from bnnoise.model.monitoring.batch import Batch
     from bnnoise.model.regression_model import RegressionModel
     from bnnoise.model.tallies import ClassTally, NumberTally
     from bnnoise.output.folders import notes_on_kept_files, write_in_parts
@@ -72,10 +69,11 @@ def main(arguments: list[str]) -> int:
 
     model = load_model(folder, trusted=trusted, config_dir=options.pop("config_dir"))
     tally = (NumberTally if isinstance(model, RegressionModel) else ClassTally)(model)
-    counts = Counter[str]()
+    coverage, per_class = options.pop("coverage"), options.pop("per_class")
+    batch, counts = Batch(model, source, options), Counter[str]()
 
     def parts() -> Iterator[bytes]:
-        for found in model.predict_chunks(source, **options):
+        for found in batch.predictions(coverage, per_class):
             is_predicted = found["predicted"].notna()
             counts["unreadable"] += (~is_predicted).sum()
             counts["unfamiliar"] += (found["unfamiliar"] & is_predicted).sum()
@@ -87,7 +85,9 @@ def main(arguments: list[str]) -> int:
 
     with printed_warnings():
         used = write_in_parts(out, parts(), spared=source_file(source))
-    print(tally.summary(options["coverage"]))
+    for warning in batch.warnings():
+        print(f"Warning: {warning}")
+    print(tally.summary(coverage, per_class, batch.has_changed))
     print(f"Rows that are unlike the training rows: {counts['unfamiliar']:,}.")
     if counts["unreadable"]:
         print(

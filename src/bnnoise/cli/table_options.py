@@ -2,6 +2,7 @@
 
 import argparse
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from bnnoise.cli.parsing import flag_adder
@@ -70,6 +71,23 @@ def add_labelled_table(parser: argparse.ArgumentParser) -> None:
         "facebook/dinov2-small for photos, and none for text",
     )
     add("--image-size N", "learn from the pixels, resized to N by N", type=int)
+    add_file_options(parser)
+
+
+def add_model_and_rows(parser: argparse.ArgumentParser, rows: str) -> None:
+    """Add the arguments and the flags that `predict` and `check` share."""
+    parser.add_argument("model", type=Path, help="the folder that `bnnoise fit` wrote")
+    parser.add_argument("file", help=f"{rows}: {SOURCES}")
+    add = flag_adder(parser)
+    add("--id COLUMN", "the column that names the rows", "the training table's, or one called id")
+    add(
+        "--trust NAME",
+        "the code that a network or classifier of your own may import; the error names it",
+        nargs="+",
+        action="extend",
+        default=[],
+    )
+    add("--config-dir DIR", "the folder with that code, as it was given to `bnnoise fit`")
     add_file_options(parser)
 
 

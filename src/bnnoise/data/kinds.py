@@ -44,6 +44,13 @@ def is_element(name: str) -> bool:
     return bool(re.search(r"\[\d+(,\d+)*\]$", name))
 
 
+def source_column(feature: str, kinds: dict[str, Kind]) -> str:
+    """Return the name of the source's column from which a feature was made."""
+    if feature in kinds:
+        return feature
+    return re.sub(r"( \(words\)|\[\d+(,\d+)*\])$", "", feature)
+
+
 def distinct_texts(cells: pd.Categorical) -> tuple[np.ndarray, pd.Index]:
     """Return each cell's index among the texts that occur, and those texts.
 

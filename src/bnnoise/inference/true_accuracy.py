@@ -82,17 +82,14 @@ def coverage_under_flips(
     of_labels = np.bincount(steps[labels, np.arange(table_rows)], minlength=count)[:count].cumsum()
     rows = np.sort(rng.permutation(table_rows)[: max(_FEWEST_ROWS, _MOST_CELLS // classes)])
     features, steps = _features(mean[:, rows], predicted[:, rows]), steps[:, rows]
-    class_model = ClassModel(np.eye(len(features))[0], _WEIGHT_DEVIATION, False, _BIAS_DEVIATION)
 
-    def fit(rate: float, start: np.ndarray) -> tuple[LabelModel, np.ndarray]:
-        flips = _transition_matrix(found.counts, rate).astype(np.float32)
-        model = LabelModel(features, class_model, _KnownFlips(flips.take(labels[rows], axis=1)))
-        return model, model.climb(start)
+    def fit(rate: float, start: np.ndarray | None) -> tuple[LabelModel, np.ndarray]:
+        return _fit(features, labels[rows], _transition_matrix(found.counts, rate), start)
 
     def coverage(model: LabelModel, point: np.ndarray) -> np.ndarray:
         return true_class_coverage(model.true_class(point), steps, count)
 
-    model, mode = fit(found.rate, class_model.point(classes, None))
+    model, mode = fit(found.rate, None)
     shares = coverage(model, mode)
     # The coverage rises with the rate and then falls, so its maximum can lie inside the interval.
     low, high = found.interval
@@ -108,6 +105,39 @@ def coverage_under_flips(
     below, above = np.sqrt(of_rate + Z**2 * variance.clip(0))
     ends = np.array([shares, shares - below, shares + above])
     return _clip_to_possible(ends, of_labels / table_rows, found).clip(0, 1)
+
+
+def chances_under_flips(
+    found: Estimate, labels: np.ndarray, mean: np.ndarray, predicted: np.ndarray
+) -> np.ndarray:
+    """Return each row's probabilities of its true class, with the shape (classes, rows).
+
+    The arguments are those of `coverage_under_flips`. The class model is fitted to a subsample.
+    """
+    flips = _transition_matrix(found.counts, found.rate)
+    features = _features(mean, predicted)
+    rows = np.random.default_rng(0).permutation(len(labels))
+    rows = np.sort(rows[: max(_FEWEST_ROWS, _MOST_CELLS // len(mean))])
+    _, mode = _fit(np.ascontiguousarray(features[:, :, rows]), labels[rows], flips, None)
+    return _label_model(features, labels, flips).true_class(mode)
+
+
+def _class_model(features: np.ndarray) -> ClassModel:
+    return ClassModel(np.eye(len(features))[0], _WEIGHT_DEVIATION, False, _BIAS_DEVIATION)
+
+
+def _label_model(features: np.ndarray, labels: np.ndarray, flips: np.ndarray) -> LabelModel:
+    known = _KnownFlips(flips.astype(np.float32).take(labels, axis=1))
+    return LabelModel(features, _class_model(features), known)
+
+
+def _fit(
+    features: np.ndarray, labels: np.ndarray, flips: np.ndarray, start: np.ndarray | None
+) -> tuple[LabelModel, np.ndarray]:
+    """Fit the class model through known `flips`, and return the model and its mode."""
+    model = _label_model(features, labels, flips)
+    start = _class_model(features).point(len(flips), None) if start is None else start
+    return model, model.climb(start)
 
 
 def _sample_points(

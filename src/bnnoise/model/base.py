@@ -3,17 +3,22 @@
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from bnnoise.data.io.sources import Source
 from bnnoise.data.schema import Schema
-from bnnoise.errors import ReadingWarning
-from bnnoise.model.conformal import check_coverage
-from bnnoise.model.new_rows import NewRows, Part
+from bnnoise.errors import InputError
+from bnnoise.model.card import ModelCard
+from bnnoise.model.monitoring.batch import Batch
+from bnnoise.model.profile import Profile
 from bnnoise.model.saving import save_parts
+
+if TYPE_CHECKING:
+    from bnnoise.model.monitoring.result import BatchCheck
+
+FIT_AGAIN = "This model was saved by an earlier bnnoise, without what that needs. Fit it again."
 
 
 class BaseModel:
@@ -23,8 +28,12 @@ class BaseModel:
     schema: Schema
     columns: tuple[str, ...]
     id_column: str | None
+    profile: Profile | None
+    card: ModelCard | None
 
-    def predict_table(self, table: Source, coverage: float = 0.9, **options: Any) -> pd.DataFrame:
+    def predict_table(
+        self, table: Source, coverage: float = 0.9, *, per_class: bool = False, **options: Any
+    ) -> pd.DataFrame:
         """Predict each row, with a prediction set of classes or an interval around a number.
 
         Parameters
@@ -36,6 +45,9 @@ class BaseModel:
         coverage : float, default=0.9
             The share of rows whose set or interval should contain the truth, between 0 and 1.
             It holds on average over rows that are like the training rows.
+        per_class : bool, default=False
+            Whether the sets must reach that coverage for each true class, and not only on average.
+            They are then larger, but no longer miss a rare class more often than the others.
         **options
             How the file was saved. The options are listed under Other Parameters.
 
@@ -54,6 +66,7 @@ class BaseModel:
             - `set`: the conformal prediction set, as a list with the likeliest class first.
             - `unfamiliar`: whether the row is unlike the training rows. Neither the accuracy nor
               the coverage applies to such a row.
+            - `unfamiliar_reason`: a sentence that names the column which makes it so, or nothing.
 
             For a numeric target, there are no probabilities and no set:
 
@@ -102,12 +115,15 @@ class BaseModel:
         -----
         ReadingWarning
             If there are unseen categories, unreadable cells or images, or a line is set aside.
+        DriftWarning
+            If the rows clearly differ from the training rows, as when a column's unit has changed.
         """
-        found = pd.concat([*self.predict_chunks(table, coverage, **options)], ignore_index=True)
+        parts = self.predict_chunks(table, coverage, per_class=per_class, **options)
+        found = pd.concat(list(parts), ignore_index=True)
         return found.set_axis(table.index) if isinstance(table, pd.DataFrame) else found
 
     def predict_chunks(
-        self, table: Source, coverage: float = 0.9, **options: Any
+        self, table: Source, coverage: float = 0.9, *, per_class: bool = False, **options: Any
     ) -> Iterator[pd.DataFrame]:
         """Predict a file that is too large for memory, one part at a time.
 
@@ -117,6 +133,8 @@ class BaseModel:
             The rows, as for `predict_table`.
         coverage : float, default=0.9
             The share of rows whose set or interval should contain the truth, between 0 and 1.
+        per_class : bool, default=False
+            Whether the sets must reach that coverage for each true class.
         **options
             The options of `predict_table`: `id`, `header`, `sheet`, `encoding`, `delimiter`,
             `decimal`, `day_first`, `device`, `image`, `image_folder` and `open_images`.
@@ -125,31 +143,64 @@ class BaseModel:
         ------
         DataFrame
             The next part's predictions, with the columns that `predict_table` returns. `row` counts
-            on from one part to the next. Any `ReadingWarning` comes after the last part.
+            on from one part to the next. Any warning comes after the last part.
         """
-        check_coverage(coverage)
-        reader = NewRows(self.schema, self.columns, self.target, self.id_column)
-        first_row = 1
-        for part in reader.parts(table, options):
-            yield self._predict_part(part, coverage, first_row)
-            first_row += len(part.features)
-        for caution in reader.cautions:
-            warnings.warn(caution, ReadingWarning, stacklevel=2)
+        batch = Batch(self, table, options)
+        yield from batch.predictions(coverage, per_class)
+        for warning in batch.warnings():
+            warnings.warn(warning, stacklevel=2)
 
-    def _predict_part(self, part: Part, coverage: float, first_row: int) -> pd.DataFrame:
-        """Predict some rows. One whose image cannot be read keeps its line, with no prediction."""
-        rows = len(part.features)
-        features = part.features if part.readable.all() else part.features[part.readable]
-        found = self._predictions(features, coverage).set_axis(np.flatnonzero(part.readable))
-        found = found.reindex(range(rows))
-        if "set" in found:
-            found["set"] = [names if isinstance(names, list) else [] for names in found["set"]]
-        found["unfamiliar"] = found["unfamiliar"].fillna(True).astype(bool)
-        names = {"id": [None] * rows if part.ids is None else part.ids}
-        if part.files is not None:
-            names["image"] = part.files
-        texts = {column: pd.array(cells, dtype=str) for column, cells in names.items()}
-        return pd.DataFrame({"row": first_row + np.arange(rows), **texts}).join(found)
+    def check(self, table: Source, *, seed: int = 0, **options: Any) -> "BatchCheck":
+        """Compare a new batch with the training table, and say whether it passes.
+
+        Each column is tested for another unit, blanks, new categories and a shift. If the batch has
+        the target's column, its labels are scored too, allowing for their noise. About one in a
+        hundred unchanged batches fails. Of a large batch, 20,000 random rows are compared.
+
+        Parameters
+        ----------
+        table : str, Path, DataFrame or array
+            The batch, as for `predict_table`.
+        seed : int, default=0
+            The seed of the audit of the batch's labels.
+        **options
+            The options of `predict_table` that say how the file was saved.
+
+        Returns
+        -------
+        BatchCheck
+            The findings. See its `passed` and `columns`, and its `save` for a page.
+
+        Raises
+        ------
+        InputError
+            If the rows cannot be read, a feature column is missing, or the model was saved by a
+            version of bnnoise that had no such check.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from bnnoise import fit_table
+        >>> table = load_iris(as_frame=True).frame
+        >>> model = fit_table(table, target="target", method="boosting")
+        >>> batch = table.drop(columns="target")
+        >>> model.check(batch).passed
+        True
+        >>> batch["petal length (cm)"] *= 10
+        >>> check = model.check(batch)
+        >>> check.passed, *check.columns.loc[0, ["column", "change"]]
+        (False, 'petal length (cm)', 'unit')
+        """
+        # Imported here because scoring labels needs the audit, which plain predictions do not.
+        from bnnoise.model.monitoring.result import BatchCheck
+        from bnnoise.model.monitoring.scoring import COVERAGE
+
+        if self.profile is None:
+            raise InputError(f"A batch cannot be checked. {FIT_AGAIN}")
+        batch = Batch(self, table, options)
+        for _ in batch.predictions(COVERAGE):
+            pass
+        return BatchCheck.of(batch, seed)
 
     def save(self, folder: str | Path = "model") -> dict[str, bytes]:
         """Write the model to a folder, without pickle, for `load_model` and `bnnoise predict`.
@@ -162,7 +213,8 @@ class BaseModel:
         Returns
         -------
         dict of str to bytes
-            The content of the two files, `model.json` and `arrays.safetensors`, by name.
+            The content of each file by name: `model.json` and `arrays.safetensors`, which are the
+            model, and the page `report.html`.
 
         Raises
         ------
@@ -170,7 +222,17 @@ class BaseModel:
             If the folder cannot be written, if saving would replace a file of yours, or if an
             estimator of your own cannot be saved without pickle.
         """
-        return save_parts(vars(self), Path(folder).expanduser())
+        parts = {
+            name: part
+            for name, part in vars(self).items()
+            if part is not None or name == "id_column"
+        }
+        if self.card is None:
+            return save_parts(parts, Path(folder).expanduser())
+        # Imported here because the page needs matplotlib, which is slow to load.
+        from bnnoise.model.page import page_html
+
+        return save_parts(parts, Path(folder).expanduser(), page_html(self))
 
     def __repr__(self) -> str:
         return self.summary()
@@ -179,6 +241,12 @@ class BaseModel:
         """Describe the model."""
         raise NotImplementedError
 
-    def _predictions(self, features: pd.DataFrame, coverage: float) -> pd.DataFrame:
-        """Return the columns from `predicted` on, for rows that have been read."""
+    def _check_per_class(self, per_class: bool) -> None:
+        """Refuse coverage by class if the model cannot give it."""
+        raise NotImplementedError
+
+    def _predictions(
+        self, features: pd.DataFrame, coverage: float, per_class: bool
+    ) -> pd.DataFrame:
+        """Return the columns from `predicted` up to `unfamiliar`, for rows that have been read."""
         raise NotImplementedError

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from bnnoise.audit.learning import labels_blind_to
 from bnnoise.audit.result import Audit
-from bnnoise.audit.true_accuracy import ASSUMPTIONS, audited_coverage, basis_of
+from bnnoise.audit.true_accuracy import ASSUMPTIONS, audited_coverage, basis_of, true_class_chances
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.encoders.encoder import Encoder
 from bnnoise.data.splitting import grouped_positions
@@ -24,7 +24,13 @@ from bnnoise.methods.calibration import calibration_rows, fit_temperature, tempe
 from bnnoise.methods.input_shapes import shaped_for
 from bnnoise.methods.method import Groups, Rng, fit_with_groups, seeded_clone
 from bnnoise.methods.noise_aware import NoiseAware
-from bnnoise.model.conformal import ConformalSets, candidate_thresholds, entry_steps
+from bnnoise.model.card import ModelCard
+from bnnoise.model.conformal import (
+    ClassThresholds,
+    ConformalSets,
+    candidate_thresholds,
+    entry_steps,
+)
 from bnnoise.model.export import export_predictor
 from bnnoise.model.predictors import Predictor, Tempered, row_batches
 from bnnoise.plural import counted
@@ -69,6 +75,7 @@ def fit_classes(
     notes = _notes_on_labels(audit, int((labels != data.labels).sum()))
     if temperature is not None:
         notes += (f"Its logits are divided by a temperature of {temperature:.2f}.",)
+    chances = true_class_chances(audit, predicted)
     return {
         "classes": data.classes,
         "accuracy": _accuracy_on_new_rows(accuracy, effective_rows),
@@ -78,6 +85,8 @@ def fit_classes(
         "predictor": predictor,
         "sets": ConformalSets(thresholds, _cautious_coverages(coverage, effective_rows)),
         "notes": notes,
+        "card": ModelCard.of_classes(data.name, predicted, chances, audit.warnings),
+        "class_sets": ClassThresholds.of(predicted, chances, effective_rows / len(data)),
     }
 
 

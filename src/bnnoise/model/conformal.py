@@ -8,12 +8,14 @@ instead (Sesia, Wang and Tong, 2024).
 
 from dataclasses import dataclass
 from numbers import Real
+from typing import Self
 
 import numpy as np
 
 from bnnoise.errors import InputError
 
 _THRESHOLDS, _MOST_PROBABILITIES = 80, 2_000_000
+_LEVELS = np.append(np.arange(0, 0.2, 0.0025), np.arange(0.2, 1, 0.01))
 
 
 def check_coverage(coverage: float) -> None:
@@ -66,5 +68,41 @@ class ConformalSets:
         check_coverage(coverage)
         step = np.append(self.coverages >= coverage, True).argmax()
         members = probabilities >= [np.inf, *self.thresholds, -np.inf][step]
+        members[np.arange(len(members)), probabilities.argmax(1)] = True
+        return members
+
+
+@dataclass(frozen=True)
+class ClassThresholds:
+    """The calibration of sets that cover each class, however rare it is (Vovk, 2012).
+
+    `quantiles` has a line for each class: the quantiles, at `_LEVELS`, of the probability that its
+    true rows get for it. Each row counts with its chance of truly having that class. `rows` has
+    each class's effective number of rows.
+    """
+
+    quantiles: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, predicted: np.ndarray, chances: np.ndarray, independence: float) -> Self:
+        """Calibrate on out-of-fold probabilities. Both arrays have the shape (classes, rows)."""
+        chances = chances.astype(float) + 1e-12
+        quantiles = [
+            np.quantile(probabilities, _LEVELS, weights=weights, method="inverted_cdf")
+            for probabilities, weights in zip(predicted, chances, strict=True)
+        ]
+        # A row that is sure to have the class counts as one, and a doubtful row as less.
+        return cls(np.array(quantiles, float), independence * (chances**2).sum(1))
+
+    def members(self, probabilities: np.ndarray, coverage: float) -> np.ndarray:
+        """Return a mask of shape (rows, classes). A class with too few rows is in every set."""
+        check_coverage(coverage)
+        # As for the plain sets, this allows for the new row and for one standard deviation.
+        deviation = np.sqrt(coverage * (1 - coverage) / self.rows)
+        missed = 1 - coverage * (1 + 1 / self.rows) - deviation
+        levels = np.searchsorted(_LEVELS, missed, "right") - 1
+        thresholds = np.where(levels < 0, -np.inf, self.quantiles[np.arange(len(levels)), levels])
+        members = probabilities >= thresholds
         members[np.arange(len(members)), probabilities.argmax(1)] = True
         return members

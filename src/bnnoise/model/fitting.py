@@ -1,10 +1,12 @@
 """`fit_table`, which audits a table and then fits a model of its classes or its numbers."""
 
 from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from tqdm import tqdm
 
 from bnnoise.audit.regression import AnyAudit, RegressionAudit
@@ -26,6 +28,8 @@ from bnnoise.model.loading import AnyModel, model_of
 from bnnoise.model.novelty import NoveltyDetector
 from bnnoise.model.number_fitting import fit_numbers
 from bnnoise.model.pixels import learns_from_pixels, with_pixels
+from bnnoise.model.predictors import row_batches
+from bnnoise.model.profile import Profile
 from bnnoise.model.trial import warn_of_unnamed_network
 from bnnoise.parallel import allow_workers, one_thread
 
@@ -289,7 +293,7 @@ def fit_audited(
         raise InputError("The seed must be at least 0.")
     data = audit.dataset
     if inputs is not None:
-        data = replace(data, features=inputs.features, schema=inputs.schema)
+        data = replace(data, features=inputs.features, schema=inputs.schema, kinds=inputs.kinds)
     rng = np.random.default_rng([seed, _OWN_STREAM])
     check_features(data)
     hidden = None if progress is None else not progress
@@ -300,6 +304,7 @@ def fit_audited(
         else:
             parts = fit_classes(audit, data, classifier, rng, bar)
         familiarity = NoveltyDetector.of(data.features, rng)
+        profile = Profile.of(data, audit.original.frame, partial(_outputs, parts), rng)
     return model_of(
         method=name,
         target=data.target,
@@ -309,9 +314,21 @@ def fit_audited(
         columns=tuple(audit.original.frame),
         id_column=data.row_names.id_column if data.row_names else None,
         familiarity=familiarity,
+        profile=profile,
         notes=parts.pop("notes") + _notes_on_images(data),
         **parts,
     )
+
+
+def _outputs(parts: dict[str, Any], features: pd.DataFrame) -> np.ndarray:
+    """Predict rows with a model's parts, on the scale on which `Profile` measures importance."""
+    predictor, classes = parts["predictor"], len(parts.get("classes", ()))
+    batches = (features[each] for each in row_batches(len(features), classes, features.shape[1]))
+    if classes:
+        # Half the sum of the probabilities' changes is their total variation distance.
+        return np.vstack([predictor.sample(batch).mean(0).T for batch in batches]) / 2
+    means = np.concatenate([predictor.forecast(batch).mean for batch in batches])
+    return means[:, None] / (parts["deviation"] or 1)
 
 
 def _schema_of(data: Dataset) -> Schema:

@@ -21,6 +21,8 @@ from bnnoise.data.read_options import DeviceOptions, ReadOptions
 from bnnoise.data.row_join import column_among
 from bnnoise.data.schema import Schema
 from bnnoise.errors import InputError
+from bnnoise.model.percentages import percent_factor
+from bnnoise.model.profile import Profile
 from bnnoise.plural import counted
 from bnnoise.validation import CLOSED
 
@@ -49,13 +51,14 @@ class Part(NamedTuple):
     """Some of the new rows. `readable` is False where a row's image cannot be read.
 
     `ids` is `None` if the rows have none. `files` has the images' paths as they are written, and is
-    `None` unless the model takes images.
+    `None` unless the model takes images. `labels` has the target's cells, if the rows have them.
     """
 
     features: pd.DataFrame
     readable: np.ndarray
     ids: np.ndarray | None
     files: np.ndarray | None
+    labels: pd.Series | None
 
 
 @dataclass
@@ -69,8 +72,9 @@ class NewRows:
     columns: tuple[str, ...]
     target: str
     id_column: str | None
+    profile: Profile | None = None
     _notes: dict[str, None] = field(default_factory=dict)
-    _odd_cells: dict[str, OddCells] = field(default_factory=dict)
+    _odd_cells: dict[tuple[str, str], OddCells] = field(default_factory=dict)
 
     @property
     def cautions(self) -> list[str]:
@@ -90,13 +94,29 @@ class NewRows:
                 self._notes |= dict.fromkeys(part.notes)
                 rows = self.schema.read_rows(part, chosen)
                 for cells in rows.odd_cells:
-                    earlier = self._odd_cells.get(cells.column)
-                    self._odd_cells[cells.column] = earlier + cells if earlier else cells
+                    earlier = self._odd_cells.get((cells.column, cells.fault))
+                    self._odd_cells[cells.column, cells.fault] = (
+                        earlier + cells if earlier else cells
+                    )
                 any_readable |= bool(rows.readable.any())
                 files = self._files(part, chosen)
-                yield Part(rows.features, rows.readable, self._ids(part, chosen, files), files)
+                self._rescale_percentages(part, rows.features)
+                target = column_among(part, [self.target])
+                labels = None if target is None else part.columns[target]
+                ids = self._ids(part, chosen, files)
+                yield Part(rows.features, rows.readable, ids, files, labels)
             if not any_readable:
                 raise InputError(" ".join(["No image can be read.", *self.cautions]))
+
+    def _rescale_percentages(self, part: RawTable, features: pd.DataFrame) -> None:
+        for name, before in self.profile.columns.items() if self.profile else ():
+            if before.numbers is None or (found := column_among(part, [name])) is None:
+                continue
+            factor = percent_factor(before, part.columns[found], features[name].to_numpy(float))
+            if factor != 1:
+                features[name] = (features[name] * factor).round(10)
+                reading = "0.5 is read as 50%" if factor > 1 else "50% is read as 0.5"
+                self._notes[f"In column {name!r}, {reading}, to match the training rows."] = None
 
     def _most_rows(self) -> int | None:
         """Return how many rows a part may have, if the model takes pixels or other arrays."""

@@ -1,5 +1,6 @@
 """Detection of rows that are unlike the training rows. It uses no label, and keeps no row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bnnoise.cells.written import quote
 from bnnoise.data.array_columns import join_arrays, split_arrays
 from bnnoise.data.cells.words import BUCKETS, term_matrix
 from bnnoise.data.encoders.array_encoding import ArrayEncoding
 from bnnoise.data.encoders.column_encoding import MOST_INDICATORS, TableEncoding
-from bnnoise.data.kinds import is_categorical, is_text
+from bnnoise.data.kinds import Kind, is_categorical, is_text, source_column
 from bnnoise.inference.arrays import chunks
 
 _MOST_ROWS, _MOST_CENTRES, _ROWS_A_CENTRE, _MOST_AXES = 10_000, 32, 30, 512
@@ -70,18 +72,47 @@ class NoveltyDetector:
             detector.most_new[name] = float(np.clip(limit, _FEWEST_NEW_WORDS, 0.99))
         return detector
 
-    def unfamiliar(self, features: pd.DataFrame) -> np.ndarray:
-        """Return a mask of the rows that fail any of the tests."""
+    def reasons(self, features: pd.DataFrame, kinds: dict[str, Kind]) -> pd.DataFrame:
+        """Return the columns `unfamiliar`, `unfamiliar_reason` and `unfamiliar_in` for some rows.
+
+        The last names the source's column that the reason is about. Both are empty for a row that
+        passes every test.
+        """
+        columns, reasons = np.full((2, len(features)), "", object)
+        for part in chunks(len(features), max(features.shape[1], len(self.axes))):
+            for rows, feature, fault in self._failures(features[part]):
+                name = source_column(feature, kinds)
+                columns[part][rows], reasons[part][rows] = name, f"Its {quote(name)} {fault}."
+        texts = {"unfamiliar_reason": reasons, "unfamiliar_in": columns}
+        return pd.DataFrame({"unfamiliar": reasons != ""}).join(pd.DataFrame(texts, dtype=str))
+
+    def _failures(self, features: pd.DataFrame) -> Iterator[tuple[np.ndarray, str, str]]:
+        """Yield the rows that fail a test, the feature and its fault. Plainer faults come later."""
         if any(isinstance(part, ArrayEncoding) for part in self.coding.parts.values()):
             features = _coarse(features)
-        found = self._distances(features) > self.farthest
+        far = np.flatnonzero(self._distances(features) > self.farthest)
+        culprits = self._culprits(features.take(far)) if len(far) else far
+        for name in np.unique(culprits):
+            rows = far[culprits == name]
+            is_blank = features[name].isna().to_numpy()[rows] if name in features else rows < 0
+            yield rows[~is_blank], name, "is unlike that of the training rows that are most like it"
+            yield rows[is_blank], name, "is blank"
+        for name, most in self.most_new.items():
+            rows = np.flatnonzero(self._new_word_share(features[name], name) > most)
+            yield rows, name, "has mostly words that the training rows lack"
         for name, known in self.categories.items():
             is_new = known.get_indexer(features[name].cat.categories) < 0
             # A missing cell has the code −1, and so takes the appended False.
-            found |= np.append(is_new, False)[features[name].cat.codes.to_numpy()]
-        for name, most in self.most_new.items():
-            found |= self._new_word_share(features[name], name) > most
-        return found
+            rows = np.flatnonzero(np.append(is_new, False)[features[name].cat.codes.to_numpy()])
+            yield rows, name, "is a category that the training rows lack"
+
+    def _culprits(self, features: pd.DataFrame) -> np.ndarray:
+        """Return the feature in each row that, if it could change, would bring the row closest."""
+        whitened = self.coding.write(features) @ self.axes
+        offsets = whitened - self.centres[_squared_distances(whitened, self.centres).argmin(1)]
+        gains = (offsets @ self.axes.T) ** 2 / (self.axes**2).sum(1)
+        widths = [part.width for part in self.coding.parts.values()]
+        return np.repeat(list(self.coding.parts), widths)[gains.argmax(1)].astype(object)
 
     def _distances(self, features: pd.DataFrame) -> np.ndarray:
         return _squared_distances(self.coding.write(features) @ self.axes, self.centres).min(1)

@@ -17,6 +17,7 @@ from bnnoise.methods.input_shapes import shaped_for
 from bnnoise.methods.method import Rng, fit_with_groups, seeded_clone
 from bnnoise.methods.noise_aware_regressor import NoiseAwareRegressor
 from bnnoise.methods.robust_stack import ROUNDS, fit_stack
+from bnnoise.model.card import ModelCard
 from bnnoise.model.conformal_intervals import ConformalIntervals
 from bnnoise.model.number_export import export_regressor, export_stack
 from bnnoise.model.number_predictors import EncodedRegressor, NumberPredictor
@@ -24,6 +25,8 @@ from bnnoise.model.predictors import row_batches
 from bnnoise.plural import counted
 
 _FEWEST_ROWS, _PROBES, _BOOTSTRAPS, _MOST_UNITS = 5, 500, 400, 2000
+# A value counts as right if its weight is above this.
+_RIGHT_ABOVE = 0.5
 _ASSUMPTIONS = {
     "model": "This assumes that the values which look like gross errors are errors, and that the "
     "others are right. An error that the features predict is learnt as if it were true.",
@@ -50,7 +53,8 @@ def fit_numbers(
     # A model's own estimates teach it nothing, so a discarded value is left out and not replaced.
     y = np.where(audit.is_discarded, data.labels, audit.best_values)
     weights = _weights_of_being_right(audit, is_known)
-    if (weights > 0.5).sum() < _FEWEST_ROWS:
+    kept = weights > _RIGHT_ABOVE
+    if kept.sum() < _FEWEST_ROWS:
         raise InputError("Nearly all values count as wrong, so there is nothing to learn from.")
     is_stack = type(unwrapped(regressor)) is NoiseAwareRegressor
     if is_stack:
@@ -58,7 +62,6 @@ def fit_numbers(
     else:
         fitted = _cross_fit(regressor, data, y, weights, rng, bar)
     basis = "review" if audit.basis == "review" else "answers" if audit.by_answers else "model"
-    kept = weights > 0.5
     groups = None if data.groups is None else data.groups[kept]
     return {
         "rmse": _rmse((y - fitted.mean)[kept], groups, rng),
@@ -69,6 +72,7 @@ def fit_numbers(
         "predictor": fitted.predictor,
         "intervals": ConformalIntervals.of(y, fitted.mean, fitted.std, weights),
         "notes": _notes(int(is_known.sum()), int((~fitted.used).sum())),
+        "card": ModelCard.of_numbers(data.name, fitted.mean, y, kept, audit.warnings),
     }
 
 
@@ -107,7 +111,7 @@ def _cross_fit(
     regressor: Any, data: Dataset, y: np.ndarray, weights: np.ndarray, rng: Rng, bar: tqdm
 ) -> _Fitted:
     """Predict each row with a model that never saw it, and then fit a model on all good rows."""
-    used = weights > 0.5
+    used = weights > _RIGHT_ABOVE
 
     def train(rows: np.ndarray) -> EncodedRegressor:
         encoder, strata = Encoder(), Task.REGRESSION.strata(y[rows])
@@ -153,6 +157,9 @@ def _rmse(errors: np.ndarray, groups: np.ndarray | None, rng: Rng) -> Interval:
 
 
 def _notes(known: int, left_out: int) -> tuple[str, ...]:
-    notes = [f"It took {counted(known, 'checked value')} as true."] * bool(known)
-    notes += [f"It left out {counted(left_out, 'value')} as probably wrong."] * bool(left_out)
+    notes = []
+    if known:
+        notes.append(f"It took {counted(known, 'checked value')} as true.")
+    if left_out:
+        notes.append(f"It left out {counted(left_out, 'value')} as probably wrong.")
     return tuple(notes)

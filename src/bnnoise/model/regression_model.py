@@ -7,12 +7,15 @@ import pandas as pd
 
 from bnnoise.data.columns.numeric_target import short_number
 from bnnoise.data.schema import Schema
+from bnnoise.errors import InputError
 from bnnoise.inference.review.survey import Interval
 from bnnoise.model.base import BaseModel
+from bnnoise.model.card import ModelCard
 from bnnoise.model.conformal_intervals import ConformalIntervals
 from bnnoise.model.novelty import NoveltyDetector
 from bnnoise.model.number_predictors import NumberPredictor
 from bnnoise.model.predictors import row_batches
+from bnnoise.model.profile import Profile
 from bnnoise.plural import counted
 
 
@@ -58,6 +61,10 @@ class RegressionModel(BaseModel):
         The tests behind the result's column `unfamiliar`. Their structure is internal.
     notes : tuple of str
         Sentences that say which values the model was trained on.
+    profile : object or None
+        A summary of the training table, with which `check` compares a batch. It is internal.
+    card : object or None
+        The results that the model's page shows. They are internal.
 
     Examples
     --------
@@ -92,6 +99,8 @@ class RegressionModel(BaseModel):
     intervals: ConformalIntervals
     familiarity: NoveltyDetector
     notes: tuple[str, ...] = ()
+    profile: Profile | None = None
+    card: ModelCard | None = None
 
     def summary(self) -> str:
         """Describe the model, its error and what that estimate assumes.
@@ -114,11 +123,17 @@ class RegressionModel(BaseModel):
         ]
         return "\n".join(lines)
 
-    def _predictions(self, features: pd.DataFrame, coverage: float) -> pd.DataFrame:
-        numbers, unfamiliar = np.zeros((4, len(features))), np.zeros(len(features), bool)
+    def _check_per_class(self, per_class: bool) -> None:
+        if per_class:
+            raise InputError(
+                "Coverage for each class is for classes, and this model predicts numbers."
+            )
+
+    def _predictions(
+        self, features: pd.DataFrame, coverage: float, per_class: bool
+    ) -> pd.DataFrame:
+        numbers = np.zeros((4, len(features)))
         for batch in row_batches(len(features), 1, features.shape[1]):
             forecast = self.predictor.forecast(features[batch])
             numbers[:, batch] = *self.intervals.around(forecast, coverage), forecast.epistemic
-            unfamiliar[batch] = self.familiarity.unfamiliar(features[batch])
-        found = pd.DataFrame(numbers.T, columns=["predicted", "low", "high", "epistemic"])
-        return found.assign(unfamiliar=unfamiliar)
+        return pd.DataFrame(numbers.T, columns=["predicted", "low", "high", "epistemic"])

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,9 +24,11 @@ from bnnoise.inference.numbers.transform import Transform
 from bnnoise.inference.review.survey import Interval
 from bnnoise.methods.robust_stack import RobustStack
 from bnnoise.model import number_predictors, predictors
-from bnnoise.model.conformal import ConformalSets
+from bnnoise.model.card import ModelCard
+from bnnoise.model.conformal import ClassThresholds, ConformalSets
 from bnnoise.model.conformal_intervals import ConformalIntervals
 from bnnoise.model.novelty import NoveltyDetector
+from bnnoise.model.profile import ColumnProfile, Distribution, Profile
 from bnnoise.model.saved_network import NetworkSource, SavedNetwork
 from bnnoise.model.skops_files import dump_classifier, load_classifier
 from bnnoise.model.trees import Trees
@@ -35,8 +37,9 @@ from bnnoise.output import folders
 from bnnoise.version import __version__
 
 Built = TypeVar("Built")
-FORMAT = 4
+FORMAT = 5
 DESCRIPTION, ARRAYS = "model.json", "arrays.safetensors"
+PAGE = "report.html"
 # These names, and the attributes of their classes, are the format.
 _KINDS: dict[str, type] = {
     **column_encoding.SAVED_KINDS,
@@ -67,11 +70,12 @@ _KINDS: dict[str, type] = {
     "transform": Transform,
     "target scale": TargetScale,
     "errors": ErrorDistribution,
+    "profile": Profile,
+    "column profile": ColumnProfile,
+    "distribution": Distribution,
+    "card": ModelCard,
+    "class sets": ClassThresholds,
 }
-# A model is written in the earliest format that has its kinds, so that earlier releases open it.
-# Format 4 has those of a numeric target.
-_KINDS_OF_FORMAT_3 = {"tempered", "shaped", "network", "foreign with torch"}
-_KINDS_OF_FORMAT_3 |= {"image column", "array column"}
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 # Reading a damaged model can raise any of these.
 _DAMAGE = AttributeError, LookupError, RecursionError, SafetensorError, TypeError, ValueError
@@ -85,19 +89,20 @@ def check_folder(folder: Path) -> None:
             raise InputError(f"{folder / name} is yours, or has your edits. Choose another folder.")
 
 
-def save_parts(parts: dict[str, Any], folder: Path) -> dict[str, bytes]:
-    """Write a model's named parts to the folder, and return each file's content by name."""
+def save_parts(parts: dict[str, Any], folder: Path, page: bytes | None = None) -> dict[str, bytes]:
+    """Write a model's named parts and its page, and return each file's content by name."""
     check_folder(folder)
     arrays: dict[str, np.ndarray] = {}
     described = {name: _encode(part, arrays) for name, part in parts.items()}
     content = save(arrays)
     digest = _digest(described, content)
-    kinds = set(_kinds_in(described.values()))
-    number = FORMAT if "intervals" in kinds else 3 if kinds & _KINDS_OF_FORMAT_3 else 2
-    description = {"format": number, "bnnoise": __version__, "digest": digest, "model": described}
+    description = {"format": FORMAT, "bnnoise": __version__, "digest": digest, "model": described}
     files = {ARRAYS: content, DESCRIPTION: json.dumps(description).encode()}
-    folders.write_files(folder, files)
-    return files
+    if page:
+        # An audit in the same folder keeps its own page.
+        files[f"model_{PAGE}" if (folder / "audit.json").exists() else PAGE] = page
+    used = folders.write_files(folder, files)
+    return {used[name]: content for name, content in files.items()}
 
 
 def load_parts(folder: Path, build: Callable[..., Built], trust: Trust) -> Built:
@@ -134,20 +139,6 @@ def saved_and_loaded(part: Built) -> Built:
         return _decode(plain, arrays, Trust())
     except Untrusted as error:
         return _decode(plain, arrays, Trust(frozenset(error.names)))
-
-
-def _kinds_in(values: Iterable[Any]) -> Iterator[str]:
-    """Yield the kind of everything in these encoded values, at any depth."""
-    for value in values:
-        if isinstance(value, list):
-            yield from _kinds_in(value)
-        elif isinstance(value, dict):
-            ((kind, content),) = value.items()
-            yield kind
-            if kind == "schema":
-                yield from (f"{reading['kind']} column" for reading in content.values())
-            else:
-                yield from _kinds_in(content.values() if isinstance(content, dict) else [content])
 
 
 def _digest(described: Any, content: bytes) -> str:

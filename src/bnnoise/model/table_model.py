@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.data.schema import Schema
+from bnnoise.errors import InputError
 from bnnoise.evaluation.predictive import entropy
 from bnnoise.inference.review.survey import Interval
-from bnnoise.model.base import BaseModel
-from bnnoise.model.conformal import ConformalSets
+from bnnoise.model.base import FIT_AGAIN, BaseModel
+from bnnoise.model.card import ModelCard
+from bnnoise.model.conformal import ClassThresholds, ConformalSets
 from bnnoise.model.novelty import NoveltyDetector
 from bnnoise.model.predictors import Predictor, row_batches
+from bnnoise.model.profile import Profile
 from bnnoise.plural import counted
 
 
@@ -57,6 +60,12 @@ class TableModel(BaseModel):
         The tests behind the result's column `unfamiliar`. Their structure is internal.
     notes : tuple of str
         Sentences that say which corrected labels the model was trained on.
+    profile : object or None
+        A summary of the training table, with which `check` compares a batch. It is internal.
+    card : object or None
+        The results that the model's page shows. They are internal.
+    class_sets : object or None
+        The calibration of the sets that cover each class. Its structure is internal.
 
     See Also
     --------
@@ -80,11 +89,20 @@ class TableModel(BaseModel):
     sets: ConformalSets
     familiarity: NoveltyDetector
     notes: tuple[str, ...] = ()
+    profile: Profile | None = None
+    card: ModelCard | None = None
+    class_sets: ClassThresholds | None = None
 
-    def _predictions(self, features: pd.DataFrame, coverage: float) -> pd.DataFrame:
+    def _check_per_class(self, per_class: bool) -> None:
+        if per_class and self.class_sets is None:
+            raise InputError(f"The sets cannot cover each class. {FIT_AGAIN}")
+
+    def _predictions(
+        self, features: pd.DataFrame, coverage: float, per_class: bool
+    ) -> pd.DataFrame:
         rows, names = len(features), np.array(self.classes, object)
         probabilities = np.empty((rows, len(names)))
-        epistemic, unfamiliar = np.zeros(rows), np.zeros(rows, bool)
+        epistemic = np.zeros(rows)
         for batch in row_batches(rows, len(names), features.shape[1]):
             draws = self.predictor.sample(features[batch]).mT
             mean = draws.mean(0, dtype=float)
@@ -92,17 +110,16 @@ class TableModel(BaseModel):
             probabilities[batch] = mean
             if len(draws) > 1:
                 epistemic[batch] = (entropy(mean) - entropy(draws).mean(0)).clip(0)
-            unfamiliar[batch] = self.familiarity.unfamiliar(features[batch])
         ranked = np.argsort(-probabilities, axis=1, kind="stable")
-        sizes = self.sets.members(probabilities, coverage).sum(1)
-        sets = [names[order[:size]].tolist() for order, size in zip(ranked, sizes, strict=True)]
+        calibration = self.class_sets if per_class and self.class_sets else self.sets
+        members = np.take_along_axis(calibration.members(probabilities, coverage), ranked, axis=1)
+        sets = [names[order[is_in]].tolist() for order, is_in in zip(ranked, members, strict=True)]
         return pd.DataFrame(
             {
                 "predicted": pd.array(names[ranked[:, 0]], dtype=str),
                 **{f"p_{name}": probabilities[:, at] for at, name in enumerate(self.classes)},
                 "epistemic": epistemic,
                 "set": sets,
-                "unfamiliar": unfamiliar,
             }
         )
 

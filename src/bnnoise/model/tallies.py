@@ -11,6 +11,11 @@ from bnnoise.data.columns.numeric_target import short_number
 from bnnoise.data.notes import abridge
 from bnnoise.plural import counted
 
+_NO_PROMISE = (
+    "These rows clearly differ from the training rows, so no accuracy or coverage can be promised. "
+    "`bnnoise check` gives the details."
+)
+
 
 class ClassTally:
     """The predictions of a `TableModel`."""
@@ -28,15 +33,19 @@ class ClassTally:
         sets = [json.dumps(names, ensure_ascii=False) for names in found["set"]]
         return found.assign(set=sets).round(6)
 
-    def summary(self, coverage: float) -> str:
+    def summary(self, coverage: float, per_class: bool, has_changed: bool) -> str:
         """Say what was predicted, and how far to trust it."""
         counts = [f"{name} {count:,}" for name, count in self._classes.most_common()]
         accuracy, low, high = self._model.accuracy
+        whichever = ", whichever it is" if per_class else ""
+        promise = (
+            f"On rows like the training rows, expect {100 * coverage:g}% of the prediction sets to "
+            f"contain the true class{whichever}, and a true accuracy "
+            f"of {accuracy:.1%} (95% interval {low:.1%} to {high:.1%}).\n{self._model.assumption}"
+        )
         return (
             f"Predicted {counted(self._classes.total(), 'row')}: {abridge(counts, 10)}.\n"
-            f"On rows like the training rows, expect {100 * coverage:g}% of the prediction "
-            f"sets to contain the true class, and a true accuracy of {accuracy:.1%} "
-            f"(95% interval {low:.1%} to {high:.1%}).\n{self._model.assumption}\n"
+            f"{_NO_PROMISE if has_changed else promise}\n"
             f"Rows with several classes in their prediction set: {self._unsure:,}."
         )
 
@@ -60,16 +69,17 @@ class NumberTally:
         size = np.log10(self._model.rmse.estimate or 1.0)
         return found.round(max(0, 4 - int(np.floor(size))))
 
-    def summary(self, coverage: float) -> str:
+    def summary(self, coverage: float, per_class: bool, has_changed: bool) -> str:
         """Say what was predicted, and how far to trust it."""
         rmse = short_number(self._model.rmse.estimate, 3)
         widths = f"The intervals are {short_number(self._widths / self._rows, 3)} wide on average."
         if np.isinf(self._widths):
             widths = "The table had too few rows for that coverage, so the intervals have no end."
+        promise = (
+            f"On rows like the training rows, expect {100 * coverage:g}% of the intervals to "
+            f"contain the true value, and an RMSE of about {rmse}.\n{self._model.assumption}"
+        )
         return (
             f"Predicted {counted(self._rows, 'row')}, from {short_number(self._least)} to "
-            f"{short_number(self._most)}.\n"
-            f"On rows like the training rows, expect {100 * coverage:g}% of the intervals to "
-            f"contain the true value, and an RMSE of about {rmse}.\n"
-            f"{self._model.assumption}\n{widths}"
+            f"{short_number(self._most)}.\n{_NO_PROMISE if has_changed else promise}\n{widths}"
         )

@@ -4,6 +4,7 @@ import os
 import shlex
 import tempfile
 import warnings
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bnnoise.data.notes import quoted
 from bnnoise.errors import InputError
 from bnnoise.model.loading import AnyModel, load_model
+from bnnoise.model.monitoring.batch import Batch
 from bnnoise.model.regression_model import RegressionModel
+from bnnoise.model.saving import ARRAYS, DESCRIPTION
 from bnnoise.model.trust import Untrusted
 from bnnoise.study.result import RunResult
+from bnnoise.tracking import wheel
 from bnnoise.tracking.recording import record
 from bnnoise.tracking.store import Store
-from bnnoise.version import __version__
 
 FOLDER = "model"
+_PARAMS: dict[str, Any] = {"coverage": 0.9, "per_class": False}
+_READ_AS_BLANK = {"NA", "N/A", "n/a", "None", "NULL", "null", "NaN", "nan", "<NA>", "#N/A", "#NA"}
 _LIBRARIES = "mlflow", "numpy", "pandas", "scikit-learn"
 # MLflow passes no arguments to a model's loader. Whoever starts the server sets these variables,
 # since a model that named its own trusted code would be trusting itself.
@@ -34,30 +40,44 @@ class _Served:
         self.model = model
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        rows = pd.DataFrame(model_input).infer_objects()
-        coverage = (params or {}).get("coverage", 0.9)
-        if self.model.schema.image_column is None:
-            found = self.model.predict_table(rows, coverage)
-        else:
-            found = self._predict_images(rows, coverage)
-        # JSON has no NaN for an image that cannot be read, and no infinity for an interval's end.
-        ends = found.filter(["low", "high"]).replace([-np.inf, np.inf], np.nan)
-        lacking = ends if self.model.schema.image_column is None else found.assign(**ends)
-        gaps = lacking.loc[:, lacking.isna().any()]
-        return found.assign(**gaps.astype(object).where(gaps.notna(), None))
-
-    def _predict_images(self, rows: pd.DataFrame, coverage: float) -> pd.DataFrame:
         from mlflow.exceptions import MlflowException
 
+        rows, params = pd.DataFrame(model_input).infer_objects(), _PARAMS | (params or {})
+        # A caller must not get the server to open its files.
+        batch = Batch(self.model, rows, {"open_images": False})
         try:
-            # A caller must not get the server to open its files.
-            return self.model.predict_table(rows, coverage, open_images=False)
+            parts = list(batch.predictions(params["coverage"], params["per_class"]))
         except InputError as error:
             # The server tells its caller the message only of MLflow's own errors.
             raise MlflowException.invalid_parameter_value(str(error)) from error
+        cautions = batch.warnings()
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=2)
+        texts = [*map(str, cautions), *_blanks_that_may_be_words(self.model, rows)]
+        if batch.has_changed:
+            texts.append("The model's accuracy and coverage do not apply to these rows.")
+        found = pd.concat(parts).set_axis(rows.index).assign(warnings=" ".join(texts))
+        # JSON has no NaN for a missing id or prediction, and no infinity for an interval's end.
+        lacking = found.assign(**found.filter(["low", "high"]).replace([-np.inf, np.inf], np.nan))
+        gaps = lacking.loc[:, lacking.isna().any()]
+        return found.assign(**gaps.astype(object).where(gaps.notna(), None))
 
     def get_raw_model(self) -> AnyModel:
         return self.model
+
+
+def _blanks_that_may_be_words(model: AnyModel, rows: pd.DataFrame) -> Iterator[str]:
+    """Warn of categories such as NA, which pandas empties when the server reads a CSV request."""
+    for name in rows.columns[rows.isna().any()].intersection(list(model.schema.readings)):
+        known = model.schema.readings[name].categories
+        lost = (
+            [] if known is None else [each for each in known.categories if each in _READ_AS_BLANK]
+        )
+        if lost:
+            yield (
+                f"Column {name!r} has blank cells, and in a CSV request its category "
+                f"{quoted(lost, 3)} arrives as one. Send JSON instead."
+            )
 
 
 def _load_pyfunc(data_path: str) -> _Served:
@@ -96,7 +116,7 @@ def log_model(
 ) -> str:
     """Log a fitted model as a finished run, and return the URI that MLflow loads it from.
 
-    The only artifacts are the model's own `files` and MLflow's description of them.
+    The only artifacts are the model's own `files`, MLflow's description of them, and bnnoise.
     """
     if isinstance(model, RegressionModel):
         figure, interval, metrics = "rmse", model.rmse, {"given_rmse": model.given_rmse}
@@ -118,38 +138,39 @@ def _as_pyfunc(model: AnyModel, files: dict[str, bytes]) -> dict[str, bytes]:
 
     libraries = [f"{name}=={version(name)}" for name in _LIBRARIES]
     has_embedder = any(reading.embedder for reading in model.schema.readings.values())
-    package = "bnnoise[embedder]" if has_embedder else "bnnoise"
+    # MLflow installs requirements from the model's folder. A bare name would go to an index.
+    own_wheel = f"wheels/{wheel.NAME}"
+    package = f"{own_wheel}[embedder]" if has_embedder else own_wheel
     # MLflow warns without an input example, but one would put the user's rows in the store.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         data = Path(scratch, "bnnoise")
         data.mkdir()
-        for name, content in files.items():
-            (data / name).write_bytes(content)
+        for name in (DESCRIPTION, ARRAYS):
+            (data / name).write_bytes(files[name])
         pyfunc.save_model(
             Path(scratch, FOLDER),
             loader_module=__name__,
             data_path=str(data),
             signature=_signature(model),
-            pip_requirements=[f"{package}=={__version__}", *libraries],
+            metadata={"inputs": list(model.schema.readings)},
+            pip_requirements=[package, *libraries],
         )
         written = (path for path in Path(scratch, FOLDER).rglob("*") if path.is_file())
-        return {str(path.relative_to(scratch)): path.read_bytes() for path in written}
+        artifacts = {str(path.relative_to(scratch)): path.read_bytes() for path in written}
+    pages = {name: content for name, content in files.items() if name.endswith(".html")}
+    return artifacts | {f"{FOLDER}/{own_wheel}": wheel.own_wheel()} | pages
 
 
 def _signature(model: AnyModel) -> Any:
-    """Describe the model's input and output columns for MLflow.
+    """Describe the model's output columns and parameters for MLflow.
 
-    Inputs go by name and take any type, since raw rows may hold $1,200 or 1200 for a number.
+    The inputs are left to the model's own reader. Raw rows may hold $1,200 or 1200 for a number,
+    and MLflow refuses every CSV request if an input may have any type.
     """
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
-    from mlflow.types.schema import AnyType, Array
+    from mlflow.types.schema import Array
 
-    inputs = [ColSpec(AnyType(), name) for name in model.schema.readings]
-    is_own_id = model.id_column and model.id_column != model.schema.image_column
-    id_column = model.id_column if is_own_id else "id"
-    if id_column not in model.schema.readings:
-        inputs.append(ColSpec(AnyType(), id_column, required=False))
     has_images = model.schema.image_column is not None
     names = ["id", "image"] if has_images else ["id"]
     # A row whose image cannot be read has no prediction.
@@ -170,6 +191,13 @@ def _signature(model: AnyModel) -> Any:
         *(ColSpec("string", name, required=False) for name in names),
         *predictions,
         ColSpec("boolean", "unfamiliar"),
+        ColSpec("string", "unfamiliar_reason"),
+        ColSpec("string", "warnings"),
     ]
-    params = ParamSchema([ParamSpec("coverage", "double", 0.9)])
-    return ModelSignature(Schema(inputs), Schema(outputs), params)
+    params = ParamSchema(
+        [
+            ParamSpec(name, DataType.boolean if isinstance(value, bool) else DataType.double, value)
+            for name, value in _PARAMS.items()
+        ]
+    )
+    return ModelSignature(None, Schema(outputs), params)

@@ -136,7 +136,7 @@ class Marginal:
         weights = np.where(is_distrusted, _LEAST_WEIGHT, 1)
         bulk = numbers[~is_apart].min(), numbers[~is_apart].max()
         is_off_step = places < step / 2
-        off_step = max(_LEAST_OFF_STEP, np.mean(is_off_step * np.where(is_doubted, 0.2, 1)))
+        off_step = max(_LEAST_OFF_STEP, float(np.mean(is_off_step * np.where(is_doubted, 0.2, 1))))
         if _has_fixed_digits(numbers, places):
             off_step = 1.0
         distinct, which = np.unique(numbers, return_inverse=True)

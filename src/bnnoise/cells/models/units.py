@@ -31,6 +31,12 @@ class Conversion(NamedTuple):
         return f"{verb} by {size:,.0f}" if size > 99 else f"{verb} by {size:.3g}"
 
     @property
+    def with_example(self) -> str:
+        """The same, with the units that it would convert."""
+        is_named = self.example and not self.offset
+        return f"{self.in_words} (as from {self.example})" if is_named else self.in_words
+
+    @property
     def diagnosis(self) -> str:
         """The start of a reason, which names the cause and what is done to the written value."""
         is_power_of_ten = np.log10(self.factor) % 1 == 0
@@ -39,8 +45,7 @@ class Conversion(NamedTuple):
             cause = (
                 f"{cause}, or it may be in another unit" if cause else "It may be in another unit"
             )
-        example = f" (as from {self.example})" if self.example and not self.offset else ""
-        return f"{cause}: {self.in_words}{example}"
+        return f"{cause}: {self.with_example}"
 
 
 # A large unit, a small one, how many of the small one make the large one, and a weight.

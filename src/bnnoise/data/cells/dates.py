@@ -1,5 +1,6 @@
 """Reading dates as days since 1970. The texts here have been through `caseless`."""
 
+import re
 import warnings
 
 import numpy as np
@@ -13,7 +14,13 @@ _DATE_LIKE = r"\d{1,4}[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{1,4}.*|[a-z]{3,9}\.?
 _SHORT_YEARS = ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y")
 _LEAST_PARSED = 0.9
 # A spreadsheet's own numbers for the dates from 1982 to 2091.
-_SERIAL, _SERIAL_OF_1970 = r"[3-6]\d{4}([.,]\d+)?", 25569
+_SERIAL, SERIAL_OF_1970 = r"[3-6]\d{4}([.,]\d+)?", 25569
+COMPACT, _COMPACT_DATE = "%Y%m%d", r"(19|20)\d{6}"
+_WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
+_NAME_OF_DATES = re.compile(
+    r"(.*[\W_])?(date|dob|birthday|timestamp|opened|closed|created|updated|modified)([\W_].*)?"
+    r"|.*(date|[ _]at|[ _]on)"
+)
 
 
 def to_days(moments: pd.Series) -> np.ndarray:
@@ -30,7 +37,8 @@ def parse_dates(texts: pd.Series, name: str, day_first: bool | None) -> np.ndarr
 
 def days_in_format(texts: pd.Series, form: str) -> np.ndarray:
     """Read texts as days in one format, with NaN where it does not fit."""
-    return to_days(pd.to_datetime(_titled(texts), format=form, errors="coerce", utc=True))
+    titled = _titled(_without_weekday(texts))
+    return to_days(pd.to_datetime(titled, format=form, errors="coerce", utc=True))
 
 
 def date_format(texts: pd.Series, name: str, day_first: bool | None) -> str | None:
@@ -38,6 +46,7 @@ def date_format(texts: pd.Series, name: str, day_first: bool | None) -> str | No
 
     If two formats fit equally well and give different dates, it raises an error.
     """
+    texts = _without_weekday(texts)
     like = texts.str.fullmatch(_DATE_LIKE)
     if not len(texts) or like.mean() < _LEAST_PARSED:
         return None
@@ -58,14 +67,45 @@ def parse_new_dates(texts: pd.Series, name: str, day_first: bool | None, known: 
         # The user says that this file has the day and the month the other way round.
         known = known.replace("%d", "\0").replace("%m", "%d").replace("\0", "%m")
     serials = texts.where(texts.str.fullmatch(_SERIAL)).str.replace(",", ".").astype(float)
-    values = np.where(serials.isna(), days_in_format(texts, known), serials - _SERIAL_OF_1970)
-    rest = texts[np.isnan(values) & texts.str.fullmatch(_DATE_LIKE)]
+    values = np.where(serials.isna(), days_in_format(texts, known), serials - SERIAL_OF_1970)
+    is_compact = texts.str.fullmatch(_COMPACT_DATE).to_numpy(bool)
+    values[is_compact] = days_in_format(texts[is_compact], COMPACT)
+    rest = texts[np.isnan(values) & _without_weekday(texts).str.fullmatch(_DATE_LIKE)]
     form = date_format(rest, name, day_first)
     if not form:
         return values
     others = days_in_format(texts, form)
     _check_alike(texts, name, values, others)
     return np.where(np.isnan(values), others, values)
+
+
+def are_serials(numbers: np.ndarray) -> bool:
+    """Tell whether all numbers but NaN could be a spreadsheet's own numbers for dates."""
+    return not ((numbers < 30_000) | (numbers >= 70_000)).any()
+
+
+def numbers_as_days(numbers: np.ndarray, name: str) -> np.ndarray | None:
+    """Return days if a column's numbers are dates, such as 20240809, or else `None`.
+
+    A spreadsheet's serial numbers look like any salary, so only the column's name can tell.
+    """
+    known = numbers[~np.isnan(numbers)]
+    if not len(known):
+        return None
+    if are_serials(known) and _NAME_OF_DATES.fullmatch(name.casefold()):
+        return numbers - SERIAL_OF_1970
+    if known.min() < 19_000_101 or known.max() > 20_991_231 or (known % 1).any():
+        return None
+    days = to_days(
+        pd.to_datetime(
+            pd.Series(numbers).astype("Int64").astype(str), format=COMPACT, errors="coerce"
+        )
+    )
+    return days if np.isfinite(days).sum() == len(known) else None
+
+
+def _without_weekday(texts: pd.Series) -> pd.Series:
+    return texts.str.replace(_WEEKDAY, "", regex=True)
 
 
 def _check_alike(texts: pd.Series, name: str, one: np.ndarray, other: np.ndarray) -> None:

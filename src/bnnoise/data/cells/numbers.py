@@ -13,6 +13,14 @@ NO_NUMBER = re.compile(
     r"[\W_]*|n[./]?a\.?|<na>|\\n|nan|null|none|missing|[-+]?inf(inity)?|#[\w/]+[!?]?"
 )
 
+# A spreadsheet writes these for a failed formula, or for a number that is too wide for its column.
+SPREADSHEET_ERROR = r"#(ref|value|div/0|name|num|null|spill|calc)[!?]|#{2,}"
+_DURATION = (
+    r"^(?:(?P<days>-?\d+) days?,? ?\+?)?"
+    r"(?:(?P<hours>\d+):(?P<minutes>[0-5]\d):(?P<seconds>[0-5]\d(?:\.\d+)?))$"
+    r"|^(?P<whole_days>-?\d+) days$"
+)
+
 _EXPONENT = r"(e[-+]?\d+)?"
 _WITH_POINT = r"[-+]?((\d+|[1-9]\d{0,2}(,\d\d)*([, ']\d{3})+)(\.\d*)?|\.\d+)" + _EXPONENT
 _WITH_COMMA = r"[-+]?((\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?|,\d+)" + _EXPONENT
@@ -62,3 +70,11 @@ def parse_numbers(texts: pd.Series, name: str, chosen: str | None, usual: str | 
     plain = bare.str.replace("[, ']", "", regex=True)
     plain = plain.mask(as_comma, bare.str.replace("[. ']", "", regex=True).str.replace(",", "."))
     return plain.where(point | comma).astype(float).to_numpy()
+
+
+def parse_durations(texts: pd.Series) -> np.ndarray:
+    """Read texts such as "2 days 04:50:00" or "4:50:00" as seconds, with NaN for any other."""
+    if not texts.str.contains(r":\d\d:", regex=True).any():
+        return np.full(len(texts), np.nan)
+    parts = texts.str.extract(_DURATION).astype(float)
+    return (parts * [86_400, 3600, 60, 1, 86_400]).sum(axis=1, min_count=1).to_numpy()

@@ -7,8 +7,8 @@ import pandas as pd
 from pandas.api import types
 
 from bnnoise.data.cells.categories import ABSENT, Spellings, category_key
-from bnnoise.data.cells.dates import parse_new_dates
-from bnnoise.data.cells.numbers import evident_decimal, parse_numbers, unclear_numbers
+from bnnoise.data.cells.dates import SERIAL_OF_1970, are_serials, parse_dates, parse_new_dates
+from bnnoise.data.cells.numbers import SPREADSHEET_ERROR, evident_decimal, unclear_numbers
 from bnnoise.data.columns import features
 from bnnoise.data.columns.features import Cells, ColumnReading, Feature
 from bnnoise.data.kinds import Kind
@@ -51,6 +51,7 @@ def _numbers_or_dates(
     if typed:
         # Dates that have been read already are days since 1970, far smaller than 20240131.
         days = reading.kind == "date" and types.is_float_dtype(column) and column.abs().max() < 1e6
+        days = days and not are_serials(typed.values)
         if typed.kind == reading.kind or days or np.isnan(typed.values).all():
             return typed
     cells = Cells.of(Spellings.of(column))
@@ -62,7 +63,11 @@ def _numbers_or_dates(
         mark = "point" if types.is_numeric_dtype(column) else mark
         if not options.decimal:
             _check_same_mark(cells.keys, name, mark, decimal if reading.decimal else None)
-        values = parse_numbers(cells.keys, name, mark, None)
+        values = cells.numbers(name, mark)
+        if reading.kind == "numeric" and (
+            serials := _dates_as_serials(cells, values, name, options)
+        ):
+            return serials
     feature = cells.feature(reading.kind, values, name)
     if reading.kind == "mixed":
         feature.words, feature.odd_cells = _known_categories(cells.words(values), name, reading)
@@ -70,6 +75,34 @@ def _numbers_or_dates(
         fault = f"no {'date' if reading.kind == 'date' else 'number'}, which counts as missing"
         count = int(cells.spellings.counts[unread].sum())
         feature.odd_cells = [OddCells(name, fault, count, tuple(cells.keys[unread][:10]))]
+    if (failed := cells.keys.str.fullmatch(SPREADSHEET_ERROR).to_numpy(bool)).any():
+        fault, count = (
+            "a spreadsheet's error, which counts as missing",
+            cells.spellings.counts[failed].sum(),
+        )
+        feature.odd_cells.append(
+            OddCells(name, fault, int(count), tuple(cells.keys[failed][:10].str.upper()))
+        )
+    return feature
+
+
+def _dates_as_serials(
+    cells: Cells, numbers: np.ndarray, name: str, options: ReadOptions
+) -> Feature | None:
+    """Read dates where the training rows had numbers, which were then a spreadsheet's serials."""
+    if np.isfinite(numbers).any():
+        return None
+    days = parse_dates(cells.keys[~cells.absent], name, options.day_first)
+    if days is None:
+        return None
+    serials = np.full(len(numbers), np.nan)
+    serials[~cells.absent] = days + SERIAL_OF_1970
+    feature = cells.feature("numeric", serials, name)
+    fault = (
+        "a date where the training rows had numbers, so it is read as a spreadsheet's day number"
+    )
+    count = int(cells.spellings.counts[~cells.absent].sum())
+    feature.odd_cells = [OddCells(name, fault, count, tuple(cells.keys[~cells.absent][:10]))]
     return feature
 
 

@@ -11,8 +11,8 @@ from pandas.api import types
 
 from bnnoise.data.array_columns import join_arrays
 from bnnoise.data.cells.categories import ABSENT, Spellings, category_key, merge_note
-from bnnoise.data.cells.dates import date_format, days_in_format, to_days
-from bnnoise.data.cells.numbers import NO_NUMBER, evident_decimal, parse_numbers
+from bnnoise.data.cells.dates import date_format, days_in_format, numbers_as_days, to_days
+from bnnoise.data.cells.numbers import NO_NUMBER, evident_decimal, parse_durations, parse_numbers
 from bnnoise.data.columns.arrays import arrays_in, has_channels_last, read_arrays, shape_text
 from bnnoise.data.columns.embedding import embed, locate_embedder
 from bnnoise.data.columns.text import is_free_text, read_text
@@ -157,13 +157,20 @@ def read_feature(
     if categorical or is_categorical(column) or types.is_bool_dtype(column):
         return _categories(Spellings.of(column), name, options.keep_case)
     if typed := typed_feature(column, name, options.decimal or decimal):
-        return typed
+        return _as_dates_if_coded(typed, name)
     if holds_flat_vectors(column):
         return vector_feature(column, name)
     spellings = Spellings.of(column)
     if is_free_text(spellings) and not _are_dates(spellings, name, options):
         return text_feature(column, options.embedder, options.embedder_device())
-    return _from_text(spellings, name, options, decimal)
+    return _as_dates_if_coded(_from_text(spellings, name, options, decimal), name)
+
+
+def _as_dates_if_coded(feature: Feature, name: str) -> Feature:
+    """Turn a column of numbers into dates if that is what they stand for."""
+    if feature.kind != "numeric" or (days := numbers_as_days(feature.values, name)) is None:
+        return feature
+    return Feature("date", days, notes=[*feature.notes, f"The numbers in {name!r} are dates."])
 
 
 def _are_dates(spellings: Spellings, name: str, options: ReadOptions) -> bool:
@@ -209,6 +216,11 @@ class Cells:
         absent = np.array([bool(NO_NUMBER.fullmatch(key)) for key in keys], bool)
         return cls(spellings, pd.Series(keys, dtype=str), absent)
 
+    def numbers(self, name: str, decimal: str | None) -> np.ndarray:
+        """Return each text's number, or its duration in seconds, or else NaN."""
+        values = parse_numbers(self.keys, name, decimal, None)
+        return np.where(np.isnan(values), parse_durations(self.keys), values)
+
     def is_word(self, values: np.ndarray) -> np.ndarray:
         """Return which texts were not read as `values`, although they mean something."""
         return np.isnan(values) & ~self.absent
@@ -241,7 +253,7 @@ def _from_text(spellings: Spellings, name: str, options: ReadOptions, usual: str
     cells = Cells.of(spellings)
     counts = spellings.counts
     decimal = options.decimal or evident_decimal(cells.keys) or usual
-    values = parse_numbers(cells.keys, name, decimal, None)
+    values = cells.numbers(name, decimal)
     form = None
     if counts[np.isfinite(values)].sum() <= counts[~cells.absent].sum() / 2:
         form = date_format(cells.keys[~cells.absent], name, options.day_first)
