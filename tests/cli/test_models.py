@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def test_a_fit_is_a_model_that_mlflow_loads_and_serves(store, command):
 
     serve = shlex.split(said.split("To serve it: ")[1])
     rows = mixed(5, 1).drop(columns=["label", "shop"])
-    expected = load_model().predict_table(rows, 0.99)
+    expected = load_model().predict_table(rows, 0.99).assign(warnings="")
     loaded = mlflow.pyfunc.load_model(serve[-1])
     assert set(loaded.metadata.get_input_schema().input_names()) == set(rows)
     pd.testing.assert_frame_equal(loaded.predict(rows, params={"coverage": 0.99}), expected)
@@ -61,7 +62,38 @@ def test_a_fit_is_a_model_that_mlflow_loads_and_serves(store, command):
     with serving([*serve, "--port", str(port)], port, env=os.environ | {"PATH": path}) as url:
         asked = {"dataframe_records": rows.to_dict("records"), "params": {"coverage": 0.99}}
         served = requests.post(f"{url}/invocations", json=asked, timeout=60).json()["predictions"]
+        changed = (
+            mixed(100, 1).drop(columns=["label", "shop", "ref"]).assign(x0=lambda t: 100 + t["x0"])
+        )
+        as_csv, with_change, lacking = (
+            requests.post(
+                f"{url}/invocations",
+                each.to_csv(index=False),
+                headers={"Content-Type": "text/csv"},
+                timeout=60,
+            )
+            for each in (rows, changed, rows.drop(columns="x0"))
+        )
     pd.testing.assert_frame_equal(pd.DataFrame(served), expected, check_dtype=False)
+    assert pd.DataFrame(as_csv.json()["predictions"])["p_c0"].tolist() == expected["p_c0"].tolist()
+    first = json.loads(with_change.text, parse_constant=pytest.fail)["predictions"][0]
+    assert first["id"] is None and first["unfamiliar_reason"].startswith("Its 'x0'")
+    assert "Column 'x0' has changed" in first["warnings"] and "do not apply" in first["warnings"]
+    assert lacking.status_code == 400 and "x0" in lacking.text
+
+    logged = Path(serve[-1].removeprefix("file://"))
+    requirements = (logged / "requirements.txt").read_text().splitlines()
+    (own,) = [line for line in requirements if "bnnoise" in line]
+    install = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-compile"]
+    subprocess.run([*install, "--target", Path("site").absolute(), own], cwd=logged, check=True)
+    code = "import bnnoise as b; print(b.__file__, len(b.load_model().predict_table('t.csv')))"
+    used = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": "site"}, text=True
+    )
+    assert used.split() == [str(Path("site/bnnoise/__init__.py").absolute()), "200"]
+    assert (
+        Path("site/bnnoise/conf/config.yaml").exists() and (logged.parent / "report.html").exists()
+    )
 
 
 @pytest.mark.slow

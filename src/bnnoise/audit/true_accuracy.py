@@ -60,13 +60,15 @@ def audited_coverage(
         return coverage_under_flips(model, data.labels, mean, predicted, steps, count, dependence)
 
 
-def true_class_chances(audit: AuditLike, predicted: np.ndarray) -> np.ndarray:
+def true_class_chances(
+    audit: AuditLike, predicted: np.ndarray, cautious: bool = False
+) -> np.ndarray:
     """Return each row's probabilities of its true class, on the basis of `audited_coverage`."""
     if audit.basis == "review" or audit.by_answers:
         return _class_probabilities(audit)
     with threadpool_limits(1):
         mean = audit.probabilities.mean(0)
-        return chances_under_flips(audit.by_models, audit.dataset.labels, mean, predicted)
+        return chances_under_flips(audit.by_models, audit.dataset.labels, mean, predicted, cautious)
 
 
 def _class_probabilities(audit: AuditLike) -> np.ndarray:

@@ -108,13 +108,15 @@ def coverage_under_flips(
 
 
 def chances_under_flips(
-    found: Estimate, labels: np.ndarray, mean: np.ndarray, predicted: np.ndarray
+    found: Estimate, labels: np.ndarray, mean: np.ndarray, predicted: np.ndarray, cautious: bool
 ) -> np.ndarray:
     """Return each row's probabilities of its true class, with the shape (classes, rows).
 
-    The arguments are those of `coverage_under_flips`. The class model is fitted to a subsample.
+    The arguments are those of `coverage_under_flips`. The class model is fitted to a subsample. If
+    `cautious`, each flip is taken to be as rare as its interval allows, so that more of the hard
+    rows keep their labels.
     """
-    flips = _transition_matrix(found.counts, found.rate)
+    flips = _transition_matrix(found.counts, found.interval[0] if cautious else found.rate)
     features = _features(mean, predicted)
     rows = np.random.default_rng(0).permutation(len(labels))
     rows = np.sort(rows[: max(_FEWEST_ROWS, _MOST_CELLS // len(mean))])

@@ -75,7 +75,7 @@ def fit_classes(
     notes = _notes_on_labels(audit, int((labels != data.labels).sum()))
     if temperature is not None:
         notes += (f"Its logits are divided by a temperature of {temperature:.2f}.",)
-    chances = true_class_chances(audit, predicted)
+    chances, cautious = (true_class_chances(audit, predicted, each) for each in (False, True))
     return {
         "classes": data.classes,
         "accuracy": _accuracy_on_new_rows(accuracy, effective_rows),
@@ -86,7 +86,7 @@ def fit_classes(
         "sets": ConformalSets(thresholds, _cautious_coverages(coverage, effective_rows)),
         "notes": notes,
         "card": ModelCard.of_classes(data.name, predicted, chances, audit.warnings),
-        "class_sets": ClassThresholds.of(predicted, chances, effective_rows / len(data)),
+        "class_sets": ClassThresholds.of(predicted, cautious, effective_rows / len(data)),
     }
 
 

@@ -5,6 +5,7 @@ import shlex
 import tempfile
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -82,6 +83,7 @@ def _blanks_that_may_be_words(model: AnyModel, rows: pd.DataFrame) -> Iterator[s
 
 def _load_pyfunc(data_path: str) -> _Served:
     """Load a logged model for MLflow. Logged models name this module, so it must not move."""
+    _accept_csv_requests()
     trusted = os.environ.get(_TRUST, "").replace(",", " ").split()
     try:
         return _Served(load_model(data_path, trusted=trusted, config_dir=os.getenv(_CONFIG_DIR)))
@@ -92,6 +94,25 @@ def _load_pyfunc(data_path: str) -> _Served:
             f"and this code, set the environment variable {_TRUST}={names}",
             error.names,
         ) from None
+
+
+@cache
+def _accept_csv_requests() -> None:
+    """Let MLflow's server read a CSV request's columns as text where they may have any type.
+
+    It asks the signature for pandas' types, and would refuse every such request for want of them.
+    No stricter signature takes both 1200 and "$1,200", and the server has no hook of its own.
+    """
+    from mlflow.types.schema import AnyType, Schema
+
+    strict = Schema.pandas_types
+
+    def pandas_types(schema: Schema) -> list[np.dtype]:
+        if all(isinstance(each, AnyType) for each in schema.input_types()):
+            return [np.dtype(object)] * len(schema.inputs)
+        return strict(schema)
+
+    Schema.pandas_types = pandas_types  # type: ignore[method-assign, assignment]
 
 
 def serving_command(address: str, trusted: list[str], config_dir: Path | None) -> str:
@@ -152,7 +173,6 @@ def _as_pyfunc(model: AnyModel, files: dict[str, bytes]) -> dict[str, bytes]:
             loader_module=__name__,
             data_path=str(data),
             signature=_signature(model),
-            metadata={"inputs": list(model.schema.readings)},
             pip_requirements=[package, *libraries],
         )
         written = (path for path in Path(scratch, FOLDER).rglob("*") if path.is_file())
@@ -162,15 +182,19 @@ def _as_pyfunc(model: AnyModel, files: dict[str, bytes]) -> dict[str, bytes]:
 
 
 def _signature(model: AnyModel) -> Any:
-    """Describe the model's output columns and parameters for MLflow.
+    """Describe the model's input and output columns for MLflow.
 
-    The inputs are left to the model's own reader. Raw rows may hold $1,200 or 1200 for a number,
-    and MLflow refuses every CSV request if an input may have any type.
+    Inputs go by name and take any type, since raw rows may hold $1,200 or 1200 for a number.
     """
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
-    from mlflow.types.schema import Array
+    from mlflow.types.schema import AnyType, Array
 
+    inputs = [ColSpec(AnyType(), name) for name in model.schema.readings]
+    is_own_id = model.id_column and model.id_column != model.schema.image_column
+    id_column = model.id_column if is_own_id else "id"
+    if id_column not in model.schema.readings:
+        inputs.append(ColSpec(AnyType(), id_column, required=False))
     has_images = model.schema.image_column is not None
     names = ["id", "image"] if has_images else ["id"]
     # A row whose image cannot be read has no prediction.
@@ -200,4 +224,4 @@ def _signature(model: AnyModel) -> Any:
             for name, value in _PARAMS.items()
         ]
     )
-    return ModelSignature(None, Schema(outputs), params)
+    return ModelSignature(Schema(inputs), Schema(outputs), params)

@@ -52,9 +52,10 @@ class CellModels:
             rows = rows[(odds[rows] >= _LEADING_ODDS).any(1)]
             if not len(rows):
                 break
-            before, is_suspect = odds[rows], odds[rows] >= _LEADING_ODDS
-            surprise = self.context.surprise(inputs[rows])
-            excess = (surprise - _SATURATION).clip(0)
+            before = odds[rows]
+            excess = (self.context.surprise(inputs[rows]) - _SATURATION).clip(0)
+            # A culprit whose own model is cautious must still clear the cells that it affects.
+            is_suspect = before * np.exp(excess.clip(max=50)) >= _LEADING_ODDS
             leads = is_suspect & self.context.is_highest(np.log1p(before) + excess * is_suspect)
             is_hidden[rows] |= leads
             inputs[rows] = self.context.filled(inputs[rows], is_hidden[rows])

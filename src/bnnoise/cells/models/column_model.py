@@ -23,9 +23,9 @@ from bnnoise.cells.models.units import CONVERSIONS, WEIGHTS
 MISPLACED, ANY_NUMBER, FIRST_CONVERSION = 0, 1, 2
 # The shares of the cells with each cause, before anything is known of a table.
 USUAL_RATES = np.array([0.005, 0.0003, *(0.001 * WEIGHTS)])
-# Each prior rate counts as this many cells. One column alone cannot tell misplaced values from
-# the failures of its own model, so that rate leans on the other columns'.
-_PRIOR_CELLS = np.array([3000, *[300] * (len(USUAL_RATES) - 1)])
+# Each prior rate counts as this many cells. One column alone can hardly tell misplaced values from
+# the failures of its own model, so in the end that rate leans further on the other columns'.
+_PRIOR_CELLS, _POOLED_CELLS = 300, 3000
 _EM_STEPS = 25
 # Even the best model is this often no better than the column's own distribution.
 _IGNORANCE = 0.0005
@@ -77,14 +77,15 @@ class ColumnModel:
             limit = np.quantile(experts @ lifts * usual / _width(marginal, values), _ODD_SHARE)
             model = replace(model, odd_below=float(limit))
         of_causes = model._likelihoods(predicted, values, own, experts @ lifts)
-        prior_cells = _PRIOR_CELLS[: len(prior)]
         for _ in range(_EM_STEPS):
             totals = (1 - rates.sum()) * experts @ lifts + rates @ of_causes
             # The last expert is ignorance, whose weight is fixed.
             counts = (experts * (lifts @ (1 / totals)))[:-1] + 1e-3
             experts = np.append((1 - _IGNORANCE) * counts / counts.sum(), _IGNORANCE)
             wrong = rates * (of_causes @ (1 / totals))
-            rates = (wrong + prior_cells * prior) / (len(values) + prior_cells)
+            rates = (wrong + _PRIOR_CELLS * prior) / (len(values) + _PRIOR_CELLS)
+        misplaced = wrong[MISPLACED] + _POOLED_CELLS * prior[MISPLACED]
+        rates[MISPLACED] = misplaced / (len(values) + _POOLED_CELLS)
         return replace(
             model,
             experts=experts,

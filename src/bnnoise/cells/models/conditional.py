@@ -4,7 +4,7 @@ The answer is a *lift*: how many times more probable a value is in this row than
 large. Several experts each give one, from sure to cautious, and are mixed as suits the column.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy.special import expit, ndtr, ndtri
 
 from bnnoise.cells.models.context import Context
 from bnnoise.cells.models.forest import Forest
-from bnnoise.cells.models.marginal import Ranks
+from bnnoise.cells.models.ranks import Ranks
 
 _BINS, _MOST_CATEGORIES = 16, 30
 # The experts' imagined neighbours, and the multiples of the neighbours' usual error.
@@ -44,7 +44,8 @@ class Conditional:
 
     `bins` holds the edges of the numbers' bins, or the codes of the categories that have a bin of
     their own. `figures` has what is averaged over neighbours: each training row's bin, and for
-    numbers its score's error, that error's size, and the score itself.
+    numbers its score's error, that error's size, and the score itself. `beyond` has the shares of
+    the column that lie below and above all its trusted numbers.
     """
 
     used_inputs: np.ndarray
@@ -55,6 +56,7 @@ class Conditional:
     figures: np.ndarray
     blend: np.ndarray
     least_spread: float
+    beyond: tuple[float, float] = 0.0, 0.0
 
     @classmethod
     def of(
@@ -117,7 +119,17 @@ class Conditional:
         start, end = ((ndtri(edge) - predicted.centre) / widths for edge in (low, high))
         # This is the logistic distribution's mass between the two, without losing digits.
         mass = expit(end) * expit(-start) * -np.expm1(start - end)
-        return np.vstack([lifts, mass / (high - low), np.ones(len(values))])
+        # The numbers beyond an end all share that end's mass.
+        below, above = values < self.ranks.ordered[0], values > self.ranks.ordered[-1]
+        share = high - low + self.beyond[0] * below + self.beyond[1] * above
+        return np.vstack([lifts, mass / share, np.ones(len(values))])
+
+    def beside(self, given: np.ndarray) -> Self:
+        """Return a copy that knows the column's `given` values, those that are not trusted too."""
+        if not self.ranks:
+            return self
+        below, above = given < self.ranks.ordered[0], given > self.ranks.ordered[-1]
+        return replace(self, beyond=(below.mean(), above.mean()))
 
     def expected(self, predicted: Prediction) -> np.ndarray:
         """Return each row's median number, or the code of its likeliest category."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bnnoise.cells.columns import Column
-from bnnoise.cells.models.marginal import Ranks
+from bnnoise.cells.models.ranks import Ranks
 
 MOST_INDICATORS = 12
 _MOST_PREDICTORS, _FILLING_ROUNDS = 24, 3

@@ -113,7 +113,7 @@ def _one_round(
             context, index, inputs, targets[:, index], trees, streams[index]
         )
         predicted = conditional.predict(inputs[known], known)
-        return ColumnModel.of(conditional, marginal, predicted, given, rates[:causes])
+        return ColumnModel.of(conditional.beside(given), marginal, predicted, given, rates[:causes])
 
     if values.size < MANY_CELLS:
         return CellModels(context, list(map(fit, range(len(columns)))))

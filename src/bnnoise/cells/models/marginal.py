@@ -1,12 +1,12 @@
 """The distribution of one column of numbers, whatever the other columns hold."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.special import ndtri
+
+from bnnoise.cells.models.clusters import are_distrusted, bulk_range
 
 _GRID_POINTS, _MOST_OF_ONE_VALUE = 512, 0.05
 # The kernels' shares, and their widths beside the usual one. The wide one bridges a sparse tail.
@@ -16,10 +16,9 @@ _TAIL_SHARE = 0.02
 # A column's step is the largest power of ten of which this share of its numbers are multiples.
 _ON_STEP, _DIGITS, _FEWEST_FOR_LARGE_STEP = 0.9, 12, 20
 _POWERS = 10 ** np.arange(1, _DIGITS + 1)
-_LEAST_OFF_STEP, _FEWEST_FIXED_DIGITS = 0.002, 4
+_LEAST_OFF_STEP, _HALF_STEPS, _FEWEST_FIXED_DIGITS = 0.002, 0.1, 4
 # A distrusted value still counts this much, so that no suspicion can confirm itself.
 _LEAST_WEIGHT = 0.05
-_LARGEST_MINORITY, _LEAST_GAP, _GAP_IN_SPREADS = 0.35, 0.3, 1.5
 
 
 def last_place(numbers: np.ndarray) -> np.ndarray:
@@ -28,36 +27,6 @@ def last_place(numbers: np.ndarray) -> np.ndarray:
     finest = np.floor(np.log10(sizes)) - _DIGITS + 1
     digits = np.rint(sizes / 10.0**finest).astype(np.int64)
     return 10.0 ** (finest + (digits[:, None] % _POWERS == 0).sum(1))
-
-
-@dataclass(frozen=True, eq=False)
-class Ranks:
-    """A column's sorted numbers, which give any number its place among them."""
-
-    ordered: np.ndarray
-
-    def interval(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the shares of the column between which each number lies, with its ties."""
-        distinct, starts = self._distinct
-        at = np.searchsorted(distinct, numbers)
-        is_tied = distinct[at.clip(max=len(distinct) - 1)] == numbers
-        count = len(self.ordered) + 1
-        return starts[at] / count, (starts[at + is_tied] + 1) / count
-
-    def scores(self, numbers: np.ndarray) -> np.ndarray:
-        """Return the normal scores, which make any column look like a standard normal one."""
-        low, high = self.interval(numbers)
-        return np.where(np.isnan(numbers), np.nan, ndtri((low + high) / 2))
-
-    @cached_property
-    def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
-        distinct, starts = np.unique(self.ordered, return_index=True)
-        return distinct, np.append(starts, len(self.ordered))
-
-    def at(self, shares: np.ndarray) -> np.ndarray:
-        """Return the column's numbers below which those shares of it lie."""
-        count = len(self.ordered)
-        return self.ordered[(shares * count).astype(int).clip(0, count - 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,11 +99,8 @@ class Marginal:
         scaled = np.arcsinh((numbers - origin) / knee)
         places = last_place(numbers)
         step = _step(numbers, places)
-        is_apart = _stand_apart(numbers, scaled, step)
-        # The values that stand apart are doubted together, or a few would vouch for the others.
-        is_distrusted = is_apart & (is_doubted[is_apart].sum() > is_apart.sum() / 2)
-        weights = np.where(is_distrusted, _LEAST_WEIGHT, 1)
-        bulk = numbers[~is_apart].min(), numbers[~is_apart].max()
+        bulk, weights = bulk_range(numbers, scaled, step), np.ones(len(numbers))
+        weights[are_distrusted(numbers, bulk, is_doubted)] = _LEAST_WEIGHT
         is_off_step = places < step / 2
         off_step = max(_LEAST_OFF_STEP, float(np.mean(is_off_step * np.where(is_doubted, 0.2, 1))))
         if _has_fixed_digits(numbers, places):
@@ -165,7 +131,10 @@ class Marginal:
         repeats = (self._look_up(self.counts, numbers) - own).clip(0)
         width = self.resolution(numbers)
         new = (self.density(numbers, own) * width).clip(max=1)
-        new *= np.where(width < self.step / 2, self.off_step, 1)
+        # People often write half a step, such as 37.5 hours, where they write no other fraction.
+        is_half = np.isclose(np.abs(numbers) / self.step % 1, 0.5)
+        off_step = self.off_step + _HALF_STEPS * is_half * (self.off_step < 1)
+        new *= np.where(width < self.step / 2, off_step, 1)
         # One or two other cells with the same odd value may share its mistake.
         seen = repeats * np.minimum(1, repeats / 3) / self.counts.sum()
         # In a sparse tail every value is new, however often the others repeat.
@@ -227,20 +196,3 @@ def _has_fixed_digits(numbers: np.ndarray, places: np.ndarray) -> bool:
     digits = np.log10(np.abs(numbers[numbers != 0]) / places[numbers != 0] + 0.5).astype(int) + 1
     counts = np.bincount(digits, minlength=1)
     return bool(counts.argmax() >= _FEWEST_FIXED_DIGITS and counts.max() > 0.7 * counts.sum())
-
-
-def _stand_apart(numbers: np.ndarray, scaled: np.ndarray, step: float) -> np.ndarray:
-    """Return a mask of the values that a wide, empty gap separates from most of the column.
-
-    Many values in another unit would otherwise vouch for each other.
-    """
-    ordered = np.sort(scaled)
-    low, high = np.quantile(ordered, [_LARGEST_MINORITY, 1 - _LARGEST_MINORITY])
-    if high == low:
-        return np.zeros(len(scaled), bool)
-    # The middle 30% of a normal distribution are 0.77 standard deviations wide.
-    gaps = np.diff(ordered) > max(_LEAST_GAP, _GAP_IN_SPREADS * (high - low) / 0.77)
-    gaps &= np.diff(np.sort(numbers)) > 4 * step
-    floor = ordered[1:][gaps & (ordered[1:] <= low)].max(initial=-np.inf)
-    ceiling = ordered[:-1][gaps & (ordered[:-1] >= high)].min(initial=np.inf)
-    return (scaled < floor) | (scaled > ceiling)

@@ -108,7 +108,10 @@ class Batch:
     @property
     def has_unfamiliar_rows(self) -> bool:
         """Whether clearly more rows are unfamiliar than chance would give."""
-        return self.model.profile is not None and self._is_many(self.predicted["unfamiliar"].sum())
+        # Later dates make rows unfamiliar, and every new batch has those.
+        dates = [name for name, kind in self.model.schema.kinds.items() if kind == "date"]
+        found = self.predicted["unfamiliar"] & ~self.predicted["unfamiliar_in"].isin(dates)
+        return self.model.profile is not None and self._is_many(found.sum())
 
     @property
     def has_changed(self) -> bool:
