@@ -48,12 +48,14 @@ nav:
       - how-to/review-on-the-page.md
       - how-to/review-as-a-team.md
       - how-to/review-a-changing-table.md
+      - how-to/find-wrong-cells.md
       - how-to/use-annotators.md
       - how-to/import-from-labelling-tools.md
       - how-to/work-with-images.md
       - how-to/work-with-numbers.md
       - how-to/fit-and-predict.md
       - how-to/fit-on-images.md
+      - how-to/check-a-batch.md
       - how-to/serve-a-model.md
   - Comparing methods:
       - how-to/run-a-sweep.md
@@ -83,6 +85,7 @@ nav:
   - How the statistics work:
       - statistics/audit.md
       - statistics/reasons.md
+      - statistics/cells.md
       - statistics/review.md
       - statistics/annotators.md
       - statistics/true-accuracy.md
@@ -94,6 +97,7 @@ nav:
   - How well it does:
       - benchmarks/audit.md
       - benchmarks/review.md
+      - benchmarks/cells.md
       - benchmarks/images.md
       - benchmarks/annotators.md
       - benchmarks/models.md

@@ -3,6 +3,7 @@
 python benchmarks/wrong_cells.py damaged --tables tables
 python benchmarks/wrong_cells.py untouched --tables tables
 python benchmarks/wrong_cells.py gains --tables tables
+python benchmarks/wrong_cells.py labels --tables tables
 python benchmarks/wrong_cells.py real --tables cells
 python benchmarks/wrong_cells.py time
 
@@ -118,15 +119,19 @@ def true_accuracy(table: pd.DataFrame, truth: pd.Series) -> float:
     return right / len(table)
 
 
+def flipped(truth: pd.Series, rate: float, rng: np.random.Generator) -> np.ndarray:
+    classes, codes = np.unique(truth, return_inverse=True)
+    shifts = rng.integers(1, len(classes), len(codes)) * (rng.random(len(codes)) < rate)
+    return classes[(codes + shifts) % len(classes)]
+
+
 def gains(path: Path, damage: str, flips: float, seed: int) -> dict:
     """Flip labels, and put 10% of the most telling column of numbers into other units."""
     clean, rng = sampled(path, seed, 3000), np.random.default_rng(seed)
     numbers, truth = clean.drop(columns="class").select_dtypes("number"), clean["class"]
     forest = RandomForestClassifier(30, random_state=0).fit(numbers, truth)
     name = numbers.columns[forest.feature_importances_.argmax()]
-    classes, codes = np.unique(truth, return_inverse=True)
-    shifts = rng.integers(1, len(classes), len(codes)) * (rng.random(len(codes)) < flips)
-    table = clean.assign(**{"class": classes[(codes + shifts) % len(classes)]})
+    table = clean.assign(**{"class": flipped(truth, flips, rng)})
     if damage == "units":
         table[name] = damaged_column(clean[name], "units", 0.1, rng)
     else:
@@ -143,6 +148,28 @@ def gains(path: Path, damage: str, flips: float, seed: int) -> dict:
         "cells, stated": 100 * stated.get(name, 0.0),
         "cells, true": 100 * (true_accuracy(table.assign(**{name: clean[name]}), truth) - as_is),
     }
+
+
+def labels(path: Path, kind: str, seed: int) -> dict:
+    """Audit 20% flipped labels with and without the cells, of which 2% may be damaged too."""
+    clean, rng = sampled(path, seed), np.random.default_rng(seed)
+    table = clean.drop(columns="class")
+    if kind != "none":
+        table = table.apply(damaged_column, args=(kind, RATE, rng))
+    table["class"] = flipped(clean["class"], 0.2, rng)
+    row, is_wrong = (
+        {"table": path.stem, "kind": kind, "seed": seed},
+        table["class"] != clean["class"],
+    )
+    for name, cells in (("without", False), ("with", True)):
+        audit = bnnoise.audit_labels(table, "class", seed=seed, cells=cells)
+        left = audit.corrected["class"] != clean["class"]
+        p_wrong = audit.rows.sort_values("row")["p_wrong"]
+        row[f"rate off, {name}"] = 100 * abs(audit.noise_rate.estimate - is_wrong.mean())
+        row[f"precision, {name}"] = average_precision_score(is_wrong, p_wrong)
+        row[f"left wrong %, {name}"] = 100 * left.mean()
+        row[f"spoilt %, {name}"] = 100 * (left & ~is_wrong).mean()
+    return row
 
 
 def generated(rows: int, columns: int) -> pd.DataFrame:
@@ -188,7 +215,7 @@ def run(part: str, wanted: dict, key: tuple[str, ...], jobs: int) -> pd.DataFram
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["damaged", "untouched", "gains", "real", "time"])
+    parser.add_argument("part", choices=["damaged", "untouched", "gains", "labels", "real", "time"])
     parser.add_argument("--tables", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--jobs", type=int, default=1)
@@ -201,6 +228,15 @@ if __name__ == "__main__":
     elif given.part == "untouched":
         wanted = {(path.stem,): (untouched, path) for path in sorted(given.tables.glob("*.csv"))}
         print(run("untouched", wanted, ("table",), given.jobs).mean(numeric_only=True))
+    elif given.part == "labels":
+        wanted = {
+            (kind, name, seed): (labels, given.tables / f"{name}.csv", kind, seed)
+            for seed in given.seeds
+            for kind in ("none", "units")
+            for name in DAMAGED
+        }
+        rows = run("labels", wanted, ("kind", "table", "seed"), given.jobs)
+        print(rows.groupby("kind").mean(numeric_only=True).T.round(3))
     elif given.part == "gains":
         wanted = {
             (name, damage, flips, seed): (gains, given.tables / f"{name}.csv", damage, flips, seed)

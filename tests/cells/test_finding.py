@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.cells.cases import DAMAGED, damaged, damaged_audit, flagged, patients
 
-from bnnoise import InputError, audit_cells, load_table
+from bnnoise import InputError, audit_cells, correct_cells, load_table
 from bnnoise.cells.models.marginal import last_place
 
 
@@ -72,6 +72,7 @@ def test_rare_values_and_heavy_tails_are_not_wrong():
             "vehicle": np.where(is_truck, "truck", "car"),
             "mass": (np.where(is_truck, 15_000, 1500) * rng.lognormal(0, 0.15, rows)).round(),
             "hours": np.where(rng.random(rows) < 0.02, 37.5, rng.choice([20, 35, 40, 45], rows)),
+            "dose": rng.choice([50, 100, 500, 1000], rows, p=[0.45, 0.45, 0.08, 0.02]),
             "code": [f"A{number}" for number in rng.zipf(2, rows)],
             "pain": rng.choice(["typical", "atypical", "none"], rows, p=[0.6, 0.01, 0.39]),
             "land": rng.choice(["Iran", "Iraq", "Peru", "Fiji"], rows, p=[0.6, 0.01, 0.38, 0.01]),
@@ -85,6 +86,25 @@ def test_many_cells_in_another_unit_do_not_vouch_for_each_other():
     table = patients()[["height", "weight", "age"]]
     table.loc[:159, "height"] /= 100
     assert set(flagged(audit_cells(table)).index) == {(row, "height") for row in range(160)}
+
+
+def test_one_gross_error_that_recurs_and_a_lone_column():
+    table = patients()[["height"]]
+    table.loc[:5, "height"] = 1.8
+    assert flagged(audit_cells(table))["expected"].tolist() == ["180"] * 6
+
+
+def test_a_duration_is_expected_as_a_duration():
+    waits = pd.Series(pd.to_timedelta(np.random.default_rng(0).normal(3000, 300, 300).round(), "s"))
+    table = pd.DataFrame({"visit": "first", "wait": waits.mask(waits.index == 7, 60 * waits)})
+    corrected = correct_cells(table, audit_cells(table).cells.head(1))
+    assert corrected["wait"].equals(waits)
+
+
+def test_a_related_word_or_a_common_blank_is_not_probably_wrong():
+    table = visits().assign(trend=["decrease", *["increase"] * 319])
+    table.loc[table.index % 8 > 3, "town"] = ""
+    assert not len(flagged(audit_cells(table)))
 
 
 def visits():

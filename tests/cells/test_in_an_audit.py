@@ -1,4 +1,5 @@
 import json
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -136,6 +137,21 @@ def test_a_frames_types_and_index_survive_a_correction():
         True,
     ]
     pd.testing.assert_frame_equal(correct_cells(table, lines.head(0)), table)
+
+
+@pytest.mark.parametrize(
+    ("cells", "text", "value", "dtype"),
+    [
+        (pd.Series([True, True, None]), "False", False, "object"),
+        (pd.Series([date(2024, 1, 1)] * 2), "2024-03-01", date(2024, 3, 1), "object"),
+        (pd.Series([1, 2], dtype="category"), "7", 7, "category"),
+        (pd.Series([1, 2], dtype="uint8"), "170", 170, "uint8"),
+        (pd.Series([1, 2], dtype="int16"), "45000", 45000, "float64"),
+    ],
+)
+def test_a_correction_becomes_the_columns_kind_of_value(cells, text, value, dtype):
+    corrected = correct_cells(cells.to_frame("x"), line(1, "x", str(cells[0]), text))["x"]
+    assert corrected[0] == value and corrected[1] == cells[1] and corrected.dtype == dtype
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,9 @@ import re
 
 import pytest
 from tests.helpers import ROOT
-from tests.released.surface import COMMANDS, flags
+from tests.released.surface import flags
 
+from bnnoise.cli import _COMMANDS as COMMANDS
 from bnnoise.cli import main
 
 PAGE = (ROOT / "docs/reference/commands.md").read_text()
@@ -13,7 +14,9 @@ SECTIONS = dict(re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", PAGE))
 SHARED_SECTIONS = {
     "audit": ["Flags for a labelled table", "Flags for reading a file"],
     "fit": ["Flags for a labelled table", "Flags for reading a file"],
+    "cells": ["Flags for reading a file"],
     "predict": ["Flags for reading a file"],
+    "check": ["Flags for reading a file"],
 }
 # The flags of train, and their help texts, are Hydra's.
 OWN_PARSERS = [name for name in COMMANDS if name != "train"]

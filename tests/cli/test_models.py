@@ -20,7 +20,7 @@ from bnnoise import load_model
 @pytest.mark.slow
 def test_the_readmes_way_from_audit_to_predictions(store, command):
     lines = re.search(r"(?s)\nbnnoise example.*?```", (ROOT / "README.md").read_text())[0]
-    example, audit, review, fit, predict = (
+    example, audit, review, fit, check, predict = (
         shlex.split(line, comments=True)[1:] for line in lines.strip("`\n").splitlines()
     )
     for arguments in (example, audit, [*review, "--sheet", "s.csv"]):
@@ -32,7 +32,7 @@ def test_the_readmes_way_from_audit_to_predictions(store, command):
 
     status, said = command(*fit)
     assert status == 0 and "200 answers as true" in said and "of the given labels" in said
-    assert command(*predict)[0] == 0
+    assert command(*check)[0] == command(*predict)[0] == 0
     found = pd.read_csv("predictions.csv", index_col="id")
     right = (found["predicted"] == truth[found.index]).mean()
     assert right > 0.95 and load_model().accuracy.low < right

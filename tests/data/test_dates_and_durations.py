@@ -42,6 +42,20 @@ def test_other_numbers_stay_numbers_and_a_date_among_them_is_announced():
     pd.testing.assert_frame_equal(read, salaries.features)
 
 
+@pytest.mark.parametrize("name", ["votes_candidate", "amount_closed", "salary_updated"])
+def test_a_name_that_only_resembles_a_dates(name):
+    assert table_of(name, SERIALS).kinds == {name: "numeric"}
+
+
+def test_a_stray_number_does_not_move_the_other_serials():
+    plain = table_of("dueDate", SERIALS)
+    with pytest.warns(ReadingWarning, match="1 cell holds no date"):
+        read = plain.schema.read(
+            SERIALS.mask(SERIALS.index == 0, 0).astype(float).to_frame("dueDate")
+        )
+    pd.testing.assert_frame_equal(read[1:], table_of("dueDate", DAYS).features[1:])
+
+
 def test_durations_are_seconds():
     durations = pd.Series(pd.to_timedelta(5003 * DAYS.index - 9000, "s"))
     typed = table_of("wait", durations)

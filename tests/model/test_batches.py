@@ -128,6 +128,8 @@ def test_a_percentage_from_a_workbook_is_read_as_it_shows():
     numbers = table["fat"].str.rstrip("%").astype(float)
     with pytest.warns(ReadingWarning, match="0.5 is read as 50%"):
         found = model().predict_table(table.assign(fat=numbers / 100))
+    with warnings.catch_warnings(action="error"):
+        model().predict_table(table.head(1).assign(fat=1.0))
     for same in (table, table.assign(fat=numbers)):
         pd.testing.assert_frame_equal(found, model().predict_table(same))
 
@@ -171,6 +173,7 @@ def test_a_model_without_a_profile_predicts_and_says_what_it_cannot_do(tmp_path)
 @pytest.mark.slow
 def test_a_numeric_target(tmp_path):
     table, new = (patients(600, seed).drop(columns="risk") for seed in (0, 1))
+    table["year"], new["year"] = 2020 + table.index % 3, 2023
     table.loc[::20, "weight"] *= 10
     new.loc[::20, "weight"] *= 10
     fit_table(table, "weight", method="boosting", id="pid", cells=False).save(tmp_path)
@@ -179,6 +182,7 @@ def test_a_numeric_target(tmp_path):
     check = fitted.check(new)
     assert check.passed and check.figures["rmse"] == pytest.approx(fitted.rmse.estimate, rel=0.2)
     assert not fitted.check(new.assign(weight=new["weight"] + 15)).passed
+    assert fitted.check(new.assign(weight=some(new["weight"].astype(str), 0.3, "pending"))).passed
     assert list(check.save(tmp_path / "check")) == ["report.html", "check.json", "columns.csv"]
     with pytest.raises(InputError, match="predicts numbers"):
         fitted.predict_table(new, per_class=True)

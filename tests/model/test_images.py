@@ -146,7 +146,7 @@ def test_a_classifier_of_ones_own_can_ask_for_whole_images(audit, tmp_path):
 def test_a_model_of_embeddings_names_its_embedder(audit, embedder, tmp_path):
     model = fit_table(audit, method=LogisticRegression())
     described = json.loads(model.save(tmp_path / "model")["model.json"])
-    assert described["format"] == 3 and embedder in json.dumps(described["model"]["schema"])
+    assert described["format"] == 5 and embedder in json.dumps(described["model"]["schema"])
     class_folders(tmp_path / "new", 30, first=500)
     found = load_model(tmp_path / "model").predict_table(tmp_path / "new")
     assert found.equals(model.predict_table(tmp_path / "new"))

@@ -63,8 +63,9 @@ def test_a_date_keeps_its_meaning_whatever_the_other_rows_hold(model):
     assert days(model, ["03/04/2024", "2024-05-06"]) == ["Apr 03", "May 06"]
     assert days(model, ["03/04/2024"], day_first=False) == ["Mar 04"]
     assert days(model, [45583, 45570]) == ["Oct 18", "Oct 05"]
+    assert days(model, [20240403.0]) == ["Apr 03"]
     with pytest.warns(ReadingWarning, match="no date"):
-        days(model, [20240403.0])
+        days(model, [20241403.0])
     with pytest.raises(InputError, match="'03/04/2024' could put the day or the month first"):
         days(model, ["03/04/2024", "04/25/2024"])
 

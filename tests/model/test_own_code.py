@@ -78,7 +78,7 @@ def test_a_saved_network_has_the_classifiers_samples(name, monkeypatch):
 def test_a_bundled_network_needs_no_trust_and_its_figures_hold(tmp_path):
     model = fit_table(audit(), method=MCDropout(network=partial(ResNet, width=16), **QUICK))
     assert through_files(model, tmp_path).equals(model.predict_table(NEW))
-    assert format_of(tmp_path) == 3
+    assert format_of(tmp_path) == 5
     new = blobs(3000, 3, 3.0, seed=2)
     found = model.predict_table(new)
     assert model.accuracy.low < (found["predicted"] == new["label"]).mean() < model.accuracy.high
@@ -201,12 +201,7 @@ def test_a_temperature_is_saved_and_applied_once(kind, tmp_path, monkeypatch):
     roots = np.sqrt(found[1.0])
     np.testing.assert_allclose(found[2.0], roots / roots.sum(1, keepdims=True), atol=1e-5)
     model.save(tmp_path)
-    assert format_of(tmp_path) == 3
-
-
-def test_a_model_without_new_parts_keeps_the_earlier_format(tmp_path):
-    fit_table(audit(), method=MLP(**QUICK)).save(tmp_path)
-    assert format_of(tmp_path) == 2
+    assert format_of(tmp_path) == 5
 
 
 @pytest.mark.parametrize(

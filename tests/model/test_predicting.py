@@ -22,7 +22,8 @@ def assert_same(found, expected):
 def test_each_row_gets_its_class_by_name_and_its_doubts():
     found = mixed_model().predict_table(NEW.drop(columns="label"))
     chances = ["p_c0", "p_c1", "p_c2"]
-    assert list(found) == ["row", "id", "predicted", *chances, "epistemic", "set", "unfamiliar"]
+    doubts = ["epistemic", "set", "unfamiliar", "unfamiliar_reason"]
+    assert list(found) == ["row", "id", "predicted", *chances, *doubts]
     assert (found["id"].tolist(), found["row"].tolist()) == (list(NEW["ref"]), [*range(1, 121)])
     assert (found["predicted"] == NEW["label"]).mean() > 0.9
     assert found[chances].sum(axis=1).to_numpy() == pytest.approx(1)

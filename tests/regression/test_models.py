@@ -73,7 +73,8 @@ def test_a_saved_stack_predicts_as_the_fitted_one():
 def test_gross_errors_do_not_blow_up_the_intervals(method, quick_models):
     model = fit_table(TABLE, "price", method, id="flat")
     found = model.predict_table(NEW)
-    assert list(found) == ["row", "id", "predicted", "low", "high", "epistemic", "unfamiliar"]
+    doubts = ["epistemic", "unfamiliar", "unfamiliar_reason"]
+    assert list(found) == ["row", "id", "predicted", "low", "high", *doubts]
     assert 0.87 < holds(found) < 0.97 and (found["high"] - found["low"]).mean() < 5 * NOISE
     assert rmse(found["predicted"], WANTED) < model.rmse.high < 0.2 * model.given_rmse
     assert holds(model.predict_table(NEW, 0.5)) == pytest.approx(0.5, abs=0.08)

@@ -5,10 +5,13 @@ import json
 import pandas as pd
 import pytest
 from tests.audit.cases import regional
+from tests.cells.cases import patients
 from tests.helpers import HOSTILE
 from tests.released.usage import review_server
 from tests.review import cases
 from tests.review.window import CONTROL
+
+from bnnoise import audit_labels
 
 pytestmark = pytest.mark.slow
 on_desktop = pytest.mark.parametrize("screen", ["desktop"])
@@ -322,3 +325,16 @@ def test_the_real_command_saves_at_once_and_writes_its_files_when_stopped(site):
     assert corrected["label"][corrected["label_source"] == "review"].to_dict() == given
     found = json.loads((site.folder / "audit.json").read_text())
     assert (found["basis"], found["reviewed_rows"], found["measured_rows"]) == ("review", 21, 21)
+
+
+def test_a_wrong_cell_is_marked_with_its_reason(site):
+    table = patients(60).rename(columns={"height": HOSTILE})
+    table.loc[:14, HOSTILE] /= 100
+    site.serve(audit_labels(table, "risk", id="pid"))
+    window = site.open()
+    while window.row > 15:
+        assert window.texts("#cells mark") == window.texts("#wrong-cells li") == []
+        window.answer("1")
+    assert window.texts("#cells mark") == [str(table[HOSTILE][window.row - 1])]
+    (note,) = window.texts("#wrong-cells li")
+    assert note.startswith(f"{HOSTILE} is probably wrong.") and "multiplied by 100" in note

@@ -12,7 +12,7 @@ from bnnoise.audit.review.journal import Journal
 from bnnoise.review.server import make_app
 from bnnoise.review.session import Session
 
-BLIND_KEYS = {"row", "given", "cells", "text_columns", "likely", "own"}
+BLIND_KEYS = {"row", "given", "cells", "text_columns", "likely", "own", "wrong_cells"}
 
 
 def poster(session):

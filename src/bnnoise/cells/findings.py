@@ -56,11 +56,12 @@ class CellFindings:
         """A share of the checked cells that is wrong at least, with a confidence of 95%.
 
         By Markov's inequality, at most one right cell in t has a likelihood ratio of t or more. So
-        the cells beyond that number, and beyond its chance variation, are wrong.
+        the cells beyond that number, and beyond its chance variation, are wrong. No blank counts.
         """
+        filled = self.wrong[self.wrong["value"] != ""]
         count, (p, prior) = (
             sum(self.checked.values()),
-            self.wrong[["p_wrong", "prior"]].T.to_numpy(),
+            filled[["p_wrong", "prior"]].T.to_numpy(),
         )
         ratios = p / (1 - p).clip(1e-12) * (1 - prior) / prior
         reaching = (ratios >= _RATIOS[:, None]).sum(1)

@@ -34,7 +34,11 @@ class Written:
         return self.texts(column.name, first[at])
 
     def in_place_of(self, column: Column, cell: str, number: float) -> str:
-        """Write a number with the column's decimal mark, and a cell's currency or percent."""
+        """Write a number as a cell is: as a duration, or with its decimal mark and currency."""
+        if ":" in cell:
+            hours, seconds = divmod(round(number), 3600)
+            clock = f"{hours}:{seconds // 60:02}:{seconds % 60:02}"
+            return str(pd.Timedelta(seconds=number)) if "day" in cell or number < 0 else clock
         if column.name not in self._styles:
             self._styles[column.name] = NumberStyle.of(self.frame[column.name], column.values)
         return self._styles[column.name].in_place_of(cell, number)

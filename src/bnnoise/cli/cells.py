@@ -25,7 +25,6 @@ from typing import Any
 from bnnoise import parallel
 from bnnoise.cli.parsing import command_parser, flag_adder
 from bnnoise.cli.table_options import SOURCES, add_file_options
-from bnnoise.errors import InputError
 from bnnoise.plural import counted
 
 _CORRECTED = "corrected_cells.csv"
@@ -62,12 +61,9 @@ def main(arguments: list[str]) -> int:
         return 0
 
     from bnnoise.audit.cells.run import checked_cells
-    from bnnoise.audit.io.state import saved_stamp
-    from bnnoise.output.folders import notes_on_kept_files, output_folder
+    from bnnoise.output.folders import check_page_is_free, notes_on_kept_files
 
-    if saved_stamp(out):
-        raise InputError(f"{out} holds an audit, whose page would be lost. Choose another --out.")
-    output_folder(out)
+    check_page_is_free(out, "cells.csv")
     with parallel.allow_workers(workers, fork=True):
         found = checked_cells(source, options.pop("target"), seed, options)
     names = list(found.save(out))

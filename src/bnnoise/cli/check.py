@@ -31,12 +31,12 @@ def main(arguments: list[str]) -> int:
     folder, source, out, trusted = (options.pop(name) for name in ("model", "file", "out", "trust"))
 
     from bnnoise.model.loading import load_model
-    from bnnoise.model.monitoring.result import check_folder
+    from bnnoise.output.folders import check_page_is_free
     from bnnoise.tracking.checks import log_check
     from bnnoise.tracking.store import Store
 
     model = load_model(folder, trusted=trusted, config_dir=options.pop("config_dir"))
-    check_folder(out)
+    check_page_is_free(out, "check.json")
     store = Store()
     store.open()
     experiment_id = store.experiment_id(options.pop("experiment"))

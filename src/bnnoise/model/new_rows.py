@@ -74,6 +74,7 @@ class NewRows:
     id_column: str | None
     profile: Profile | None = None
     _notes: dict[str, None] = field(default_factory=dict)
+    _factors: dict[str, float | None] = field(default_factory=dict)
     _odd_cells: dict[tuple[str, str], OddCells] = field(default_factory=dict)
 
     @property
@@ -112,8 +113,11 @@ class NewRows:
         for name, before in self.profile.columns.items() if self.profile else ():
             if before.numbers is None or (found := column_among(part, [name])) is None:
                 continue
-            factor = percent_factor(before, part.columns[found], features[name].to_numpy(float))
-            if factor != 1:
+            # The first part that has numbers decides for the whole file.
+            numbers = features[name].to_numpy(float)
+            factor = self._factors.get(name) or percent_factor(before, part.columns[found], numbers)
+            self._factors[name] = factor
+            if factor and factor != 1:
                 features[name] = (features[name] * factor).round(10)
                 reading = "0.5 is read as 50%" if factor > 1 else "50% is read as 0.5"
                 self._notes[f"In column {name!r}, {reading}, to match the training rows."] = None

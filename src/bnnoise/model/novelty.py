@@ -72,6 +72,10 @@ class NoveltyDetector:
             detector.most_new[name] = float(np.clip(limit, _FEWEST_NEW_WORDS, 0.99))
         return detector
 
+    def unfamiliar(self, features: pd.DataFrame) -> np.ndarray:
+        """Return a mask of the rows that fail any of the tests."""
+        return self.reasons(features, {})["unfamiliar"].to_numpy()
+
     def reasons(self, features: pd.DataFrame, kinds: dict[str, Kind]) -> pd.DataFrame:
         """Return the columns `unfamiliar`, `unfamiliar_reason` and `unfamiliar_in` for some rows.
 

@@ -14,6 +14,7 @@ _POINTS, _MOST_CATEGORIES = 200, 50
 # The shuffled copies of all columns together have about this many rows.
 _SHUFFLED_ROWS, _FEWEST_SHUFFLED, _MOST_SHUFFLED, _MOST_COLUMNS = 4000, 30, 300, 300
 _PERCENT_CELLS = 1000
+_FIRST_YEAR, _LAST_YEAR = 1900, 2100
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,16 @@ class ColumnProfile:
             int((counts == 1).sum()),
             numbers is not None and written is not None and has_percent_signs(written),
             importance,
+        )
+
+    @property
+    def is_calendar(self) -> bool:
+        """Whether the column holds dates or years, which are later in every new batch."""
+        if self.numbers is None or self.kind == "date":
+            return self.kind == "date"
+        points = self.numbers.points
+        return bool(
+            points[0] >= _FIRST_YEAR and points[-1] <= _LAST_YEAR and not (points % 1).any()
         )
 
 

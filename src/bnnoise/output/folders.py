@@ -14,6 +14,12 @@ from bnnoise.errors import InputError
 
 # The manifest has the digest of each file as it was written. Version 0.1.0 listed only the names.
 MANIFEST = ".files.json"
+_HOLDERS = {
+    "audit.json": "an audit",
+    "model.json": "a model",
+    "check.json": "a check",
+    "cells.csv": "a list of cells",
+}
 
 
 def output_folder(folder: Path, parts: Iterable[str] = ()) -> None:
@@ -61,6 +67,14 @@ def write_files(
     finally:
         _replace(folder / MANIFEST, json.dumps(manifest).encode())
     return used
+
+
+def check_page_is_free(folder: Path, own_file: str) -> None:
+    """Refuse a folder that cannot be written, or whose report.html is another command's."""
+    for name, holder in _HOLDERS.items():
+        if name != own_file and (folder / name).exists():
+            raise InputError(f"{folder} holds {holder}, with its own page. Choose another folder.")
+    output_folder(folder)
 
 
 def free_name(folder: Path, name: str, spared: Path | None = None) -> str:

@@ -112,7 +112,7 @@ def _accept_csv_requests() -> None:
             return [np.dtype(object)] * len(schema.inputs)
         return strict(schema)
 
-    Schema.pandas_types = pandas_types  # type: ignore[method-assign, assignment]
+    Schema.pandas_types = pandas_types
 
 
 def serving_command(address: str, trusted: list[str], config_dir: Path | None) -> str:

@@ -1,14 +1,15 @@
 """`correct_cells`, which puts the values that a person has accepted into their table."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
+from pandas.api.types import infer_dtype
 
 from bnnoise.data.cells.categories import as_number, category_key, texts_of
 from bnnoise.data.io.own_files import unguarded
 from bnnoise.data.io.sources import Source, errors_naming_file, read_source
+from bnnoise.data.kinds import is_categorical
 from bnnoise.data.raw_table import RawTable, caseless
 from bnnoise.data.read_options import Column, DeviceOptions, ReadOptions
 from bnnoise.errors import InputError
@@ -131,7 +132,8 @@ def _changes(cells: pd.Series, lines: pd.DataFrame, name: str) -> dict[int, str]
         elif not _are_alike(cell, line.expected):
             raise InputError(
                 f"{where} holds {cell!r}, and not {line.value!r}. The table has changed since it "
-                "was checked, so check it again."
+                "was checked, so check it again. If it has a line for each annotation, correct "
+                "the audit's corrected.csv instead, which has one for each row."
             )
     return changes
 
@@ -145,26 +147,35 @@ def _are_alike(one: str, other: str) -> bool:
 
 
 def _with_texts(cells: pd.Series, changes: dict[int, str]) -> pd.Series:
-    """Put texts into a column, as numbers, dates or truth values if that is what it holds."""
+    """Put texts into a column as the kind of value that it holds, and keep its type if they fit."""
     if not changes:
         return cells
     texts, result = pd.Series(changes, dtype=str), cells.astype(object)
-    values = texts.astype(object).where(texts != "", None)
-    if is_bool_dtype(cells):
-        values = texts.str.lower().map({"true": True, "false": False})
-    elif is_datetime64_any_dtype(cells):
-        values = pd.to_datetime(texts, format="ISO8601", errors="coerce")
-    elif is_numeric_dtype(cells):
-        values = pd.to_numeric(texts, errors="coerce")
+    values = _converted(texts, infer_dtype(result.dropna()))
     if len(unread := texts[values.isna() & (texts != "")]):
-        raise InputError(f"{unread.iloc[0]!r} does not suit a column of the type {cells.dtype}.")
-    result.iloc[texts.index] = values.to_numpy(object)
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        new = pd.Index(values.dropna().unique()).difference(cells.cat.categories.astype(str))
-        categories = cells.cat.add_categories(new).dtype
-        by_text = dict(zip(categories.categories.astype(str), categories.categories, strict=True))
-        return result.map(lambda cell: by_text.get(str(cell))).astype(categories)
-    fits = not is_numeric_dtype(cells) or np.can_cast(
-        values.dtype, getattr(cells.dtype, "numpy_dtype", cells.dtype), "same_kind"
-    )
-    return result.astype(cells.dtype if fits else float if not is_bool_dtype(cells) else "boolean")
+        raise InputError(
+            f"{unread.iloc[0]!r} does not suit the column of {cells.dropna().iloc[0]}."
+        )
+    result.iloc[texts.index] = values.astype(object).where(values.notna(), None).to_numpy()
+    if is_categorical(cells):
+        new = [each for each in values.dropna().unique() if each not in cells.cat.categories]
+        return result.astype(cells.cat.add_categories(new).dtype)
+    with suppress(TypeError, ValueError, OverflowError):
+        kept = result.astype(cells.dtype)
+        if kept.isna().equals(result.isna()) and (kept.dropna() == result.dropna()).all():
+            return kept
+    return result.astype(float) if cells.dtype.kind in "iuf" else result
+
+
+def _converted(texts: pd.Series, kind: str) -> pd.Series:
+    """Read texts as a `kind` of value that `infer_dtype` names. One that is none is blank."""
+    if kind == "boolean":
+        return texts.str.lower().map({"true": True, "false": False})
+    if kind in ("datetime", "datetime64", "date"):
+        moments = pd.to_datetime(texts, format="ISO8601", errors="coerce")
+        return moments.dt.date if kind == "date" else moments
+    if kind in ("timedelta", "timedelta64"):
+        return pd.to_timedelta(texts.where(texts.str.contains(r"[^\d.-]")), errors="coerce")
+    if kind in ("integer", "floating", "mixed-integer-float"):
+        return pd.to_numeric(texts, errors="coerce")
+    return texts.where(texts != "")

@@ -1,4 +1,4 @@
-"""`Audit.cells` is a table, and in version 0.4.0 it was a method. This class serves as both."""
+"""`Audit.cells` is a table, and in version 0.3.0 it was a method. This class serves as both."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar

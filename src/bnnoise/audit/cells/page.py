@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from bnnoise.output import page
 from bnnoise.output.text import short
 
-_MOST_COLUMNS, _MOST_CELLS, _LONGEST_CELL = 30, 15, 80
+_MOST_COLUMNS, _MOST_CELLS, _LONGEST_CELL = 30, 8, 80
 
 
 class ColumnSection(NamedTuple):

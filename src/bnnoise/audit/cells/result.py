@@ -149,10 +149,16 @@ class CellAudit:
         -------
         dict of str to bytes
             The content of each file, by the name that it got.
+
+        Raises
+        ------
+        InputError
+            If the folder cannot be written, or holds an audit, a model or a check.
         """
         # Imported here because pages need matplotlib, which is slow to load.
         from bnnoise.audit.cells.page import page_html
 
+        folders.check_page_is_free(Path(folder), FILE)
         files = {FILE: to_csv(self.cells.round({"p_wrong": 8})), PAGE: page_html(self)}
         used = folders.write_files(Path(folder), files, spared=self.source)
         return {used[name]: content for name, content in files.items()}

@@ -1,7 +1,7 @@
 """Numbers that stand apart from their column, and must not vouch for each other.
 
 Many cells in another unit form a cluster, in which each looks ordinary. But a column may also have
-two kinds of right values. So a cluster is distrusted only if it is the rest, converted.
+two kinds of right values. So a large cluster is distrusted only if it is the rest, converted.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from bnnoise.cells.models.units import CONVERSIONS
 
 _LARGEST_MINORITY, _LEAST_GAP, _GAP_IN_SPREADS, _GAP_IN_STEPS = 0.35, 0.3, 1.5, 4
-_SCATTERED_SHARE = 0.02
+_SMALL_SHARE, _FEWEST_VALUES = 0.02, 12
 # Kolmogorov and Smirnov's critical value at 1%, and a distance that always counts as small.
 _CRITICAL, _SMALL_DISTANCE = 1.63, 0.08
 
@@ -33,13 +33,16 @@ def are_distrusted(
     """Return a mask of the numbers on each side of the `bulk` that are doubted as a whole."""
     sides, found = (numbers < bulk[0], numbers > bulk[1]), np.zeros(len(numbers), bool)
     usual = np.sort(numbers[~sides[0] & ~sides[1]])
+    is_coarse = len(np.unique(usual)) < _FEWEST_VALUES
     for is_apart in sides:
         cluster = numbers[is_apart]
         if is_doubted[is_apart].sum() <= len(cluster) / 2:
             continue
-        are_varied = len(np.unique(cluster)) > len(cluster) / 2
-        are_scattered = are_varied and len(cluster) <= _SCATTERED_SHARE * len(numbers)
-        if are_scattered or _is_converted(np.sort(cluster), usual):
+        # Among a few fixed values, such as doses, any that recurs is one more of them.
+        if is_coarse and len(np.unique(cluster)) <= len(cluster) / 2:
+            continue
+        is_small = len(cluster) <= _SMALL_SHARE * len(numbers)
+        if is_small or _is_converted(np.sort(cluster), usual):
             found |= is_apart
     return found
 

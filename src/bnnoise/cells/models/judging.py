@@ -20,7 +20,7 @@ FEWEST_CELLS, MOST_TRAINING_ROWS = 30, 3000
 _CHUNK_ROWS, _CHUNK_CELLS = 10_000, 1_000_000
 # A conversion is named if it has this share of the odds that the cell is wrong.
 _NAMED_FROM = 0.5
-_NAMED_PREDICTORS = 3
+_NAMED_PREDICTORS, _LEAST_INFORMATION = 3, 0.05
 
 
 def suspects_by_models(
@@ -183,7 +183,7 @@ class _Judge:
 
     def _rows_alike(self, index: int) -> str:
         """Name the rows from which a column's cell is predicted, as the start of a sentence."""
-        if self.models.columns[index].information < 0.05:
+        if len(self.columns) == 1 or self.models.columns[index].information < _LEAST_INFORMATION:
             return "Other rows"
         closest = self.models.context.ranking[index][:_NAMED_PREDICTORS]
         *first, last = (quote(self.columns[each].name) for each in closest)

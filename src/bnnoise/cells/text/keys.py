@@ -84,7 +84,9 @@ class _Dependency:
         is_alone = 1 - (self.own - 1) / self.top.clip(1)
         p_dissent = self.dissents * self.kappa**2 * outvoted * is_alone
         is_blank = (self.column.codes < 0) & (self.top > 1)
-        return np.where(is_blank, np.sqrt(self.kappa) * (1 - 1 / (self.top + 1)), p_dissent)
+        # Where blanks are common, they may be meant.
+        p_blank = np.sqrt(self.kappa) * (1 - 1 / (self.top + 1)) * (1 - is_blank.mean())
+        return np.where(is_blank, p_blank, p_dissent)
 
 
 def find_contradictions(

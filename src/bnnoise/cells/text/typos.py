@@ -25,7 +25,9 @@ _MOST_RARE_WORDS, _MOST_COMMON_WORDS = 20_000, 1000
 _TIMES_AS_COMMON, _SHORTEST_WORD, _SHORTEST_WITH_TWO_SLIPS = 8, 3, 8
 # How often a right word is one slip from a common word, by that word's length from 3 letters on.
 _BY_CHANCE = 0.15, 0.05, 0.015, 0.008, 0.004
-_TRANSPOSED_BY_CHANCE, _TWO_SLIPS_FACTOR, _AFFIX_FACTOR = 0.002, 20, 10
+# However long they are, related words often differ in one or two letters: Iceland and Ireland.
+_CHANGED_BY_CHANCE, _TWO_SLIPS_BY_CHANCE = 0.1, 0.6
+_TRANSPOSED_BY_CHANCE, _AFFIX_FACTOR = 0.002, 10
 _P_OTHER_SEPARATOR = 0.9
 
 
@@ -51,7 +53,8 @@ def find_typos(column: Column) -> Iterator[Suspect]:
             typo, corrected = typos[worst.casefold()], _corrected(text, typos)
             repair = code_of.get(corrected.casefold(), np.nan)
             expected = corrected if np.isnan(repair) else column.words[int(repair)]
-            reason = f"{quote(worst)} looks like a typo of the far more common {quote(typo.meant)}."
+            common = quote(_corrected(worst, typos))
+            reason = f"{quote(worst)} looks like a typo of the far more common {common}."
             found[code] = typo.p_wrong, expected, float(repair), reason
     for position in np.flatnonzero(np.isin(column.word_codes, list(found))).tolist():
         p_wrong, expected, repair, reason = found[column.word_codes[position]]
@@ -108,11 +111,13 @@ def _chance(word: str, common: str, slips: int, cells: int) -> float:
     if slips == 1 and sorted(word) == sorted(common):
         return _TRANSPOSED_BY_CHANCE * (1 if len(word) > 4 else _AFFIX_FACTOR)
     rate = _BY_CHANCE[min(len(common) - _SHORTEST_WORD, len(_BY_CHANCE) - 1)]
+    if slips > 1 or len(word) == len(common):
+        rate = max(rate, _TWO_SLIPS_BY_CHANCE if slips > 1 else _CHANGED_BY_CHANCE)
     # A prefix or a plural makes another word, as in "atypical".
     if word.endswith(common) or common.endswith(word) or word.rstrip("s") == common.rstrip("s"):
         rate *= _AFFIX_FACTOR**2
     # People seldom hit the same wrong key again and again.
-    return rate * (_TWO_SLIPS_FACTOR if slips > 1 else 1) * cells**slips
+    return rate * cells**slips
 
 
 def _corrected(text: str, typos: dict[str, _Typo]) -> str:

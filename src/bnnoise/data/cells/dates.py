@@ -18,8 +18,8 @@ _SERIAL, SERIAL_OF_1970 = r"[3-6]\d{4}([.,]\d+)?", 25569
 COMPACT, _COMPACT_DATE = "%Y%m%d", r"(19|20)\d{6}"
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
 _NAME_OF_DATES = re.compile(
-    r"(.*[\W_])?(date|dob|birthday|timestamp|opened|closed|created|updated|modified)([\W_].*)?"
-    r"|.*(date|[ _]at|[ _]on)"
+    r"(?i:(.*[\W_])?(date|dob|birthday|timestamp)([\W_].*)?)|.*[a-z]Date"
+    r"|(?i:(opened|closed|created|updated|modified)([ _]?(at|on))?)"
 )
 
 
@@ -79,9 +79,9 @@ def parse_new_dates(texts: pd.Series, name: str, day_first: bool | None, known: 
     return np.where(np.isnan(values), others, values)
 
 
-def are_serials(numbers: np.ndarray) -> bool:
-    """Tell whether all numbers but NaN could be a spreadsheet's own numbers for dates."""
-    return not ((numbers < 30_000) | (numbers >= 70_000)).any()
+def are_serials(numbers: np.ndarray) -> np.ndarray:
+    """Return a mask of the numbers that could be a spreadsheet's own numbers for dates."""
+    return (numbers >= 30_000) & (numbers < 70_000)
 
 
 def numbers_as_days(numbers: np.ndarray, name: str) -> np.ndarray | None:
@@ -92,7 +92,7 @@ def numbers_as_days(numbers: np.ndarray, name: str) -> np.ndarray | None:
     known = numbers[~np.isnan(numbers)]
     if not len(known):
         return None
-    if are_serials(known) and _NAME_OF_DATES.fullmatch(name.casefold()):
+    if are_serials(known).all() and _NAME_OF_DATES.fullmatch(name):
         return numbers - SERIAL_OF_1970
     if known.min() < 19_000_101 or known.max() > 20_991_231 or (known % 1).any():
         return None

@@ -51,7 +51,7 @@ def _numbers_or_dates(
     if typed:
         # Dates that have been read already are days since 1970, far smaller than 20240131.
         days = reading.kind == "date" and types.is_float_dtype(column) and column.abs().max() < 1e6
-        days = days and not are_serials(typed.values)
+        days = days and are_serials(typed.values).sum() <= column.count() / 2
         if typed.kind == reading.kind or days or np.isnan(typed.values).all():
             return typed
     cells = Cells.of(Spellings.of(column))

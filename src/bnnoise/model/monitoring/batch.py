@@ -108,10 +108,12 @@ class Batch:
     @property
     def has_unfamiliar_rows(self) -> bool:
         """Whether clearly more rows are unfamiliar than chance would give."""
+        if self.model.profile is None:
+            return False
         # Later dates make rows unfamiliar, and every new batch has those.
-        dates = [name for name, kind in self.model.schema.kinds.items() if kind == "date"]
+        dates = [name for name, each in self.model.profile.columns.items() if each.is_calendar]
         found = self.predicted["unfamiliar"] & ~self.predicted["unfamiliar_in"].isin(dates)
-        return self.model.profile is not None and self._is_many(found.sum())
+        return self._is_many(found.sum())
 
     @property
     def has_changed(self) -> bool:

@@ -80,10 +80,11 @@ def compare_columns(profile: Profile, schema: Schema, features: pd.DataFrame) ->
         if before.kind in ("categorical", "boolean") and known is not None:
             cells = features[name].dropna()
             found += _categories(before, profile.rows - before.blanks, cells, known, tests)
+        elif before.numbers and before.is_calendar:
+            times = features[name].dropna().to_numpy(float)
+            found += _dates(before.numbers, times, 365.0 if before.kind == "date" else 1.0)
         elif before.kind in ("numeric", "mixed"):
             found += _numbers(before, features[name].dropna().to_numpy(float), tests)
-        elif before.numbers and before.kind == "date" and not is_blank.all():
-            found += _dates(before.numbers, features[name].dropna().to_numpy(float))
         if before.kind == "mixed":
             found += _words(before, profile.rows, features[f"{name} (words)"], tests)
         change: Change = next((change for change, _ in found if change), "")
@@ -202,10 +203,12 @@ def _snapped(numbers: np.ndarray, usual: Distribution) -> np.ndarray:
     return np.where(np.isclose(numbers, nearest, rtol=0.01, atol=0), nearest, numbers)
 
 
-def _dates(usual: Distribution, days: np.ndarray) -> _Found:
-    """Describe a column of dates. Later ones are what a new batch should have, and no change."""
+def _dates(usual: Distribution, times: np.ndarray, year: float) -> _Found:
+    """Describe dates or years. Later ones are what a new batch should have, and no change."""
+    if not len(times):
+        return
     first, last = usual.quantile(_RANGE_SHARE), usual.quantile(1 - _RANGE_SHARE)
-    span, middle = max(last - first, 365.0), float(np.median(days))
+    span, middle = max(last - first, year), float(np.median(times))
     if middle < first - span or middle > last + 10 * span:
         yield "range", "Its dates lie years away from those in training."
     elif middle > last:

@@ -10,7 +10,6 @@ import pandas as pd
 
 from bnnoise.data.columns.numeric_target import short_number
 from bnnoise.data.io.sources import source_file, source_name
-from bnnoise.errors import InputError
 from bnnoise.inference.review.survey import Interval
 from bnnoise.model.card import QUANTILES
 from bnnoise.model.monitoring.batch import Batch
@@ -19,7 +18,6 @@ from bnnoise.output import folders
 from bnnoise.output.text import to_csv
 from bnnoise.plural import counted
 
-_OTHERS_FILES = "model.json", "audit.json", "cells.csv"
 _LISTED_COLUMNS, _LISTED_MOVES, _LEAST_MOVE = 10, 3, 0.03
 # With fewer rows than this, only a gross change can show.
 _FEW_ROWS = 100
@@ -208,7 +206,7 @@ class BatchCheck:
         # Imported here because pages need matplotlib, which is slow to load.
         from bnnoise.output.page import render
 
-        check_folder(Path(folder))
+        folders.check_page_is_free(Path(folder), "check.json")
         files = {
             "report.html": render("check.html", check=self),
             "check.json": json.dumps(self.to_dict(), indent=2, ensure_ascii=False).encode(),
@@ -219,13 +217,6 @@ class BatchCheck:
 
     def __repr__(self) -> str:
         return self.summary()
-
-
-def check_folder(folder: Path) -> None:
-    """Refuse a folder that cannot be written, or in which another page would be replaced."""
-    if any((folder / name).exists() for name in _OTHERS_FILES):
-        raise InputError(f"{folder} holds a model or an audit, with its own page. Choose another.")
-    folders.output_folder(folder)
 
 
 def _columns(batch: Batch) -> pd.DataFrame:

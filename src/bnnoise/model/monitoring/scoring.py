@@ -11,8 +11,9 @@ from bnnoise.audit.result import Audit
 from bnnoise.audit.run import Inputs
 from bnnoise.audit.true_accuracy import audited_coverage
 from bnnoise.data.cells.categories import ABSENT, Spellings
-from bnnoise.data.cells.numbers import NO_NUMBER
-from bnnoise.data.columns.numeric_target import read_numbers, short_number
+from bnnoise.data.cells.numbers import NO_NUMBER, parse_numbers
+from bnnoise.data.columns.features import Cells
+from bnnoise.data.columns.numeric_target import short_number
 from bnnoise.data.dataset import Dataset
 from bnnoise.data.notes import quoted
 from bnnoise.data.raw_table import caseless
@@ -117,10 +118,11 @@ def _coded(labels: pd.Series, known: tuple[str, ...]) -> tuple[np.ndarray, list[
 def _of_numbers(batch: Batch, tests: Tests) -> Score | None:
     """Count the values outside their intervals, of which gross errors explain a known share."""
     model: Any = batch.model
-    cells = batch.predicted["label"].infer_objects()
-    if not cells.astype(str).str.contains(r"\d").any():
+    cells = Cells.of(Spellings.of(batch.predicted["label"]))
+    numbers = parse_numbers(cells.keys, model.target, batch.options.get("decimal"), "point")
+    values = cells.spellings.spread(numbers, np.nan)
+    if not np.isfinite(values).any():
         return None
-    values = read_numbers(cells, model.target, [], batch.options.get("decimal"), "point")
     found, values = batch.predicted[np.isfinite(values)], values[np.isfinite(values)]
     misses = int(((values < found["low"]) | (values > found["high"])).sum())
     errors = np.sort((values - found["predicted"].to_numpy()) ** 2)
