@@ -172,15 +172,15 @@ def labels(path: Path, kind: str, seed: int) -> dict:
     return row
 
 
-def generated(rows: int, columns: int) -> pd.DataFrame:
-    """A table of related numbers, with 10% flipped labels and 1% of its cells in other units."""
+def generated(rows: int, columns: int, damage: float = 0.01) -> pd.DataFrame:
+    """A table of related numbers, with 10% flipped labels and some cells in other units."""
     X, y = make_classification(
         rows, columns, n_informative=columns // 3, n_redundant=columns // 3, n_classes=3,
         flip_y=0.15, random_state=0,
     )  # fmt: skip
     rng = np.random.default_rng(0)
     features = pd.DataFrame(50 + X + rng.normal(0, 0.3, X.shape)).round(2).add_prefix("x")
-    return features.apply(damaged_column, args=("units", 0.01, rng)).assign(label=y)
+    return features.apply(damaged_column, args=("units", damage, rng)).assign(label=y)
 
 
 def seconds(function: object, table: pd.DataFrame, **options: object) -> float:
@@ -192,12 +192,15 @@ def seconds(function: object, table: pd.DataFrame, **options: object) -> float:
 def times(workers: int) -> None:
     RESULTS.mkdir(exist_ok=True)
     seconds(bnnoise.audit_labels, generated(300, 9))
-    table = generated(20_000, 30)
-    without, with_cells = (
-        seconds(bnnoise.audit_labels, table, cells=cells, workers=workers)
-        for cells in (False, True)
-    )
-    print(f"An audit: {without:.1f} s, with cells {with_cells:.1f} s: {with_cells / without:.2f}")
+    for damage in (0.0, 0.01):
+        table = generated(20_000, 30, damage)
+        without, both = (
+            seconds(bnnoise.audit_labels, table, cells=cells, workers=workers)
+            for cells in (False, True)
+        )
+        print(
+            f"{damage:.0%} damaged: {without:.1f} s, with cells {both:.1f} s: {both / without:.2f}"
+        )
     for sizes in ([(20_000, 30), (200_000, 30)], [(2000, 30), (2000, 300)]):
         small, large = (seconds(bnnoise.audit_cells, generated(*size)) for size in sizes)
         print(f"{sizes[0]}: {small:.1f} s, {sizes[1]}: {large:.1f} s: {large / small:.1f}")

@@ -30,7 +30,6 @@ from bnnoise.audit.review.sheets import SampleInterval, handed_sheet, random_sam
 from bnnoise.audit.shared import OWN_STREAM, Shared
 from bnnoise.audit.subgroups import subgroups
 from bnnoise.cells.findings import SHOWN_COLUMNS
-from bnnoise.cells.suspects import WRONG_ABOVE
 from bnnoise.data.dataset import Dataset
 from bnnoise.errors import InputError
 from bnnoise.inference.crowd.consensus import has_several_per_row
@@ -41,7 +40,6 @@ from bnnoise.inference.review.survey import Interval, SampledRows
 
 # A table can be called clean if the interval of its noise rate ends at or below this share.
 NARROW = 0.05
-_DOUBTFUL_CELL = 0.2
 
 
 class BaseAudit:
@@ -601,19 +599,15 @@ class BaseAudit:
     @cached_property
     def has_wrong_cell(self) -> np.ndarray:
         """Internal. A mask of the rows in which a cell is more likely wrong than not."""
-        return self._p_worst_cell > WRONG_ABOVE
+        return self._rows_of(self.shared.cells.wrong if self.shared.cells else None)
 
     @cached_property
     def has_doubtful_cell(self) -> np.ndarray:
-        """Internal. A mask of the rows whose cells are too doubtful to overrule their label."""
-        return self._p_worst_cell > _DOUBTFUL_CELL
+        """Internal. A mask of the rows in which a cell may make a right label look wrong."""
+        return self._rows_of(self.shared.cells.misleading if self.shared.cells else None)
 
-    @cached_property
-    def _p_worst_cell(self) -> np.ndarray:
-        found = np.zeros(len(self.dataset))
-        if cells := self.shared.cells:
-            np.maximum.at(found, cells.suspects["position"], cells.suspects["p_wrong"])
-        return found
+    def _rows_of(self, cells: pd.DataFrame | None) -> np.ndarray:
+        return np.isin(np.arange(len(self.dataset)), [] if cells is None else cells["position"])
 
     def row_contents(self, places: np.ndarray) -> list[list[tuple[str, str]]]:
         """Internal. Return the content of some rows, to show to a reviewer.

@@ -216,7 +216,7 @@ class Audit(BaseAudit):
         or `"model"`. Without a review or annotators, a label changes only if the verdict is
         `"noisy"` and the label is wrong with a probability of 90% or more. After `n` answers
         on rows like it, a row also changes if another class is more probable than its label by
-        `0.8 · 20 / (20 + n)`. The models change no label in a row that has a doubtful cell.
+        `0.8 · 20 / (20 + n)`. The models change no label that a suspect cell may explain.
         """
         rows, answers = self.ledger.answered
         is_given = (self.best_labels == self.dataset.labels) & (not self.dataset.voted)

@@ -18,6 +18,7 @@ from bnnoise.data.kinds import Kind
 from bnnoise.parallel import one_thread
 
 MOST_COLUMNS = 500
+_CLEAR_CONTRADICTION = 0.3
 # Mixed into the seed, this keeps the cells' random numbers apart from all others.
 _OWN_STREAM = 0xCE115
 
@@ -47,13 +48,19 @@ def find_wrong_cells(
     contradictions, confirmed = find_contradictions(_repaired(columns, found), keys, written)
     found += contradictions
     repaired = {(each.position, each.column) for each in found if each.p_wrong > WRONG_ABOVE}
+    contradicted = {
+        (each.position, each.column)
+        for each in contradictions
+        if each.p_wrong > _CLEAR_CONTRADICTION
+    }
     with one_thread():
         rng = np.random.default_rng([seed, _OWN_STREAM])
         for each in suspects_by_models(_repaired(columns, found), label, written, rng):
             # The rows of one key may all share a wrong unit, but do not all get a misplaced value.
             is_confirmed = each.column in confirmed and confirmed[each.column][each.position]
-            is_settled = (each.position, each.column) in repaired
-            if not is_settled and not (is_confirmed and each.cause == "misfit"):
+            cell = each.position, each.column
+            key_knows_better = cell in contradicted or (is_confirmed and each.cause == "misfit")
+            if cell not in repaired and not key_knows_better:
                 found.append(each)
     return CellFindings.of(found, cell_counts, written)
 

@@ -17,6 +17,7 @@ _TYPES |= {"explains_label": bool} | dict.fromkeys(["column", "cause", "expected
 SHOWN_COLUMNS = ["row", "column", "value", "expected", "p_wrong", "reason"]
 # The lower bound tries these likelihood ratios, and errs with this probability in all.
 _RATIOS, _RISK = np.array([100, 300, 1000, 10_000, 100_000]), 0.05
+_DOUBTFUL_ABOVE, _CERTAIN_ABOVE = 0.2, 0.999
 _EXPLAINS_LABEL = " It also explains why the row's label looks odd."
 
 
@@ -50,6 +51,17 @@ class CellFindings:
     def wrong(self) -> pd.DataFrame:
         """The suspects that are more likely wrong than not."""
         return self.suspects[self.suspects["p_wrong"] > WRONG_ABOVE]
+
+    @cached_property
+    def misleading(self) -> pd.DataFrame:
+        """The suspects beside which no model can judge a label.
+
+        A cell whose true value is certain misleads no model once it is `repaired`. It still counts
+        if it made its label look odd, as does a guess, or a doubtful cell that stays as it is.
+        """
+        cells = self.suspects[self.suspects["p_wrong"] > _DOUBTFUL_ABOVE]
+        is_settled = (cells["p_wrong"] > _CERTAIN_ABOVE) & cells["cause"].isin(["unit", "exchange"])
+        return cells[~is_settled | cells["explains_label"]]
 
     @cached_property
     def lower_bound(self) -> float:

@@ -22,10 +22,11 @@ def label_or_cell(audit: AuditLike) -> str:
     """Say what the wrong cells mean for the labels of their rows."""
     wrong, noun = audit.cell_audit.findings.wrong, audit.dataset.task.label
     explained = len(np.unique(wrong["position"][wrong["explains_label"]]))
-    left_alone = f"The models change no {noun} in a row that has such a cell."
+    judged = f"The {noun}s were judged as if those cells held what was expected."
     if not explained:
-        return left_alone
-    return f"In {counted(explained, 'row')}, the cell explains an odd {noun}. {left_alone}"
+        return judged
+    rows = counted(explained, "row")
+    return f"{judged} In {rows}, the cell explains an odd {noun}, which is left alone."
 
 
 def what_to_clean_first(audit: AuditLike) -> str:

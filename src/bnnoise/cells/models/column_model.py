@@ -107,11 +107,14 @@ class ColumnModel:
     def probability(
         self, predicted: Prediction, values: np.ndarray, places: np.ndarray
     ) -> np.ndarray:
-        """Return the probability of the rows' own numbers, whether those are right or wrong."""
+        """Return the probability of the rows' own numbers, whether those are right or wrong.
+
+        A lift above 1 does not count, since a hidden cell may have been filled in from this one.
+        """
         assert self.marginal is not None
         usual = self.marginal.probability(values, self._own_weight(values, places))
         odds = self.odds(predicted, values, places).sum(0)
-        return usual * self.lift(predicted, values) * (1 + odds)
+        return usual * self.lift(predicted, values).clip(max=1) * (1 + odds)
 
     def _own_weight(self, values: np.ndarray, places: np.ndarray) -> np.ndarray:
         if self.marginal is None:
@@ -155,10 +158,13 @@ class ColumnModel:
         density = marginal.density(right)
         # A wrong value that was rounded could have come from the right one's neighbours too.
         of_neighbours = _ROUNDED_SHARE * density * (reach - marginal.step).clip(0)
+        was_rounded = (resolution[rows] == marginal.step) & ~np.isclose(
+            right, exact[fits], rtol=1e-4
+        )
         mass = np.where(
             is_smooth[rows],
             density * reach,
-            marginal.probability(right) + of_neighbours,
+            marginal.probability(right) * np.where(was_rounded, _ROUNDED_SHARE, 1) + of_neighbours,
         )
         found = np.zeros(exact.shape)
         found[conversions, rows] = mass.clip(max=1) * self.lift(predicted.take(rows), right)

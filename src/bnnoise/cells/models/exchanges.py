@@ -5,6 +5,7 @@ import pandas as pd
 
 from bnnoise.cells.models.blame import CellModels
 from bnnoise.cells.models.conditional import Prediction
+from bnnoise.cells.models.marginal import Marginal
 
 # A cell's partner is looked for this many columns to each side.
 _REACH = 10
@@ -43,15 +44,22 @@ def exchange_candidates(
             assert model.marginal is not None
             predicted = model.conditional.predict(inputs[at], places[at])
             as_given = model.probability(predicted, given[at, index], places[at])
-            ratio[at] *= (model.marginal.probability(exchanged[at, index]) / as_given).clip(
-                max=1e30
-            )
+            ratio[at] *= (_as_new(model.marginal, exchanged[at, index]) / as_given).clip(max=1e30)
             predicted = model.conditional.predict(inputs_if_exchanged[at], places[at])
             lift = model.lift(predicted, exchanged[at, index])
             # Each of the two lifts holds what the cells say of each other, so only one may count.
             weaker_lift[at] = np.minimum(weaker_lift[at], lift)
     pairs = {"first": np.minimum(first, second), "second": np.maximum(first, second)}
     return pd.DataFrame({"row": rows, **pairs, "ratio": ratio * weaker_lift})
+
+
+def _as_new(marginal: Marginal, numbers: np.ndarray) -> np.ndarray:
+    """Return the numbers' probabilities, with no credit for repeating the column's values.
+
+    Columns that come from one formula share their values, whether they are exchanged or not.
+    """
+    smooth = marginal.density(numbers) * marginal.resolution(numbers)
+    return np.minimum(marginal.probability(numbers), smooth)
 
 
 def p_exchanged(candidates: pd.DataFrame, rows: int) -> np.ndarray:

@@ -21,14 +21,14 @@ from bnnoise.cells.models.context import Context
 from bnnoise.cells.models.marginal import Marginal
 from bnnoise.cells.suspects import WRONG_ABOVE
 
-_FIRST_TREES, _FINAL_TREES = 10, 32
+_FIRST_TREES, _FINAL_TREES, _TREES_ON_A_SAMPLE = 8, 32, 12
 # To hide a right cell costs little, so a cell is hidden from this probability on.
 _HIDDEN_FROM, _P_IF_SCREENED = 0.2, 0.3
 _SCREENING_ROUNDS, _SCREENED_A_ROW, _SCREENED_SURPRISE = 4, 3, 2.5
 # The usual rate of misplaced values counts as a column with this much information.
 _PRIOR_INFORMATION, _LEAST_MISPLACED = 0.3, 0.001
 _COMMON_SHARE = 0.1
-MANY_CELLS = 100_000
+MANY_CELLS = 50_000
 
 
 def fit_models(
@@ -37,9 +37,9 @@ def fit_models(
     """Fit a model of each column to the training rows' `values`, of shape (rows, columns).
 
     A tree cannot judge the half of the training rows that it saw. If those rows are only a sample
-    of the table, most rows are judged by every tree, and half as many trees do.
+    of the table, most rows are judged by every tree, and fewer trees do.
     """
-    trees = _FINAL_TREES // 2 if is_sample else _FINAL_TREES
+    trees = _TREES_ON_A_SAMPLE if is_sample else _FINAL_TREES
     p_wrong = _P_IF_SCREENED * _screened(columns, values)
     is_doubted = np.ones(values.shape, bool)
     first = _one_round(columns, values, p_wrong, is_doubted, USUAL_RATES, _FIRST_TREES, rng)

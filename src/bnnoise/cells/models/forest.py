@@ -14,7 +14,7 @@ from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
 FOLDS = 5
-_MOST_ROWS_A_TREE, _LEAF_ROWS, _RIDGE = 1000, 3, 0.3
+_MOST_ROWS_A_TREE, _LEAF_ROWS, _RIDGE = 750, 3, 0.3
 _MOST_LINEAR_INPUTS = 3
 
 

@@ -16,8 +16,8 @@ from bnnoise.cells.models.units import CONVERSIONS
 from bnnoise.cells.suspects import LISTED_FROM, WRONG_ABOVE, Cause, Suspect
 from bnnoise.cells.written import Written, quote
 
-FEWEST_CELLS, MOST_TRAINING_ROWS = 30, 3000
-_CHUNK_ROWS, _CHUNK_CELLS = 10_000, 1_000_000
+FEWEST_CELLS, MOST_TRAINING_ROWS = 30, 2000
+_CHUNK_ROWS, _CHUNK_CELLS = 5000, 1_000_000
 # A conversion is named if it has this share of the odds that the cell is wrong.
 _NAMED_FROM = 0.5
 _NAMED_PREDICTORS, _LEAST_INFORMATION = 3, 0.05

@@ -21,7 +21,7 @@ _FEWEST_KEY_VALUES, _MOST_KEYS, _LEAST_SHARED, _FEWEST_COMPARED = 6, 20, 0.5, 30
 _LEAST_KAPPA, _CONFIRMING_KAPPA, _MOST_VALUES_A_KEY = 0.3, 0.9, 5
 # Without other evidence, a key is taken to be wrong this often beside a cell that it determines.
 _KEY_ERRORS = 0.25
-_LEAST_ERROR_RATE = 0.01
+_LEAST_ERROR_RATE, _LEAST_WHOLE = 0.01, 0.9
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ def _may_be_key(column: Column, is_distinct: np.ndarray) -> bool:
     sizes = np.bincount(column.codes[(column.codes >= 0) & is_distinct])
     shared = sizes[sizes > 1]
     is_repeated = len(shared) >= _FEWEST_KEY_VALUES and shared.sum() >= _LEAST_SHARED * sizes.sum()
-    return bool(is_repeated and (numbers == numbers.round()).all())
+    return bool(is_repeated and np.mean(numbers == numbers.round()) >= _LEAST_WHOLE)
 
 
 def _p_key_right(dependencies: list[_Dependency], key_errors: float) -> np.ndarray:
