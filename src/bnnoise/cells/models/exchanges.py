@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from bnnoise.cells.models.blame import CellModels
-from bnnoise.cells.models.conditional import Prediction
 from bnnoise.cells.models.marginal import Marginal
 
 # A cell's partner is looked for this many columns to each side.
 _REACH = 10
-_LEAST_SUSPICION = 0.1
+# This many partners are weighed, unless they suit far less well than the best one.
+_PARTNERS, _FAR_BEHIND = 2, 0.01
+_LEAST_SUSPICION = 0.03
 # The share of rows with a given pair exchanged, before the table's own rows are counted.
 _USUAL_RATE, _PRIOR_ROWS, _EM_STEPS = 5e-5, 300, 10
 
@@ -17,7 +18,7 @@ _USUAL_RATE, _PRIOR_ROWS, _EM_STEPS = 5e-5, 300, 10
 def exchange_candidates(
     models: CellModels, values: np.ndarray, p_wrong: np.ndarray, places: np.ndarray
 ) -> pd.DataFrame:
-    """Find a partner for each row's most suspect number, and weigh their exchange.
+    """Find partners for each row's most suspect number, and weigh each exchange.
 
     The result has the columns `row`, `first` and `second` (the columns' indices), and `ratio`: how
     many times likelier the row is if they were exchanged than under any other explanation.
@@ -25,8 +26,8 @@ def exchange_candidates(
     of_numbers = p_wrong * [model.marginal is not None for model in models.columns]
     rows = np.flatnonzero(of_numbers.max(1) >= _LEAST_SUSPICION)
     first = of_numbers[rows].argmax(1)
-    second = _likeliest_partners(models, values[rows], first, places[rows])
-    rows, first, second = rows[second >= 0], first[second >= 0], second[second >= 0]
+    kept, second = _likeliest_partners(models, values[rows], first)
+    rows, first = rows[kept], first[kept]
     given, places, lines = values[rows], places[rows], np.arange(len(rows))
 
     others_hidden = p_wrong[rows] > 0.5
@@ -66,33 +67,34 @@ def p_exchanged(candidates: pd.DataFrame, rows: int) -> np.ndarray:
     """Return the candidates' probabilities. A pair is likelier the more rows it explains."""
     pairs = candidates.groupby(["first", "second"]).ngroup().to_numpy()
     rates, ratios = np.full(len(pairs), _USUAL_RATE), candidates["ratio"].to_numpy()
+    lines = pd.factorize(candidates["row"])[0]
     for _ in range(_EM_STEPS):
-        p = rates * ratios / (1 + rates * ratios)
+        odds = rates * ratios
+        p = odds / (1 + np.bincount(lines, odds)[lines])
         in_other_rows = np.bincount(pairs, p)[pairs] - p
         rates = (in_other_rows + _USUAL_RATE * (rows + _PRIOR_ROWS)) / (rows + _PRIOR_ROWS)
     return p
 
 
 def _likeliest_partners(
-    models: CellModels, values: np.ndarray, first: np.ndarray, places: np.ndarray
-) -> np.ndarray:
-    """Return the column whose number suits each row's `first` column best, and the reverse."""
+    models: CellModels, values: np.ndarray, first: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return rows, each with a column whose number suits its `first` column, and the reverse."""
     lines, offsets = np.arange(len(values)), np.delete(np.arange(-_REACH, _REACH + 1), _REACH)
     partners = first[:, None] + offsets
     is_number = np.array([model.marginal is not None for model in models.columns])
     inside = partners.clip(0, len(is_number) - 1)
     own, theirs = values[lines, first], values[lines[:, None], inside]
     usable = (partners == inside) & is_number[inside] & ~np.isnan(theirs) & (theirs != own[:, None])
-    gains, inputs = usable.astype(float), models.context.inputs(values)
+    gains = usable.astype(float)
     for index, model in enumerate(models.columns):
-        if model.marginal is None:
-            continue
-        at = usable & (partners == index)
-        coming = model.marginal.probability(own[np.nonzero(at)[0]])
-        gains[at] *= coming / model.marginal.probability(theirs[at]).clip(1e-30)
-        if len(rows := np.flatnonzero(first == index)):
-            predicted: Prediction = model.conditional.predict(inputs[rows], places[rows])
+        if model.marginal is not None:
+            at = usable & (partners == index)
+            coming = model.marginal.probability(own[np.nonzero(at)[0]])
+            gains[at] *= coming / model.marginal.probability(theirs[at]).clip(1e-30)
             at = usable & (first == index)[:, None]
-            lift = model.lift(predicted.take(np.nonzero(at[rows])[0]), theirs[at])
-            gains[at] *= model.marginal.probability(theirs[at]) * lift
-    return np.where(gains.max(1) > 0, partners[lines, gains.argmax(1)], -1)
+            gains[at] *= model.marginal.probability(theirs[at])
+    best = np.argsort(-gains, axis=1)[:, :_PARTNERS]
+    top = np.take_along_axis(gains, best, axis=1)
+    rows, ranks = np.nonzero(top > _FAR_BEHIND * top[:, :1])
+    return rows, partners[rows, best[rows, ranks]]

@@ -121,7 +121,11 @@ class _Judge:
     def exchanged(self, candidates: pd.DataFrame, rows: int) -> Iterator[Suspect]:
         """Yield both cells of each exchange that is at all likely."""
         candidates = candidates.assign(p=p_exchanged(candidates, rows))
-        likely = candidates[candidates["p"] >= LISTED_FROM]
+        likely = (
+            candidates[candidates["p"] >= LISTED_FROM]
+            .sort_values("p")
+            .drop_duplicates("row", keep="last")
+        )
         for pair, lines in likely.groupby(["first", "second"]):
             positions = lines["row"].to_numpy()
             for own, other in (pair, pair[::-1]):
