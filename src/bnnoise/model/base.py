@@ -154,7 +154,7 @@ class BaseModel:
         """Compare a new batch with the training table, and say whether it passes.
 
         Each column is tested for another unit, blanks, new categories and a shift. If the batch has
-        the target's column, its labels are scored too, allowing for their noise. About one in a
+        the target's column, its labels are scored too, allowing for their noise. At most one in a
         hundred unchanged batches fails. Of a large batch, 20,000 random rows are compared.
 
         Parameters
