@@ -71,7 +71,7 @@ def trial(
     wrong = data.labels != clean.labels
     with threadpool_limits(1):
         started = time.perf_counter()
-        audit = bnnoise.audit_labels(data, seed=seed, progress=False)
+        audit = bnnoise.audit_labels(data, seed=seed, progress=False, cells=False)
         seconds = time.perf_counter() - started
         same_rate, same_ranking = cleanlab_on(audit.probabilities.mean(0), data.labels)
         row = {"table": clean.name, "rows": len(clean), "kind": kind, "rate": rate, "seed": seed}

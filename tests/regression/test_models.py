@@ -119,7 +119,7 @@ def test_the_commands_fit_predict_and_log_a_model(store, command, quick_models):
     written = pd.read_csv("predictions.csv")
     assert holds(written) > 0.87
     assert (
-        json.loads(Path("model/model.json").read_text(), parse_constant=pytest.fail)["format"] == 4
+        json.loads(Path("model/model.json").read_text(), parse_constant=pytest.fail)["format"] == 5
     )
 
     served = mlflow.pyfunc.load_model(re.search(r"-m '?([^'\s]+)", said)[1])

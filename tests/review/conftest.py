@@ -1,5 +1,6 @@
 import shutil
 from contextlib import ExitStack
+from functools import cached_property
 from threading import Thread
 
 import pytest
@@ -31,9 +32,17 @@ class Site:
 
     def __init__(self, chromium, screen, folder, cleanup):
         self.chromium, self.screen, self.folder, self.cleanup = chromium, screen, folder, cleanup
-        self.port, self.server, self.windows = free_port(), None, []
-        self.url = f"http://127.0.0.1:{self.port}/"
+        self.server, self.windows = None, []
         cleanup.callback(self.stop)
+
+    @cached_property
+    def port(self):
+        """Chosen only when it is needed, or another process could take it in the meantime."""
+        return free_port()
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/"
 
     def serve(self, audit, reviewer=""):
         self.stop()

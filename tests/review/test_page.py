@@ -330,9 +330,12 @@ def test_the_real_command_saves_at_once_and_writes_its_files_when_stopped(site):
 def test_a_wrong_cell_is_marked_with_its_reason(site):
     table = patients(60).rename(columns={"height": HOSTILE})
     table.loc[:14, HOSTILE] /= 100
-    site.serve(audit_labels(table, "risk", id="pid"))
+    audit = audit_labels(table, "risk", id="pid")
+    wrong = set(audit.cells.query("p_wrong > 0.5")["row"])
+    assert wrong and wrong <= set(range(1, 16))
+    site.serve(audit)
     window = site.open()
-    while window.row > 15:
+    while window.row not in wrong:
         assert window.texts("#cells mark") == window.texts("#wrong-cells li") == []
         window.answer("1")
     assert window.texts("#cells mark") == [str(table[HOSTILE][window.row - 1])]
