@@ -48,11 +48,14 @@ class Site:
         self.stop()
         self.session = Session(audit, self.folder, reviewer)
         self.server = make_server(self.session, self.port)
-        Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
+        self.thread = Thread(target=self.server.serve_forever, args=[0.01], daemon=True)
+        self.thread.start()
 
     def stop(self):
         if self.server:
             self.server.shutdown()
+            # The thread closes the socket too, and the port is free only once it has.
+            self.thread.join()
             self.server.server_close()
             self.server = None
 
