@@ -43,7 +43,7 @@ def test_every_method_predicts_the_same_in_a_new_process(folder, monkeypatch):
                     "bnnoise.methods.noise_aware.stacked_models", lambda *_: {"only": Logistic(0.3)}
                 )
             model = fit_table(mixed_audit(), method=brief(name))
-        assert set(model.save(name)) == {"model.json", "arrays.safetensors"}
+        assert set(model.save(name)) == {"model.json", "arrays.safetensors", "report.html"}
         expected[name] = model.predict_table("new.csv")
     subprocess.run([sys.executable, "-W", "ignore", "-c", IN_A_NEW_PROCESS, *expected], check=True)
     for name, before in expected.items():
