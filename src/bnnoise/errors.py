@@ -34,8 +34,8 @@ class ReadingWarning(BnnoiseWarning):
     `TableModel.predict_table` and `Schema.read` give it for a category that the training rows
     lacked, and for a cell that cannot be read. Such rows are kept. `predict_table` also gives it
     for a line that it sets aside, such as a line of totals, and for a column that has gone blank.
-    It is a `UserWarning`, and
-    `warnings.simplefilter("error", ReadingWarning)` turns it into an error.
+    It is a `UserWarning`, and `warnings.simplefilter("error", ReadingWarning)` turns it into an
+    error.
     """
 
 

@@ -37,6 +37,7 @@ from bnnoise.inference.crowd.gold import gold_rows
 from bnnoise.inference.review.row_features import RowFeatures
 from bnnoise.inference.review.row_posterior import RowPosterior
 from bnnoise.inference.review.survey import Interval, SampledRows
+from bnnoise.output.text import json_records
 
 # A table can be called clean if the interval of its noise rate ends at or below this share.
 NARROW = 0.05
@@ -434,11 +435,10 @@ class BaseAudit:
 
         The files are audit.json (`to_dict`), rows.csv (`rows`), review.csv (`sample`),
         report.html, corrected.csv (`corrected`) and cells.csv (`cells`), with annotators also
-        consensus.csv and annotators.csv, and conflicts.csv if reviewers disagree.
-        The folder also gets the review's
-        record and a copy of the table. If it holds answers that this audit lacks, the files include
-        them. A file of yours, or one that you edited, is kept, and the new file gets `.new` in its
-        name.
+        consensus.csv and annotators.csv, and conflicts.csv if reviewers disagree. The folder also
+        gets the review's record and a copy of the table. If it holds answers that this audit lacks,
+        the files include them. A file of yours, or one that you edited, is kept, and the new file
+        gets `.new` in its name.
 
         Parameters
         ----------
@@ -487,8 +487,8 @@ class BaseAudit:
             "measured_rows": self.ledger.measured,
             "budget": self.budget,
             "review": asdict(self.review) if self.review else None,
-            "batches": _records(self.batches),
-            "reviewers": _records(self.reviewers),
+            "batches": json_records(self.batches),
+            "reviewers": json_records(self.reviewers),
             "second_opinions": self.ledger.second_opinions,
             "open_conflicts": len(self.ledger.disputed),
             "where": self.where,
@@ -696,8 +696,3 @@ class BaseAudit:
             review=random_sample_interval(ledger),
             **learnt,
         )
-
-
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Return a table's lines as JSON can hold them, with `None` for NaN."""
-    return table.astype(object).where(table.notna(), None).to_dict("records")

@@ -284,13 +284,11 @@ class Inputs:
         sampled = random_streams(seed)[2].permutation(len(self.dataset))[:sample_size]
         hidden = None if progress is None else not progress
         with tqdm(desc="Fitting models", disable=hidden, leave=False) as bar:
-            shared, repaired = (
-                Shared(seed, self.original or Original.of(self.dataset)),
-                self.dataset,
-            )
-            if self.cells and shared.original:
-                shared.cells = check_cells(self.dataset, shared.original, seed)
-                repaired = replace(repaired, features=shared.cells.repaired(repaired.features))
+            original, repaired = self.original or Original.of(self.dataset), self.dataset
+            cells = check_cells(self.dataset, original, seed) if self.cells else None
+            if cells:
+                repaired = replace(repaired, features=cells.repaired(repaired.features))
+            shared = Shared(seed, original, cells=cells)
             of_task = self._of_classes if self.dataset.classes else self._of_numbers
             audit: AnyAudit = of_task(repaired, sampled, shared, bar)
         if self.previous is None or self.earlier_rows is None:

@@ -80,7 +80,7 @@ def coverage_under_flips(
     classes, table_rows = mean.shape
     rng = np.random.default_rng(0)
     of_labels = np.bincount(steps[labels, np.arange(table_rows)], minlength=count)[:count].cumsum()
-    rows = np.sort(rng.permutation(table_rows)[: max(_FEWEST_ROWS, _MOST_CELLS // classes)])
+    rows = _subsample(classes, table_rows, rng)
     features, steps = _features(mean[:, rows], predicted[:, rows]), steps[:, rows]
 
     def fit(rate: float, start: np.ndarray | None) -> tuple[LabelModel, np.ndarray]:
@@ -118,10 +118,14 @@ def chances_under_flips(
     """
     flips = _transition_matrix(found.counts, found.interval[0] if cautious else found.rate)
     features = _features(mean, predicted)
-    rows = np.random.default_rng(0).permutation(len(labels))
-    rows = np.sort(rows[: max(_FEWEST_ROWS, _MOST_CELLS // len(mean))])
+    rows = _subsample(len(mean), len(labels), np.random.default_rng(0))
     _, mode = _fit(np.ascontiguousarray(features[:, :, rows]), labels[rows], flips, None)
     return _label_model(features, labels, flips).true_class(mode)
+
+
+def _subsample(classes: int, rows: int, rng: np.random.Generator) -> np.ndarray:
+    """Return the rows to which the class model is fitted, which are all those of a small table."""
+    return np.sort(rng.permutation(rows)[: max(_FEWEST_ROWS, _MOST_CELLS // classes)])
 
 
 def _class_model(features: np.ndarray) -> ClassModel:

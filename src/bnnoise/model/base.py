@@ -222,17 +222,12 @@ class BaseModel:
             If the folder cannot be written, if saving would replace a file of yours, or if an
             estimator of your own cannot be saved without pickle.
         """
-        parts = {
-            name: part
-            for name, part in vars(self).items()
-            if part is not None or name == "id_column"
-        }
         if self.card is None:
-            return save_parts(parts, Path(folder).expanduser())
+            return save_parts(vars(self), Path(folder).expanduser())
         # Imported here because the page needs matplotlib, which is slow to load.
         from bnnoise.model.page import page_html
 
-        return save_parts(parts, Path(folder).expanduser(), page_html(self))
+        return save_parts(vars(self), Path(folder).expanduser(), page_html(self))
 
     def __repr__(self) -> str:
         return self.summary()

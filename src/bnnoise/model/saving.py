@@ -101,8 +101,7 @@ def save_parts(parts: dict[str, Any], folder: Path, page: bytes | None = None) -
     if page:
         # An audit in the same folder keeps its own page.
         files[f"model_{PAGE}" if (folder / "audit.json").exists() else PAGE] = page
-    used = folders.write_files(folder, files)
-    return {used[name]: content for name, content in files.items()}
+    return folders.save_files(folder, files)
 
 
 def load_parts(folder: Path, build: Callable[..., Built], trust: Trust) -> Built:

@@ -69,6 +69,14 @@ def write_files(
     return used
 
 
+def save_files(
+    folder: Path, files: dict[str, bytes], spared: Path | None = None
+) -> dict[str, bytes]:
+    """Write files as `write_files` does, and return their contents by the names that they got."""
+    used = write_files(folder, files, spared=spared)
+    return {used[name]: content for name, content in files.items()}
+
+
 def check_page_is_free(folder: Path, own_file: str) -> None:
     """Refuse a folder that cannot be written, or whose report.html is another command's."""
     for name, holder in _HOLDERS.items():

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from csv import QUOTE_ALL, QUOTE_MINIMAL
 from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,11 @@ def to_csv(
         if b"\r" not in content:
             break
     return content
+
+
+def json_records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Return a table's lines as JSON can hold them, with `None` for NaN."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
 def has_guards(csv: bytes) -> bool:

@@ -160,8 +160,7 @@ class CellAudit:
 
         folders.check_page_is_free(Path(folder), FILE)
         files = {FILE: to_csv(self.cells.round({"p_wrong": 8})), PAGE: page_html(self)}
-        used = folders.write_files(Path(folder), files, spared=self.source)
-        return {used[name]: content for name, content in files.items()}
+        return folders.save_files(Path(folder), files, spared=self.source)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -44,7 +44,7 @@ class Conditional:
 
     `bins` holds the edges of the numbers' bins, or the codes of the categories that have a bin of
     their own. `figures` has what is averaged over neighbours: each training row's bin, and for
-    numbers its score's error, that error's size, and the score itself. `beyond` has the shares of
+    numbers its linear error, its score, and the size of its final error. `beyond` has the shares of
     the column that lie below and above all its trusted numbers.
     """
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from bnnoise.cells.models.blame import CellModels
 from bnnoise.cells.models.marginal import Marginal
+from bnnoise.cells.suspects import WRONG_ABOVE
 
 # A cell's partner is looked for this many columns to each side.
 _REACH = 10
@@ -30,7 +31,7 @@ def exchange_candidates(
     rows, first = rows[kept], first[kept]
     given, places, lines = values[rows], places[rows], np.arange(len(rows))
 
-    others_hidden = p_wrong[rows] > 0.5
+    others_hidden = p_wrong[rows] > WRONG_ABOVE
     others_hidden[lines, first] = others_hidden[lines, second] = False
     first_hidden, exchanged = others_hidden.copy(), given.copy()
     first_hidden[lines, first] = True

@@ -50,14 +50,14 @@ def fit_models(
 
 def _screened(columns: list[Column], values: np.ndarray) -> np.ndarray:
     """Return a mask of the numbers that do not fit the correlations of their rows."""
-    is_hidden, is_fine = np.zeros(values.shape, bool), _are_fine(columns, values)
-    for _ in range(_SCREENING_ROUNDS if is_fine.any() else 0):
+    is_hidden, is_uncommon = np.zeros(values.shape, bool), _are_uncommon(columns, values)
+    for _ in range(_SCREENING_ROUNDS if is_uncommon.any() else 0):
         context = Context.of(columns, np.where(_at_most_half(is_hidden, values), np.nan, values))
         is_hidden, rows = np.isnan(values), np.arange(len(values))
         inputs = context.inputs(values)
         for _ in range(_SCREENED_A_ROW):
             surprise = (
-                context.surprise(context.filled(inputs[rows], is_hidden[rows])) * is_fine[rows]
+                context.surprise(context.filled(inputs[rows], is_hidden[rows])) * is_uncommon[rows]
             )
             leads = (surprise > _SCREENED_SURPRISE) & context.is_highest(surprise)
             is_hidden[rows] |= leads
@@ -65,18 +65,20 @@ def _screened(columns: list[Column], values: np.ndarray) -> np.ndarray:
     return is_hidden
 
 
-def _are_fine(columns: list[Column], values: np.ndarray) -> np.ndarray:
+def _are_uncommon(columns: list[Column], values: np.ndarray) -> np.ndarray:
     """Return a mask of the numbers that fill only a small share of their column.
 
     Only those are kept from a column's own model. A few wrong categories or common numbers do trees
     no harm, and a model that lacked the unexpected right ones would come to call them wrong.
     """
-    is_fine = np.zeros(values.shape, bool)
+    is_uncommon = np.zeros(values.shape, bool)
     for index, column in enumerate(columns):
         if column.numbers is not None:
             _, which, counts = np.unique(values[:, index], return_inverse=True, return_counts=True)
-            is_fine[:, index] = counts[which] < _COMMON_SHARE * np.isfinite(values[:, index]).sum()
-    return is_fine
+            is_uncommon[:, index] = (
+                counts[which] < _COMMON_SHARE * np.isfinite(values[:, index]).sum()
+            )
+    return is_uncommon
 
 
 def _at_most_half(is_hidden: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -96,7 +98,7 @@ def _one_round(
 ) -> CellModels:
     trusted = np.where(_at_most_half(p_wrong > _HIDDEN_FROM, values), np.nan, values)
     targets, context = (
-        np.where(_are_fine(columns, values), trusted, values),
+        np.where(_are_uncommon(columns, values), trusted, values),
         Context.of(columns, trusted),
     )
     inputs, streams = context.inputs(trusted), rng.spawn(len(columns))

@@ -15,7 +15,7 @@ from bnnoise.model.card import QUANTILES
 from bnnoise.model.monitoring.batch import Batch
 from bnnoise.model.monitoring.scoring import score
 from bnnoise.output import folders
-from bnnoise.output.text import to_csv
+from bnnoise.output.text import json_records, to_csv
 from bnnoise.plural import counted
 
 _LISTED_COLUMNS, _LISTED_MOVES, _LEAST_MOVE = 10, 3, 0.03
@@ -31,9 +31,6 @@ class BatchCheck:
 
     Attributes
     ----------
-    passed : bool
-        Whether the batch is like the training table. It fails if a column has changed, if many rows
-        are unfamiliar, or if its labels show that the model has become worse.
     columns : DataFrame
         A line for each feature, the changed ones first and then by importance. The columns are
         `column`, `changed` (a boolean), `description`, `change` (`"unit"`, `"blanks"`,
@@ -60,7 +57,6 @@ class BatchCheck:
         The file that was read, if there was one.
     """
 
-    passed: bool
     columns: pd.DataFrame
     predictions: pd.DataFrame
     accuracy: Interval | None
@@ -110,7 +106,6 @@ class BatchCheck:
             "changed_columns": len(changed),
         }
         return cls(
-            passed=not failures,
             columns=_columns(batch),
             predictions=_predictions(batch),
             accuracy=scored.accuracy if scored else None,
@@ -122,6 +117,15 @@ class BatchCheck:
             rows=batch.rows,
             source=source_file(batch.source),
         )
+
+    @property
+    def passed(self) -> bool:
+        """Whether the batch is like the training table.
+
+        It fails if a column has changed, if many rows are unfamiliar, or if its labels show that
+        the model has become worse.
+        """
+        return not self.failures
 
     @property
     def headline(self) -> str:
@@ -173,13 +177,12 @@ class BatchCheck:
             The content of check.json: `passed`, `columns`, `predictions`, `failures`, `notes` and
             `figures`, as the members of the same names.
         """
-        columns = self.columns.astype(object).where(self.columns.notna(), None)
         return {
             "format": 1,
             "batch": self.name,
             "passed": self.passed,
             "failures": self.failures,
-            "columns": columns.to_dict("records"),
+            "columns": json_records(self.columns),
             "predictions": self.predictions.to_dict("index"),
             "figures": self.figures,
             "notes": self.notes,
@@ -212,8 +215,7 @@ class BatchCheck:
             "check.json": json.dumps(self.to_dict(), indent=2, ensure_ascii=False).encode(),
             "columns.csv": to_csv(self.columns.round(4)),
         }
-        used = folders.write_files(Path(folder), files, spared=self.source)
-        return {used[name]: content for name, content in files.items()}
+        return folders.save_files(Path(folder), files, spared=self.source)
 
     def __repr__(self) -> str:
         return self.summary()
