@@ -34,7 +34,7 @@ data:
   truth: null # a column or a file with the true labels, to score on
   test_path: null # a test table, in place of a split
   splits: null # a file or a folder with fixed splits, of which the seed picks one
-  ood_classes: [] # classes to keep out of training, and to score as out of distribution, or
+  ood_classes: [] # classes to keep out of training, and to score as out of distribution (auto picks one), or
   ood_path: null # other data with the same columns, to score so
   # How to read the file. null lets the file decide.
   id: null
@@ -60,7 +60,7 @@ data:
 noise:
   type: both # both, features or labels
   rate: 0.0
-  labels: ${by_task:uniform,outliers} # uniform, pair, class, instance, hard; gaussian, outliers, swap
+  labels: ${by_task:uniform,outliers} # uniform, pair, class, instance, hard, uneven; gaussian, outliers, swap
   features: cells # cells, rows, gaussian or missing; for images also blur or occlusion
   label_rate: null # these two override type and rate
   feature_rate: null

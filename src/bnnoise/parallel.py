@@ -136,11 +136,17 @@ def use_one_thread() -> None:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Limit the libraries to one thread for a while, in a process that is the user's own."""
+    with one_torch_thread(), threadpool_limits(1):
+        yield
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Limit torch alone, if it is loaded. That spares a search through all loaded libraries."""
     with ExitStack() as stack:
         if torch := sys.modules.get("torch"):
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
-        stack.enter_context(threadpool_limits(1))
         yield
 
 

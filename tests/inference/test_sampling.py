@@ -35,7 +35,7 @@ def test_chains_that_cannot_meet_are_reported():
 
     peak = LaplaceApproximation(np.zeros(1), np.array([[0.05]]), 0.0)
     found = [sample(two_peaks, peak, 100, np.sum, np.random.default_rng(s))[1] for s in range(4)]
-    assert any(each.poor and each.r_hat > 1.5 and each.draws == 480 for each in found)
+    assert any(each.poor and each.r_hat > 1.5 and each.draws == 960 for each in found)
 
 
 @pytest.mark.parametrize(("memory", "apart"), [(0, 0), (0.8, 0), (0.5, 1)])

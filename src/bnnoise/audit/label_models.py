@@ -20,10 +20,11 @@ from bnnoise.data.notes import abridge
 from bnnoise.inference.cross_fitting import FOLDS, Models, cross_fit
 from bnnoise.inference.crowd.consensus import Consensus, has_several_per_row
 from bnnoise.inference.flips.estimate import Estimate, estimate_and_posterior
+from bnnoise.inference.flips.rule_labels import ranked_for_rules
 from bnnoise.inference.flips.transition_model import Observations
 from bnnoise.methods.base_models.collection import (
+    audit_models,
     consensus_models,
-    diverse_models,
     smoothing_models,
 )
 from bnnoise.methods.base_models.dense import suited_to
@@ -103,11 +104,13 @@ class ModelFitter:
 
     def _by_single_labels(self, data: Dataset) -> ModelResults:
         self._expect(1)
-        models = suited_to(data.features, data.labels, diverse_models)
+        models = suited_to(data.features, data.labels, audit_models)
         probabilities = self._predict(data, models, data.labels)
         seen, rng = Observations(data.labels), self.posterior_rng
         found, posterior = estimate_and_posterior(probabilities, seen, rng, data.groups)
         if not data.answers:
+            if "text" in data.kinds.values() and found.interval[0] == 0:
+                found = ranked_for_rules(found, probabilities, data.labels)
             return ModelResults(probabilities, found)
         found, crowd = fit_single_annotations(data, probabilities, found, posterior, rng)
         return ModelResults(probabilities, found, crowd=crowd)

@@ -17,6 +17,7 @@ from bnnoise.plural import counted
 
 # Other data needs no labels, so all its rows get this one.
 _OTHER_DATA = "other data"
+_ANY_CLASS = "auto"
 
 
 def hold_out_classes(data: Dataset, names: tuple[str, ...], keep_case: bool) -> Dataset:
@@ -26,6 +27,9 @@ def hold_out_classes(data: Dataset, names: tuple[str, ...], keep_case: bool) -> 
     if the class that a test row would be scored on is held out.
     """
     classes = data.classes + data.other_classes
+    is_a_class = label_key(_ANY_CLASS, keep_case) in [label_key(c, keep_case) for c in classes]
+    if names == (_ANY_CLASS,) and not is_a_class:
+        return _hold_out_median_class(data, keep_case)
     held = np.unique([_find_class(name, classes, keep_case) for name in names])
     held_names = tuple(classes[code] for code in held)
     goes = np.isin(data.labels, held)
@@ -54,6 +58,16 @@ def hold_out_classes(data: Dataset, names: tuple[str, ...], keep_case: bool) -> 
         f"{counted(len(ood), 'row')}{where} to score as out of distribution."
     )
     return replace(kept, ood=ood, notes=(*data.notes, note))
+
+
+def _hold_out_median_class(data: Dataset, keep_case: bool) -> Dataset:
+    """Hold out a class of the usual size, so that one setting suits a whole folder of tables."""
+    present, sizes = np.unique(data.labels, return_counts=True)
+    if len(present) < 3:
+        note = "It has only two classes, so none is held out as out of distribution."
+        return replace(data, notes=(*data.notes, note))
+    median = present[np.argsort(sizes, kind="stable")[(len(sizes) - 1) // 2]]
+    return hold_out_classes(data, (data.classes[median],), keep_case)
 
 
 def _find_class(name: str, classes: tuple[str, ...], keep_case: bool) -> int:

@@ -74,7 +74,8 @@ class ClassModel:
     def values(self, classes: int, point: np.ndarray) -> ClassModelParameters:
         """Return the parameters for which a point stands."""
         count = len(self.means)
-        weights, biases, log_scales = np.split(point, [count, count + classes])
+        weights, biases = point[:count], point[count : count + classes]
+        log_scales = point[count + classes :]
         if self.positive:
             weights = np.exp(np.minimum(weights, _MOST_LOG_WEIGHT))
         scales = np.exp(np.minimum(log_scales, _MOST_LOG_SCALE))

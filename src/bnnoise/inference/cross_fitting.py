@@ -111,7 +111,7 @@ def cross_fit(
         fold = Fold(rows, make_models(len(training), classes, seed), classes)
         _fit(fold, X.take(training, axis=0), labels, encode)
         # Fitting may have loaded torch, which the earlier thread limit did not reach.
-        with parallel.one_thread():
+        with parallel.one_torch_thread():
             pieces = (X.take(rows[part], axis=0) for part in chunks(len(rows), classes))
             parts = [fold.probabilities(piece) for piece in pieces]
         return (fold if keep_models else Fold(rows, {}, classes)), parts

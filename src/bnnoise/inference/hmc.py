@@ -18,8 +18,8 @@ from bnnoise.inference.diagnostics import Diagnostics
 LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 CHAINS = 2
-_WARM_UP, _FEWEST_DRAWS = 40, 60
-_MOST_DOUBLINGS = 2
+_WARM_UP, _FEWEST_DRAWS = 20, 60
+_MOST_DOUBLINGS = 3
 _WANTED_ACCEPTANCE = 0.9
 _DRAWS_PER_PARAMETER = 5
 _DIFFERENCE_STEP = 0.01
@@ -153,22 +153,24 @@ def sample(
     """Return posterior samples of the shape (draws, parameters), and their diagnostics.
 
     The chains start apart, and the diagnostics say how well they agree on the quantity `watched`.
-    While they mix poorly, they go on for twice as long, in coordinates that are learnt from their
-    samples.
+    While they mix poorly, they go on until they are twice as long, in coordinates that are learnt
+    from their samples.
     """
     streams, root = rng.spawn(CHAINS), peak.root
     starts = [_overdispersed_start(density, peak, stream) for stream in streams]
-    for doublings in range(_MOST_DOUBLINGS + 1):
-        length = max(_FEWEST_DRAWS, math.ceil(draws / CHAINS)) * 2**doublings
-        run = partial(_run_chain, density, root, _WARM_UP * 2**doublings, length)
+    chains, divergences = np.empty((CHAINS, 0, len(peak.mode))), 0
+    for _ in range(_MOST_DOUBLINGS + 1):
+        length = chains.shape[1] or max(_FEWEST_DRAWS, math.ceil(draws / CHAINS))
+        run = partial(_run_chain, density, root, _WARM_UP, length)
         ended = parallel.map_in_workers(run, list(zip(starts, streams, strict=True)), brief=True)
-        chains, divergences, streams = map(list, zip(*ended, strict=True))
+        added, diverged, streams = map(list, zip(*ended, strict=True))
+        chains, divergences = np.concatenate([chains, added], axis=1), divergences + sum(diverged)
         values = [list(map(watched, chain)) for chain in chains]
-        diagnostics = Diagnostics.of(np.array(values), sum(divergences))
+        diagnostics = Diagnostics.of(np.array(values), divergences)
         pooled = np.concatenate(chains)
         if not diagnostics.poor:
             break
-        starts = [chain[-1] for chain in chains]
+        starts = list(chains[:, -1])
         root = _learnt_root(pooled, root)
     return pooled[np.linspace(0, len(pooled) - 1, draws).round().astype(int)], diagnostics
 

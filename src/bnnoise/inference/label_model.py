@@ -52,11 +52,18 @@ class LabelModel:
     """The posterior (2), for the class model `link` and the noise model `noise`.
 
     `features` are those of (1), with the shape (features, classes, rows). A point holds the class
-    model's parameters, and then the noise model's.
+    model's parameters, and then the noise model's. With `counts`, each row stands for that many
+    equal rows, which only a model of few classes that never settles allows.
     """
 
-    def __init__(self, features: np.ndarray, link: ClassModel, noise: NoiseModel) -> None:
-        self.features, self.class_model, self.noise = features, link, noise
+    def __init__(
+        self,
+        features: np.ndarray,
+        link: ClassModel,
+        noise: NoiseModel,
+        counts: np.ndarray | None = None,
+    ) -> None:
+        self.features, self.class_model, self.noise, self.counts = features, link, noise, counts
         self.classes = features.shape[1]
         class_mean, class_covariance = link.prior(self.classes)
         noise_mean, noise_covariance = noise.prior()
@@ -77,14 +84,17 @@ class LabelModel:
         joint = s * self.noise.likelihood(noise_point) + LEAST_PROBABILITY
         evidence = joint.sum(0)
 
-        by_logit = joint / evidence - s
+        by_logit, by_likelihood, logs = joint / evidence - s, s / evidence, np.log(evidence)
+        if self.counts is not None:
+            for by_row in (by_logit, by_likelihood, logs):
+                by_row *= self.counts
         by_class_model = self.class_model.gradient(values, self.features, scores, by_logit)
-        by_noise = self.noise.gradient(noise_point, s / evidence)
+        by_noise = self.noise.gradient(noise_point, by_likelihood)
 
         prior_pull = self.prior_precision @ (point - self.prior_mean)
         log_prior = -(point - self.prior_mean) @ prior_pull / 2
-        value = np.log(evidence).sum(dtype=float) + log_prior
-        return float(value), np.append(by_class_model, by_noise) - prior_pull
+        value = logs.sum(dtype=float) + log_prior
+        return float(value), np.concatenate([by_class_model, by_noise]) - prior_pull
 
     def true_class(self, point: np.ndarray) -> np.ndarray:
         """Return (3), with the shape (classes, rows)."""

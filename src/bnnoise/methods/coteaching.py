@@ -109,6 +109,7 @@ class CoTeaching(DeepEnsemble):
     ramp_steps: Count = 300
 
     has_posterior = False
+    revision = 2
     listing = Listing(14, "#44AA99", "co-teaching")
 
     def make_loss(self) -> "Loss":

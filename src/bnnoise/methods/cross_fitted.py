@@ -11,7 +11,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bnnoise.data.encoders.encoder import Encoder
-from bnnoise.inference.cross_fitting import Rows
+from bnnoise.inference.cross_fitting import Fold, Rows
 from bnnoise.methods.base import BayesianClassifier
 from bnnoise.methods.method import BayesianMethod, Groups, Rng, group_codes, method_dataclass
 from bnnoise.methods.neural.method import NetworkMethod
@@ -79,3 +79,28 @@ class CrossFitted(TableMethod, BayesianClassifier):
         if groups is not None and (spec.varkw or "groups" in spec.args + spec.kwonlyargs):
             extras["groups"] = groups
         self._fit(X, y, rng, **extras)
+
+    def _start_folds(self) -> None:
+        self.folds_: list[Fold] = []
+
+    def _sample_average(self, X: Rows, draws: int, rng: Rng) -> np.ndarray:
+        """Return posterior samples of the plain mean of the base models."""
+        by_fold = np.array([fold.probabilities(X).mean(0) for fold in self.folds_])
+        return np.tensordot(self.fold_weights(draws, rng), by_fold, 1).mT
+
+    def fold_weights(self, draws: int, rng: Rng) -> np.ndarray:
+        """Sample weights for the folds, by the Bayesian bootstrap.
+
+        Parameters
+        ----------
+        draws : int
+            The number of posterior samples.
+        rng : numpy.random.Generator
+            The source of random numbers.
+
+        Returns
+        -------
+        ndarray of shape (draws, n_folds)
+            The weights, which sum to 1 in each row.
+        """
+        return rng.dirichlet(np.ones(len(self.folds_)), draws).astype(np.float32)

@@ -8,7 +8,7 @@ from pydantic import Field
 from bnnoise.errors import InputError
 from bnnoise.methods.method import Groups, Rng, method_dataclass
 from bnnoise.methods.neural.classifier import PlainNetworkClassifier
-from bnnoise.methods.noise_estimate import estimate_before_fit
+from bnnoise.methods.noise_estimate import EstimatedNoise, estimate_before_fit
 from bnnoise.validation import BelowOne, Positive
 
 if TYPE_CHECKING:
@@ -70,6 +70,9 @@ class NetworkClassifier(PlainNetworkClassifier):
         has_several_axes = self.takes_arrays and len(self.input_shape_) > 1
         return getattr(self, "believed_classes_", None) if has_several_axes else None
 
+    def _estimate_noise(self, X: Any, y: np.ndarray, rng: Rng, groups: Groups) -> EstimatedNoise:
+        return estimate_before_fit(X, y, rng, groups, self)
+
     def _fit_all(self, X: Any, y: np.ndarray, rng: Rng, groups: Groups, **extras: Any) -> None:
         """Fit, after estimating the noise if the loss needs a transition matrix.
 
@@ -78,7 +81,7 @@ class NetworkClassifier(PlainNetworkClassifier):
         """
         if self.loss != "flips":
             return self._fit(X, y, rng, **extras)
-        noise = estimate_before_fit(X, y, rng, groups, self)
+        noise = self._estimate_noise(X, y, rng, groups)
         self.flips_, self.believed_classes_ = noise.flips, noise.true_class
         try:
             self._fit(X, y, rng, **extras)

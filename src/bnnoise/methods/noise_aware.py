@@ -1,5 +1,6 @@
 """The audit's model as a classifier, which predicts the true class and not the given label."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,8 +11,11 @@ from threadpoolctl import threadpool_limits
 
 from bnnoise.data.encoders.encoder import Encoder
 from bnnoise.data.splitting import matrix_hashes
+from bnnoise.errors import BnnoiseWarning
 from bnnoise.inference.arrays import chunks
 from bnnoise.inference.cross_fitting import Fold, FoldLabels, Rows, cross_fit
+from bnnoise.inference.flips.checks import signal_score
+from bnnoise.inference.flips.constants import SURE_SIGNAL
 from bnnoise.inference.flips.posterior import NoisePosterior
 from bnnoise.inference.flips.ranking import Ranking
 from bnnoise.inference.flips.transition_model import Observations
@@ -26,6 +30,11 @@ from bnnoise.validation import Count
 _DRAWS_PER_BOOTSTRAP = 5
 _SPARSE = "sparse"
 _MOST_SPARSE_CLASSES = 15
+FELL_BACK = (
+    "The features predict the labels too weakly to tell flips from overlap, so noise_aware fell "
+    "back on the plain average of its models. Its probabilities are those of the given labels, "
+    "and its noise rate is rough."
+)
 
 
 @method_dataclass
@@ -54,6 +63,9 @@ class NoiseAware(CrossFitted):
         The estimated transition matrix, by true class and label.
     noise_rate_ : float
         The estimated share of wrong training labels.
+    fell_back_ : bool
+        Whether the labels could not settle the transition matrix. The model then predicts the plain
+        mean of its base models, `flips_` is the identity, and `fit` gives a `BnnoiseWarning`.
     posterior_ : NoisePosterior
         The posterior samples of the class model and the transition matrix.
     folds_ : list of Fold
@@ -69,8 +81,8 @@ class NoiseAware(CrossFitted):
     history_ : dict of str to list of float
         The training curves by name. It is empty.
     extra_metrics_ : dict of str to float
-        The method's own metrics, which a sweep logs. It holds `"estimated_noise_rate"`, and the
-        diagnostics of the sampler if one ran.
+        The method's own metrics, which a sweep logs. It holds `"estimated_noise_rate"`,
+        `"fell_back"`, and the diagnostics of the sampler if one ran.
     draw_seed_ : int
         The seed of the posterior samples, which is derived from `random_state`.
 
@@ -98,8 +110,10 @@ class NoiseAware(CrossFitted):
 
     samples: Count = 50
 
-    revision = 2
+    revision = 3
     listing = Listing(8, "#000000")
+    # A classifier that an earlier version fitted and pickled has no such attribute.
+    fell_back_ = False
 
     def fit_features(
         self,
@@ -142,7 +156,24 @@ class NoiseAware(CrossFitted):
         held_out: list[np.ndarray] = []
         extras = {"known": known, "on_fold": on_fold, "fold_labels": fold_labels}
         self._learn(features, y, groups=groups, keep=held_out.append, **extras)
-        return self.posterior_.true_class(held_out[0], None)
+        return self.combined(held_out[0])
+
+    def combined(self, probabilities: np.ndarray) -> np.ndarray:
+        """Combine the base models' probabilities into a prediction.
+
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_models, n_classes, n_rows)
+            What one of the `folds_` predicts, or their mean.
+
+        Returns
+        -------
+        ndarray of shape (n_classes, n_rows)
+            The mean prediction.
+        """
+        if self.fell_back_:
+            return probabilities.mean(0)
+        return self.posterior_.true_class(probabilities, None)
 
     def _fit(
         self,
@@ -156,7 +187,7 @@ class NoiseAware(CrossFitted):
         fold_labels: FoldLabels | None = None,
     ) -> None:
         """Fit, with the arguments of `fit_features`. `keep` gets the out-of-fold probabilities."""
-        self.folds_: list[Fold] = []
+        self._start_folds()
 
         def add_fold(fold: Fold) -> None:
             self.folds_.append(fold)
@@ -165,7 +196,7 @@ class NoiseAware(CrossFitted):
         def fold_codes(rows: np.ndarray) -> np.ndarray:
             return np.searchsorted(self.classes_, fold_labels(rows)) if fold_labels else y
 
-        hashes, models = matrix_hashes(X), suited_to(X, y, stacked_models)
+        hashes, models = matrix_hashes(X), suited_to(X, y, self._base_models)
         probabilities = cross_fit(
             X, y, hashes, rng, models, add_fold, groups=groups, fold_labels=fold_codes
         )
@@ -175,7 +206,9 @@ class NoiseAware(CrossFitted):
         if known is not None and known.any():
             allowed = ~known | (np.arange(len(self.classes_))[:, None] == y)
         seen = Observations(y, allowed)
-        if _SPARSE in names:
+        # Undoing heavy flips magnifies whatever the models found, also if that was mere chance.
+        self.fell_back_ = bool(signal_score(probabilities, y) < SURE_SIGNAL)
+        if _SPARSE in names and not self.fell_back_:
             rows = rng.permutation(len(y))[:MOST_ROWS]
             first = Ranking.fit(probabilities.take(rows, axis=2), seen.take(rows), regularised)
             probabilities[names.index(_SPARSE)] = self._refit_sparse(X, first.stack.flips)
@@ -184,9 +217,16 @@ class NoiseAware(CrossFitted):
         self.flips_ = np.mean([draw.flips for draw in self.posterior_.draws], axis=0)
         self.noise_rate_ = self.posterior_.wrong_share(probabilities, y)
         self.extra_metrics_["estimated_noise_rate"] = self.noise_rate_
-        if diagnostics := self.posterior_.diagnostics:
+        self.extra_metrics_["fell_back"] = float(self.fell_back_)
+        if self.fell_back_:
+            self.flips_ = np.eye(len(self.flips_))
+            warnings.warn(FELL_BACK, BnnoiseWarning, stacklevel=2)
+        elif diagnostics := self.posterior_.diagnostics:
             self.extra_metrics_ |= diagnostics.metrics()
             diagnostics.warn_if_poor("The estimated noise rate is rough. Raise method.samples.")
+
+    def _base_models(self, rows: int, classes: int, seed: int) -> dict[str, Any]:
+        return stacked_models(rows, classes, seed)
 
     def _refit_sparse(self, X: Rows, flips: np.ndarray) -> np.ndarray:
         """Refit each fold's sparse model through `flips`, and return its out-of-fold output."""
@@ -202,6 +242,8 @@ class NoiseAware(CrossFitted):
         return result
 
     def _sample(self, X: Rows, draws: int, rng: Rng) -> np.ndarray:
+        if self.fell_back_:
+            return self._sample_average(X, draws, rng)
         by_fold = np.array([fold.probabilities(X) for fold in self.folds_])
         class_models = self.posterior_.draws
         result = np.empty((draws, len(X), len(self.classes_)), np.float32)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bnnoise.data.splitting import matrix_hashes
-from bnnoise.inference.cross_fitting import Fold, Rows, cross_fit
+from bnnoise.inference.cross_fitting import Rows, cross_fit
 from bnnoise.methods import noise_aware
 from bnnoise.methods.base_models.dense import suited_to
 from bnnoise.methods.cross_fitted import CrossFitted
@@ -64,27 +64,9 @@ class Stack(CrossFitted):
     listing = Listing(8, "#555555")
 
     def _fit(self, X: Rows, y: np.ndarray, rng: Rng, groups: Groups = None) -> None:
-        self.folds_: list[Fold] = []
+        self._start_folds()
         models = suited_to(X, y, noise_aware.stacked_models)
         cross_fit(X, y, matrix_hashes(X), rng, models, self.folds_.append, groups=groups)
 
     def _sample(self, X: Rows, draws: int, rng: Rng) -> np.ndarray:
-        by_fold = np.array([fold.probabilities(X).mean(0) for fold in self.folds_])
-        return np.tensordot(self.fold_weights(draws, rng), by_fold, 1).mT
-
-    def fold_weights(self, draws: int, rng: Rng) -> np.ndarray:
-        """Sample weights for the folds, by the Bayesian bootstrap.
-
-        Parameters
-        ----------
-        draws : int
-            The number of posterior samples.
-        rng : numpy.random.Generator
-            The source of random numbers.
-
-        Returns
-        -------
-        ndarray of shape (draws, n_folds)
-            The weights, which sum to 1 in each row.
-        """
-        return rng.dirichlet(np.ones(len(self.folds_)), draws).astype(np.float32)
+        return self._sample_average(X, draws, rng)

@@ -23,7 +23,7 @@ from bnnoise.methods.base import temperature_of
 from bnnoise.methods.calibration import calibration_rows, fit_temperature, tempered
 from bnnoise.methods.input_shapes import shaped_for
 from bnnoise.methods.method import Groups, Rng, fit_with_groups, seeded_clone
-from bnnoise.methods.noise_aware import NoiseAware
+from bnnoise.methods.noise_aware import FELL_BACK, NoiseAware
 from bnnoise.model.card import ModelCard
 from bnnoise.model.conformal import (
     ClassThresholds,
@@ -32,7 +32,7 @@ from bnnoise.model.conformal import (
     entry_steps,
 )
 from bnnoise.model.export import export_predictor
-from bnnoise.model.predictors import Predictor, Tempered, row_batches
+from bnnoise.model.predictors import Average, Predictor, Tempered, row_batches
 from bnnoise.plural import counted
 
 # The interval is for a set of new rows this large beside the table, as in a split of 80 to 20.
@@ -75,6 +75,8 @@ def fit_classes(
     notes = _notes_on_labels(audit, int((labels != data.labels).sum()))
     if temperature is not None:
         notes += (f"Its logits are divided by a temperature of {temperature:.2f}.",)
+    if isinstance(getattr(predictor, "model", predictor), Average) and is_noise_aware:
+        notes += (FELL_BACK,)
     chances, cautious = (true_class_chances(audit, predicted, each) for each in (False, True))
     return {
         "classes": data.classes,
@@ -155,8 +157,8 @@ def _fit_noise_aware(
     gain = 0.0
     if probes.any():
         by_fold = [fold.probabilities(data.features[probes]) for fold in model.folds_]
-        together = model.posterior_.true_class(np.mean(by_fold, 0), None)
-        alone = [model.posterior_.true_class(each, None) for each in by_fold]
+        together = model.combined(np.mean(by_fold, 0))
+        alone = [model.combined(each) for each in by_fold]
         predicted[np.ix_(model.classes_, probes)] = alone[0]
         # The folds together give the probability that each single fold's choice is right.
         right_alone = np.take_along_axis(together, np.argmax(alone, axis=1), axis=0)

@@ -1,5 +1,6 @@
 """The export of a fitted classifier as a predictor, whose posterior samples are drawn once."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,8 +65,11 @@ def export_predictor(method: Any, encoder: Encoder | None, classes: int) -> Pred
     return Encoded(encoder.coding_ if encoder else None, [model], classifier.classes_, classes)
 
 
-def _export_noise_aware(classifier: NoiseAware, classes: int, rng: Rng) -> StackedFolds:
+def _export_noise_aware(classifier: NoiseAware, classes: int, rng: Rng) -> Average | StackedFolds:
     folds = _export_folds(classifier, rng)
+    if classifier.fell_back_:
+        padded = [replace(f, known=classifier.classes_[f.known], classes=classes) for f in folds]
+        return Average(padded, classifier.fold_weights(_BOOTSTRAPS, rng))
     ranking, draws = (
         classifier.posterior_.ranking,
         classifier.posterior_.draws[:MOST_DRAWS],

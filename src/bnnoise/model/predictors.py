@@ -141,7 +141,9 @@ class Encoded:
     def each(self, features: pd.DataFrame) -> list[np.ndarray]:
         """Return the posterior samples of each model, over all of the table's classes."""
         X = features.to_numpy(np.float32) if self.coding is None else self.coding.write(features)
-        samples = [model.sample(np.ascontiguousarray(X)) for model in self.models]
+        X = np.ascontiguousarray(X)
+        parts = chunks(len(X), _VALUES_A_ROW)
+        samples = [np.concatenate([each.sample(X[p]) for p in parts], 2) for each in self.models]
         return [pad_to_all_classes(draws, self.known, self.classes) for draws in samples]
 
     def sample(self, features: pd.DataFrame) -> np.ndarray:
@@ -176,24 +178,27 @@ class StackedFolds:
 
 @dataclass
 class Average:
-    """The predictor of `stack`. Each row of `fold_weights` is one way to average the folds."""
+    """The predictor of `stack`, and of a `noise_aware` that fell back on the plain average.
+
+    Each row of `fold_weights` is one way to average the folds.
+    """
 
     folds: list[Encoded]
     fold_weights: np.ndarray
 
-    def sample(self, X: np.ndarray) -> np.ndarray:
+    def sample(self, X: np.ndarray | pd.DataFrame) -> np.ndarray:
         """Return one weighted average of the folds' mean predictions for each row of weights."""
         rows = pd.DataFrame(X, copy=False)
         by_fold = [np.mean([each.mean(0) for each in fold.each(rows)], 0) for fold in self.folds]
         return np.tensordot(self.fold_weights, np.array(by_fold), 1)
 
 
-Predictor = Encoded | StackedFolds | Tempered
+Predictor = Average | Encoded | StackedFolds | Tempered
 
 
 def row_batches(rows: int, classes: int, features: int = 0) -> list[slice]:
     """Split the rows into batches whose features and posterior samples fit in memory."""
-    return chunks(rows, max(features, _VALUES_A_ROW) + _VALUES_A_CLASS * classes)
+    return chunks(rows, features + _VALUES_A_CLASS * classes)
 
 
 def pad_to_all_classes(draws: np.ndarray, known: np.ndarray, classes: int) -> np.ndarray:

@@ -99,8 +99,8 @@ def save_parts(parts: dict[str, Any], folder: Path, page: bytes | None = None) -
     description = {"format": FORMAT, "bnnoise": __version__, "digest": digest, "model": described}
     files = {ARRAYS: content, DESCRIPTION: json.dumps(description).encode()}
     if page:
-        # An audit in the same folder keeps its own page.
-        files[f"model_{PAGE}" if (folder / "audit.json").exists() else PAGE] = page
+        # An audit or a check in the same folder keeps its own page.
+        files[f"model_{PAGE}" if folders.page_holder(folder, DESCRIPTION) else PAGE] = page
     return folders.save_files(folder, files)
 
 

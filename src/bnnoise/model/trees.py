@@ -1,7 +1,8 @@
 """Decision trees as plain arrays, so that predictions do not depend on scikit-learn's version."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,43 +10,43 @@ import numpy as np
 from bnnoise.inference.arrays import class_probabilities
 
 _LEAF = -1
-# A walk takes one row down one tree. This many walks together fit in the processor's cache.
-_WALKS_AT_ONCE = 32_768
-# Setting aside the walks that have ended costs about as much as a step.
-_STEPS_AT_ONCE = 4
+# Plain Python takes this many rows down the trees in less time than numba takes to compile.
+_MOST_UNCOMPILED_ROWS = 32
 
 
 class _Nodes(NamedTuple):
-    """The nodes of all trees under one numbering, in which a leaf is both of its own children.
+    """The nodes of all trees under one numbering.
 
-    `children` has each node's right child, and then its left one. `value_index` is a leaf's
-    position in `Trees.values`.
+    `children` has each node's left child and its right one. For a leaf it has `_LEAF`, and the
+    leaf's position in `Trees.values`.
     """
 
     roots: np.ndarray
     children: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
-    is_leaf: np.ndarray
-    value_index: np.ndarray
 
-    def leaves_reached(self, X: np.ndarray, roots: np.ndarray) -> np.ndarray:
-        """Return the `value_index` of the leaf that each row reaches, of shape (roots, rows).
 
-        A missing value goes right.
-        """
-        nodes = np.repeat(roots, len(X))
-        row_starts = np.tile(np.arange(len(X)) * X.shape[1], len(roots))
-        cells, walks, leaves = X.ravel(), np.arange(len(nodes)), np.empty_like(nodes)
-        while len(walks):
-            for _ in range(_STEPS_AT_ONCE):
-                values = cells.take(row_starts + self.feature.take(nodes))
-                goes_left = values <= self.threshold.take(nodes)
-                nodes = self.children.take(2 * nodes + goes_left)
-            leaves[walks] = nodes
-            unfinished = np.flatnonzero(~self.is_leaf.take(nodes))
-            walks, nodes, row_starts = walks[unfinished], nodes[unfinished], row_starts[unfinished]
-        return self.value_index.take(leaves).reshape(len(roots), len(X))
+def _add_leaves(
+    nodes: _Nodes, values: np.ndarray, first_output: np.ndarray, X: np.ndarray, outputs: np.ndarray
+) -> None:
+    """Take each row down each tree, and add its leaf's values. A missing value goes right."""
+    roots, children, feature, threshold = nodes
+    for tree in range(len(roots)):
+        for row in range(len(X)):
+            node = roots[tree]
+            while children[node, 0] != _LEAF:
+                node = children[node, 0 if X[row, feature[node]] <= threshold[node] else 1]
+            for output in range(values.shape[1]):
+                outputs[row, first_output[tree] + output] += values[children[node, 1], output]
+
+
+@cache
+def _compiled_add_leaves() -> Callable[..., None]:
+    """Compile `_add_leaves`, which then checks no index. `Trees.check` has done that."""
+    import numba
+
+    return numba.njit(_add_leaves)
 
 
 @dataclass
@@ -137,11 +138,10 @@ class Trees:
         self.check()
         roots = np.cumsum(self.sizes) - self.sizes
         is_leaf = self.left == _LEAF
-        children = np.column_stack([self.right, self.left]) + np.repeat(roots, self.sizes)[:, None]
-        children[is_leaf] = np.flatnonzero(is_leaf)[:, None]
-        feature = np.where(is_leaf, 0, self.feature).astype(np.intp)
-        value_index = np.cumsum(is_leaf) - 1
-        return _Nodes(roots, children.ravel(), feature, self.threshold, is_leaf, value_index)
+        children = np.column_stack([self.left, self.right]) + np.repeat(roots, self.sizes)[:, None]
+        children[is_leaf, 0], children[is_leaf, 1] = _LEAF, np.arange(is_leaf.sum())
+        feature, threshold = self.feature.astype(np.int32), self.threshold.astype(float)
+        return _Nodes(roots.astype(np.int32), children.astype(np.int32), feature, threshold)
 
     def sample(self, X: np.ndarray) -> np.ndarray:
         """Return probabilities of shape (1, classes, rows), since trees have no posterior."""
@@ -154,12 +154,8 @@ class Trees:
         """Return the sums of the leaves and the baseline, of shape (1, rows, outputs)."""
         if X.shape[1] != self.inputs:
             raise ValueError(f"The trees take {self.inputs} features, not {X.shape[1]}.")
-        nodes, width = self._nodes, self.values.shape[1]
+        nodes = self._nodes
         outputs = np.zeros((len(X), self._outputs), np.float32)
-        trees_at_once = 1 + _WALKS_AT_ONCE // max(1, len(X))
-        for start in range(0, len(self.sizes), trees_at_once):
-            trees = slice(start, start + trees_at_once)
-            reached = nodes.leaves_reached(X, nodes.roots[trees])
-            for leaves, first in zip(reached, self.first_output[trees], strict=True):
-                outputs[:, first : first + width] += self.values.take(leaves, axis=0)
+        add_leaves = _compiled_add_leaves() if len(X) > _MOST_UNCOMPILED_ROWS else _add_leaves
+        add_leaves(nodes, self.values, self.first_output, X, outputs)
         return (outputs if self.baseline is None else outputs + self.baseline)[None]

@@ -25,7 +25,7 @@ from bnnoise.validation import CLOSED, Share
 OwnModel = Callable[[Dataset, float, np.random.Generator], Any]
 # The bundled models of label noise, and the module that has them, by task.
 LABEL_MODELS = {
-    Task.CLASSIFICATION: ("uniform", "pair", "class", "instance", "hard"),
+    Task.CLASSIFICATION: ("uniform", "pair", "class", "instance", "hard", "uneven"),
     Task.REGRESSION: ("gaussian", "outliers", "swap"),
 }
 _LABEL_MODULES = {Task.CLASSIFICATION: label_noise, Task.REGRESSION: target_noise}
@@ -54,7 +54,7 @@ class Noise:
     rate : float, default=0.0
         The share of the labels, or of the cells, to corrupt.
     labels : str, default="uniform"
-        The model of label noise. Five are for classes, and move each chosen label to another.
+        The model of label noise. Six are for classes, and move each chosen label to another.
 
         - "uniform" moves the labels of random rows to any other class.
         - "pair" moves them to the next class, and the last class to the first.
@@ -62,6 +62,8 @@ class Noise:
           the rates rise evenly, and the last class has twice the rate of the first.
         - "instance" lets random directions in feature space decide which labels move, and where.
         - "hard" mostly moves the labels of rows near a class boundary, to the class beyond it.
+        - "uneven" is "pair" for three classes or more. Of two classes, it flips the larger one
+          twice as often as the smaller.
 
         The other three are for a numeric target.
 
@@ -122,7 +124,7 @@ class Noise:
     type: Literal["both", "features", "labels"] = "both"
     rate: Annotated[Share, pydantic.WrapValidator(_keep_no_rate)] = _NoRate()
     labels: Literal[
-        "uniform", "pair", "class", "instance", "hard", "gaussian", "outliers", "swap"
+        "uniform", "pair", "class", "instance", "hard", "uneven", "gaussian", "outliers", "swap"
     ] = "uniform"
     features: Literal["cells", "rows", "gaussian", "missing", "blur", "occlusion"] = "cells"
     label_rate: Share | None = None

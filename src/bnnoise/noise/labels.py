@@ -26,6 +26,21 @@ def pair(data: Dataset, rate: float, rng: np.random.Generator) -> np.ndarray:
     return _shift(data, _random_rows(len(data), rate, rng), 1)
 
 
+def uneven(data: Dataset, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Move labels so that some classes gain and others lose, however many classes there are.
+
+    This is pair noise, except for two classes, whose pair noise would be uniform. Of those, the
+    larger flips twice as often as the smaller, so that a rare class keeps most of its labels.
+    """
+    if len(data.classes) > 2:
+        return pair(data, rate, rng)
+    is_larger = data.labels == np.bincount(data.labels).argmax()
+    larger, smaller = (rng.permutation(np.flatnonzero(rows)) for rows in (is_larger, ~is_larger))
+    count = round(rate * len(data))
+    of_larger = min(len(larger), round(count * 2 * len(larger) / (2 * len(larger) + len(smaller))))
+    return _shift(data, np.concatenate([larger[:of_larger], smaller[: count - of_larger]]), 1)
+
+
 def by_matrix(data: Dataset, flips: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Move the share `flips[j, k]` of class `j` to class `k`. The diagonal of `flips` is zero."""
     noisy = data.labels.copy()

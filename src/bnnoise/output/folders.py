@@ -77,11 +77,16 @@ def save_files(
     return {used[name]: content for name, content in files.items()}
 
 
+def page_holder(folder: Path, own_file: str) -> str | None:
+    """Name the other command's result that owns the folder's report.html, if there is one."""
+    present = (name for name in _HOLDERS if name != own_file and (folder / name).exists())
+    return _HOLDERS.get(next(present, ""))
+
+
 def check_page_is_free(folder: Path, own_file: str) -> None:
     """Refuse a folder that cannot be written, or whose report.html is another command's."""
-    for name, holder in _HOLDERS.items():
-        if name != own_file and (folder / name).exists():
-            raise InputError(f"{folder} holds {holder}, with its own page. Choose another folder.")
+    if holder := page_holder(folder, own_file):
+        raise InputError(f"{folder} holds {holder}, with its own page. Choose another folder.")
     output_folder(folder)
 
 

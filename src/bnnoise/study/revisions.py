@@ -22,7 +22,7 @@ from bnnoise.study.identity import digest
 # The split, the injected noise, the encoding and the metrics, which every run shares.
 PIPELINE_REVISION = 1
 # The estimate of the transition matrix, which every run with `method.loss=flips` shares.
-FLIPS_REVISION = 1
+FLIPS_REVISION = 2
 # The training and sampling of modules, and the bundled ones: all that `network=` adds to a run.
 NETWORK_REVISION = 1
 # All that a numeric target adds to a run: its likelihoods, regressors, noise and metrics.

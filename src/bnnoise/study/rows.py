@@ -20,13 +20,17 @@ MOST_OOD_ROWS = 10_000
 
 @dataclass(frozen=True)
 class ScoredRows:
-    """The rows that a fitted method predicts, and `facts` about the run's rows, as metrics."""
+    """The rows that a fitted method predicts, and `facts` about the run's rows, as metrics.
+
+    `injected_flips` counts the training rows by their label before the noise, and after it.
+    """
 
     test: Dataset
     validation: Dataset | None
     ood: Dataset | None
     training_sample: TrainingSample | None
     facts: dict[str, float]
+    injected_flips: np.ndarray | None = None
 
 
 def streams(seed: int) -> list[np.random.Generator]:
@@ -98,8 +102,11 @@ def prepare_rows(
         train, validation = split(train, model_rng.spawn(1)[0], test_size=size)
     facts = _noise_facts(corruption, truth)
     facts |= {"train_rows": len(train), "test_rows": len(test)}
+    flips = None
     if train.classes:
         facts["classes"] = len(train.classes)
+        flips = np.zeros((len(train.classes), len(train.classes)), np.int32)
+        np.add.at(flips, (clean.labels, corruption.dataset.labels), 1)
 
     ood = None
     if dataset.ood is not None:
@@ -113,7 +120,7 @@ def prepare_rows(
             ood = _with_test_noise(ood, clean, settings.noise, ood_rng, own_noise).dataset
     if sample := sample_training_rows(train, corruption, truth, sample_rng):
         facts |= sample.counts
-    return train, ScoredRows(test, validation, ood, sample, facts)
+    return train, ScoredRows(test, validation, ood, sample, facts, flips)
 
 
 def _noise_facts(corruption: Corruption, truth: np.ndarray | None) -> dict[str, float]:

@@ -19,6 +19,7 @@ from bnnoise.noise.corruption import OwnModel
 from bnnoise.study.any_method import configured
 from bnnoise.study.corrupted_rows import TrainingSample
 from bnnoise.study.fitted import FITTED, Encode, Fitted
+from bnnoise.study.flips_ablation import TrueMatrix
 from bnnoise.study.result import RunResult
 from bnnoise.study.rows import check_feasible, prepare_rows, split_rows, streams
 from bnnoise.study.settings import Settings
@@ -48,6 +49,9 @@ def run(
     X_sample = None if sample is None else _take(X, sample.positions)
 
     model = configured(method, settings, int(streams(settings.seed)[2].integers(2**31)))
+    if isinstance(model, TrueMatrix):
+        # This is the ceiling of an ablation. No method that is compared learns what was injected.
+        model.set_params(injected_flips=scored.injected_flips)
     _, fit_seconds = _timed(fit_with_groups, model, X, y, groups)
     fitted = FITTED[dataset.task](model, encode, settings.draws, scored.test.classes)
     test, predict_seconds = _timed(fitted.predict, encode(scored.test.features), scored.test.labels)

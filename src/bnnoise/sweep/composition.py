@@ -141,6 +141,8 @@ class Composer:
         if master.hydra.mode == RunMode.MULTIRUN or multirun:
             master.hydra.mode = RunMode.MULTIRUN
             params = master.hydra.sweeper.params or {}
+            if "experiment" in params:
+                return master, self._runs_of_parts(params["experiment"])
             overrides[:0] = [self._parse(f"{key}={value}") for key, value in params.items()]
         elif swept:
             raise InputError(f"{swept[0]} lists several values. Add -m to sweep over them.")
@@ -151,6 +153,16 @@ class Composer:
             if each.is_sweep_override() and not list(each.sweep_string_iterator()):
                 raise InputError(f"{each.input_line} lists no value, so there is nothing to run.")
         return master, hydra_adapter.combinations(of_runs)
+
+    def _runs_of_parts(self, parts: str) -> list[list[str]]:
+        """Return the runs of an experiment that consists of other experiments, each a sweep."""
+        others = [each for each in self.arguments if self._parse(each).key_or_group != "experiment"]
+        runs = []
+        for (chosen,) in hydra_adapter.combinations([self._parse(f"experiment={parts}")]):
+            part = copy.copy(self)
+            part.arguments = [chosen, *others]
+            runs += part.sweep(multirun=True)[1]
+        return runs
 
     def whole_config(self, overrides: list[str]) -> DictConfig:
         """Compose one run's config with Hydra's own part, as callbacks get it."""

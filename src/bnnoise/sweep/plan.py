@@ -160,9 +160,10 @@ def check_tables(
         for job in its_jobs:
             _state_overall_rate(job, dataset)
             settings = job.settings
-            if settings.data.ood_classes and dataset.ood:
+            if settings.data.ood_classes:
                 # However they were spelled and ordered, the same classes make the same run.
-                settings.data = dataclasses.replace(settings.data, ood_classes=dataset.ood.classes)
+                held_out = dataset.ood.classes if dataset.ood else ()
+                settings.data = dataclasses.replace(settings.data, ood_classes=held_out)
             # Of the noise models, only `class` has settings that must fit the table.
             class_noise = repr(settings.noise) if settings.noise.labels == "class" else None
             fixed_split = settings.seed if settings.data.splits else None

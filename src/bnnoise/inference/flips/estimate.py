@@ -13,7 +13,7 @@ from bnnoise.inference.flips.noise_rate import REPEATS, draw_rates
 from bnnoise.inference.flips.posterior import NoisePosterior
 from bnnoise.inference.flips.transition_model import U_DEVIATION, Observations, rate_of
 
-_DRAWS = 250
+_DRAWS = 120
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from bnnoise.inference.class_model import ClassModel
 from bnnoise.inference.diagnostics import Diagnostics
 from bnnoise.inference.flips import transition_model as transitions
+from bnnoise.inference.flips.anchors import Anchors
 from bnnoise.inference.flips.ranking import AMONG_ALL, WITHIN_CLASS, Ranking
 from bnnoise.inference.flips.transition_model import Fit, Observations, Parameters, best_fit, u_of
 from bnnoise.inference.hmc import sample
@@ -20,6 +21,8 @@ from bnnoise.inference.hmc import sample
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 15_000, 100_000, 400_000
 _CHUNK_CELLS = 100_000
 _DRAWS_FOR_LARGE_TABLES = 100
+# A less probable model would get a handful of samples, and cost as much sampling as the other.
+_LEAST_MODEL_CHANCE = 0.1
 _FOR_ONE_RATE = ClassModel(np.log([1.0, 2.0, 1.0, 1.0]), 1.5, positive=True, bias_deviation=1.5)
 _FOR_CLASS_RATES = replace(_FOR_ONE_RATE, scale_deviation=0.5)
 
@@ -66,9 +69,12 @@ class NoisePosterior:
         probabilities, seen = probabilities.take(rows, axis=2), seen.take(rows)
         ranking = Ranking.fit(probabilities, seen, np.asarray(cautious))
         features = ranking.features(probabilities)
-        fits = _fit_rate_models(features, seen, ranking.stack)
+        evenly = Anchors(probabilities, seen.labels).destinations is None
+        fits = _fit_rate_models(features, seen, ranking.stack, evenly)
 
-        shares = np.round(draws * softmax([fit.peak.log_evidence for fit in fits])).astype(int)
+        chances = softmax([fit.peak.log_evidence for fit in fits])
+        chances[chances < _LEAST_MODEL_CHANCE] = 0
+        shares = np.round(draws * chances / chances.sum()).astype(int)
         kept, diagnostics = [], None
         for fit, share, used in zip(fits, shares, (AMONG_ALL, WITHIN_CLASS), strict=False):
             if not share:
@@ -106,17 +112,20 @@ class NoisePosterior:
         return 1 - float(true_class[labels, np.arange(len(labels))].mean(dtype=float))
 
 
-def _fit_rate_models(features: np.ndarray, seen: Observations, stack: Parameters) -> list[Fit]:
+def _fit_rate_models(
+    features: np.ndarray, seen: Observations, stack: Parameters, evenly: bool
+) -> list[Fit]:
     """Fit the model with one rate, and the model with a rate for each class.
 
     In the second, rows are ranked within their class. Among all rows, a noisy class would rank
-    lowest, and its noise would pass for overlap.
+    lowest, and its noise would pass for overlap. With `evenly`, flips spread evenly in both.
     """
     _, classes, count = features.shape
-    destinations = transitions.destinations_from(count / classes * stack.flips)
+    destinations = None if evenly else transitions.destinations_from(count / classes * stack.flips)
     shared = features[AMONG_ALL], _FOR_ONE_RATE
     each = features[WITHIN_CLASS], _FOR_CLASS_RATES
-    fits = transitions.fit_both(seen, destinations, shared, each)
+    # With two classes, only a row's rank, top class and label count, so many rows are equal.
+    fits = transitions.fit_both(seen, destinations, shared, each, merge_rows=classes == 2)
     # From a low starting rate, heavy flips in pairs can end in a local mode, as overlap.
     stack_u, found_u = u_of(stack.mean_rate), u_of(best_fit(fits).parameters.mean_rate)
     if classes > 2 and stack_u > max(transitions.FIRST_U, 2 * found_u):

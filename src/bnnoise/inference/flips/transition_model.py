@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
@@ -91,7 +92,7 @@ class TransitionModel:
 
     `destinations` lies outside the point, and is estimated by expectation maximisation. It needs a
     fair first guess. From an even spread, flips that pair up pass for overlap, the rate falls to 0,
-    and no flips are left to learn from.
+    and no flips are left to learn from. Unless the model `learns_destinations`, they stay as given.
     """
 
     def __init__(
@@ -101,7 +102,9 @@ class TransitionModel:
         by_class: bool,
         rate_prior: RatePrior,
         dtype: np.dtype,
+        learns_destinations: bool = True,
     ) -> None:
+        self._learns_destinations = learns_destinations
         self.seen, self.destinations, self.by_class = seen, destinations, by_class
         self.rate_prior, self._dtype = rate_prior, dtype
         self._one_hot = (seen.labels[:, None] == np.arange(len(destinations))).astype(np.float32)
@@ -112,7 +115,7 @@ class TransitionModel:
     @property
     def settles(self) -> bool:
         """Whether the destinations need estimating. With two classes, a flip has only one."""
-        return len(self.destinations) > 2
+        return self._learns_destinations and len(self.destinations) > 2
 
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the prior mean and the prior covariance of a point."""
@@ -123,8 +126,10 @@ class TransitionModel:
 
     def matrix(self, point: np.ndarray) -> np.ndarray:
         """Return the transition matrix (4), with the shape (classes, classes)."""
-        rates = np.broadcast_to(rate_of(point), len(self.destinations))
-        return rates[:, None] * self.destinations + np.diag(1 - rates)
+        rates = rate_of(point)
+        flips = rates[:, None] * self.destinations
+        np.fill_diagonal(flips, 1 - rates)
+        return flips
 
     def likelihood(self, point: np.ndarray) -> np.ndarray:
         """Return `L`, with the shape (classes, rows)."""
@@ -156,7 +161,10 @@ class Parameters(ClassModelParameters):
 
 
 class FlipModel(LabelModel):
-    """The posterior (2), with the class model `link` and a `TransitionModel` as its noise."""
+    """The posterior (2), with the class model `link` and a `TransitionModel` as its noise.
+
+    If `destinations` is None, flips spread evenly over the other classes.
+    """
 
     noise: TransitionModel
 
@@ -166,11 +174,15 @@ class FlipModel(LabelModel):
         seen: Observations,
         link: ClassModel,
         by_class: bool,
-        destinations: np.ndarray,
+        destinations: np.ndarray | None,
         rate_prior: RatePrior = RatePrior(),  # noqa: B008
+        counts: np.ndarray | None = None,
     ) -> None:
-        flips = TransitionModel(seen, destinations, by_class, rate_prior, features.dtype)
-        super().__init__(features, link, flips)
+        classes, learns = features.shape[1], destinations is not None
+        if destinations is None:
+            destinations = (1 - np.eye(classes)) / (classes - 1)
+        flips = TransitionModel(seen, destinations, by_class, rate_prior, features.dtype, learns)
+        super().__init__(features, link, flips, counts)
 
     def parameters(self, point: np.ndarray) -> Parameters:
         """Return the parameters for which a point stands."""
@@ -209,27 +221,39 @@ def best_fit(fits: list[Fit]) -> Fit:
 
 def fit_both(
     seen: Observations,
-    destinations: np.ndarray,
+    destinations: np.ndarray | None,
     shared: tuple[np.ndarray, ClassModel],
     each: tuple[np.ndarray, ClassModel],
     rate_prior: RatePrior = RatePrior(),  # noqa: B008
     first_u: float = FIRST_U,
+    merge_rows: bool = False,
 ) -> list[Fit]:
     """Fit one rate for all classes, and then a rate for each class unless the classes are many.
 
     `shared` holds the features and the class model of the first fit, and `each` those of the
-    second, which starts from the first one's mode.
+    second, which starts from the first one's mode. With `merge_rows`, equal rows are computed once.
     """
 
     def fit(by_class: bool, start: Parameters | None) -> Fit:
         features, class_model = each if by_class else shared
-        model = FlipModel(features, seen, class_model, by_class, destinations, rate_prior)
+        rows, counts = _distinct_rows(features, seen) if merge_rows else (slice(None), None)
+        kept = np.ascontiguousarray(features[:, :, rows]), seen.take(rows)
+        model = FlipModel(*kept, class_model, by_class, destinations, rate_prior, counts)
         return Fit(model, model.peak(model.mode(start, first_u)))
 
     one_rate = fit(by_class=False, start=None)
-    if len(destinations) > MOST_RATED_CLASSES:
+    if one_rate.model.classes > MOST_RATED_CLASSES:
         return [one_rate]
     return [one_rate, fit(by_class=True, start=one_rate.parameters)]
+
+
+def _distinct_rows(features: np.ndarray, seen: Observations) -> tuple[np.ndarray, np.ndarray]:
+    """Return one of each set of rows that have the same terms in (2), and the sets' sizes."""
+    possible = seen.possible(np.ones(features.shape[1:]))
+    columns = np.vstack([*features.round(4), seen.labels, possible])
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(columns.T + 0.0), index=False)
+    _, rows, counts = np.unique(hashes, return_index=True, return_counts=True)
+    return rows, counts.astype(features.dtype)
 
 
 def destinations_from(counts: np.ndarray) -> np.ndarray:

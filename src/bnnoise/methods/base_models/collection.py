@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from bnnoise.methods.boosting import Boosting
+from bnnoise.methods.neural.classifier import OneNetwork
 from bnnoise.methods.neural.dropout import DropoutClassifier
 from bnnoise.methods.softmax_regression import TableLikelihood, outputs_for, predict
 
@@ -32,6 +33,27 @@ class Logistic:
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         """Return class probabilities of shape (rows, classes)."""
         return predict(X, self.weights_[None])[0]
+
+
+def audit_models(rows: int, classes: int, seed: int) -> dict[str, Any]:
+    """Return smaller forms of `diverse_models`, which rank the rows about as well.
+
+    The audit needs only that ranking, and people wait for it.
+    """
+    models = diverse_models(rows, classes, seed)
+    models["trees"].set_params(n_estimators=14)
+    del models["mcd"]
+    models["network"] = OneNetwork(
+        hidden=(64, 64),
+        learning_rate=0.01,
+        batch_size=int(np.clip(rows // 40, 128, 512)),
+        epochs=30,
+        patience=2,
+        random_state=seed,
+    )
+    if "boosting" in models:
+        models["boosting"].set_params(learning_rate=0.35, leaves=10, rounds=40, patience=3)
+    return models
 
 
 def diverse_models(rows: int, classes: int, seed: int) -> dict[str, Any]:

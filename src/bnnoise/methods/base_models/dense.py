@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from bnnoise.inference.cross_fitting import Models, Rows
-from bnnoise.methods.base_models.collection import Discriminant, Logistic
+from bnnoise.methods.base_models.collection import Discriminant, Logistic, extra_trees
 from bnnoise.methods.softmax_regression import predict
 
 # Data is dense if this many columns each have more distinct values than codes or counts do.
@@ -52,7 +52,10 @@ def _dense_models(
         "prototypes": Prototypes(seed),
     }
     for name, model in ordinary(rows, classes, seed).items():
-        if name == "trees" or (is_like_a_table and not isinstance(model, Logistic)):
+        if name == "trees":
+            # Among many columns, a small forest would miss the few that matter.
+            models[name] = extra_trees(rows, 4, seed)
+        elif is_like_a_table and not isinstance(model, Logistic):
             models[name] = model
     return models
 

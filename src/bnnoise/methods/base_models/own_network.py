@@ -5,34 +5,16 @@ from typing import Any, Self
 import numpy as np
 
 from bnnoise.methods.base_models.collection import extra_trees
-from bnnoise.methods.method import Rng, Weights, method_dataclass
-from bnnoise.methods.neural.classifier import PlainNetworkClassifier
+from bnnoise.methods.neural.classifier import OneNetwork, PlainNetworkClassifier
 
 # Each fold trains the network anew, so it stops sooner than the method itself does.
 _MOST_EPOCHS, _PATIENCE = 30, 2
 
 
-@method_dataclass
-class _OneNetwork(PlainNetworkClassifier):
-    """One network with no posterior, which Adam trains on the cross-entropy."""
-
-    has_posterior = False
-
-    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
-        from bnnoise.methods.neural.training import Trainer
-
-        network = self._new_network(X, rng)
-        Trainer(self, X, y, rng, weights).train(network)
-        self.network_ = network.finished()
-
-    def _sample(self, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
-        return self.network_.predict(X).repeat(draws, axis=0)
-
-
 class _OnFlatRows:
     """Gives a classifier its rows in `input_shape`, since cross-fitting passes them flat."""
 
-    def __init__(self, classifier: _OneNetwork, input_shape: tuple[int, ...]) -> None:
+    def __init__(self, classifier: OneNetwork, input_shape: tuple[int, ...]) -> None:
         self.classifier, self.input_shape = classifier, input_shape
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
@@ -47,7 +29,7 @@ def array_models(
     method: PlainNetworkClassifier, input_shape: tuple[int, ...], rows: int, classes: int, seed: int
 ) -> dict[str, Any]:
     """Return the method's network and a forest, unfitted, by name."""
-    network = _OneNetwork(
+    network = OneNetwork(
         network=method.network,
         learning_rate=method.learning_rate,
         batch_size=method.batch_size,

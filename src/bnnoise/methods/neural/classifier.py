@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bnnoise.methods.base import WeightedClassifier
-from bnnoise.methods.method import Rng, method_dataclass
+from bnnoise.methods.method import Rng, Weights, method_dataclass
 from bnnoise.methods.neural.method import NetworkMethod
 
 if TYPE_CHECKING:
@@ -35,3 +35,20 @@ class PlainNetworkClassifier(NetworkMethod, WeightedClassifier):
 
         believed = getattr(self, "believed_classes_", None)
         return ClassObjective(self.make_loss(), X, y, rng, self.validation, believed)
+
+
+@method_dataclass
+class OneNetwork(PlainNetworkClassifier):
+    """One network with no posterior, which Adam trains on the cross-entropy."""
+
+    has_posterior = False
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, rng: Rng, weights: Weights = None) -> None:
+        from bnnoise.methods.neural.training import Trainer
+
+        network = self._new_network(X, rng)
+        Trainer(self, X, y, rng, weights).train(network, by_hand=True)
+        self.network_ = network.finished()
+
+    def _sample(self, X: np.ndarray, draws: int, rng: Rng) -> np.ndarray:
+        return self.network_.predict(X).repeat(draws, axis=0)
