@@ -6,9 +6,9 @@ _CHUNK_VALUES = 4_000_000
 _CHUNK_ROWS = 4096
 
 
-def chunks(rows: int, values_per_row: int) -> list[slice]:
+def chunks(rows: int, values_per_row: int, most_rows: int = _CHUNK_ROWS) -> list[slice]:
     """Split the rows into consecutive slices, of up to about four million values each."""
-    size = min(_CHUNK_ROWS, max(1, _CHUNK_VALUES // values_per_row))
+    size = min(most_rows, max(1, _CHUNK_VALUES // values_per_row))
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 

@@ -22,6 +22,8 @@ from bnnoise.methods.predictions import predictions_of
 
 # A row needs about this many numbers in memory while it passes through a network's samples.
 _VALUES_A_ROW, _VALUES_A_CLASS = 2000, 100
+# Encoding costs each column a fixed time for each batch, so batches are as large as memory allows.
+_MOST_BATCH_ROWS = 10_000
 
 
 class OfMatrix(Protocol):
@@ -198,7 +200,10 @@ Predictor = Average | Encoded | StackedFolds | Tempered
 
 def row_batches(rows: int, classes: int, features: int = 0) -> list[slice]:
     """Split the rows into batches whose features and posterior samples fit in memory."""
-    return chunks(rows, features + _VALUES_A_CLASS * classes)
+    if classes < 2:
+        # A regressor takes its batch whole, whereas `Encoded` cuts it up for its models.
+        return chunks(rows, max(features, _VALUES_A_ROW))
+    return chunks(rows, features + _VALUES_A_CLASS * classes, _MOST_BATCH_ROWS)
 
 
 def pad_to_all_classes(draws: np.ndarray, known: np.ndarray, classes: int) -> np.ndarray:

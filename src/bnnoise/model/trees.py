@@ -11,14 +11,14 @@ from bnnoise.inference.arrays import class_probabilities
 
 _LEAF = -1
 # Plain Python takes this many rows down the trees in less time than numba takes to compile.
-_MOST_UNCOMPILED_ROWS = 32
+_MOST_UNCOMPILED_ROWS = 16
 
 
 class _Nodes(NamedTuple):
     """The nodes of all trees under one numbering.
 
-    `children` has each node's left child and its right one. For a leaf it has `_LEAF`, and the
-    leaf's position in `Trees.values`.
+    `children` has each node's left child and its right one. For a leaf it has 0, which is no
+    child's number, and the leaf's position in `Trees.values`.
     """
 
     roots: np.ndarray
@@ -30,15 +30,30 @@ class _Nodes(NamedTuple):
 def _add_leaves(
     nodes: _Nodes, values: np.ndarray, first_output: np.ndarray, X: np.ndarray, outputs: np.ndarray
 ) -> None:
-    """Take each row down each tree, and add its leaf's values. A missing value goes right."""
+    """Take each row down each tree, and add its leaf's values. A missing value goes right.
+
+    All rows go down a level together. The processor can then overlap their steps, whereas within
+    one row it would have to guess each turn.
+    """
     roots, children, feature, threshold = nodes
+    reached, walking = np.empty(len(X), np.uint32), np.empty(len(X), np.uint32)
     for tree in range(len(roots)):
         for row in range(len(X)):
-            node = roots[tree]
-            while children[node, 0] != _LEAF:
-                node = children[node, 0 if X[row, feature[node]] <= threshold[node] else 1]
-            for output in range(values.shape[1]):
-                outputs[row, first_output[tree] + output] += values[children[node, 1], output]
+            reached[row], walking[row] = roots[tree], row
+        count = len(X) if children[roots[tree], 0] else 0
+        while count:
+            still_walking = 0
+            for row in walking[:count]:
+                node = reached[row]
+                goes_right = np.uint8(not X[row, feature[node]] <= threshold[node])
+                reached[row] = node = children[node, goes_right]
+                walking[still_walking] = row
+                still_walking += children[node, 0] != 0
+            count = still_walking
+        for output in range(values.shape[1]):
+            sums = outputs[first_output[tree] + output]
+            for row in range(len(X)):
+                sums[row] += values[children[reached[row], 1], output]
 
 
 @cache
@@ -139,9 +154,9 @@ class Trees:
         roots = np.cumsum(self.sizes) - self.sizes
         is_leaf = self.left == _LEAF
         children = np.column_stack([self.left, self.right]) + np.repeat(roots, self.sizes)[:, None]
-        children[is_leaf, 0], children[is_leaf, 1] = _LEAF, np.arange(is_leaf.sum())
-        feature, threshold = self.feature.astype(np.int32), self.threshold.astype(float)
-        return _Nodes(roots.astype(np.int32), children.astype(np.int32), feature, threshold)
+        children[is_leaf, 0], children[is_leaf, 1] = 0, np.arange(is_leaf.sum())
+        feature, threshold = self.feature.astype(np.uint32), self.threshold.astype(float)
+        return _Nodes(roots.astype(np.uint32), children.astype(np.uint32), feature, threshold)
 
     def sample(self, X: np.ndarray) -> np.ndarray:
         """Return probabilities of shape (1, classes, rows), since trees have no posterior."""
@@ -155,7 +170,7 @@ class Trees:
         if X.shape[1] != self.inputs:
             raise ValueError(f"The trees take {self.inputs} features, not {X.shape[1]}.")
         nodes = self._nodes
-        outputs = np.zeros((len(X), self._outputs), np.float32)
+        outputs = np.zeros((self._outputs, len(X)), np.float32)
         add_leaves = _compiled_add_leaves() if len(X) > _MOST_UNCOMPILED_ROWS else _add_leaves
         add_leaves(nodes, self.values, self.first_output, X, outputs)
-        return (outputs if self.baseline is None else outputs + self.baseline)[None]
+        return (outputs.T if self.baseline is None else outputs.T + self.baseline)[None]
