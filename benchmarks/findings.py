@@ -1,151 +1,192 @@
-"""Prints the tables of docs/benchmarks/findings.md from the runs of `study.py`, and draws their
-ranks.
+"""Rebuilds the tables and the figure of docs/benchmarks/findings.md from its CSV file.
 
-python benchmarks/findings.py [--figure ranks.png]
+    python benchmarks/findings.py                     # rewrites that page
+    python benchmarks/findings.py --runs study.csv    # prints the tables of a study of your own
+
+On the page, each table stands between `<!-- table: NAME -->` and `<!-- end -->`.
 """
 
 import argparse
-import sys
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from questions import PREDICTORS, REAL, WHAT_BUYS_WHAT, WRONG_LABELS
-from scipy.stats import spearmanr
+import questions as plan
+import study_statistics as tests
+from matplotlib.figure import Figure
 
-import bnnoise
 from bnnoise.output import figures
-from bnnoise.report.ranks import diagram
-from bnnoise.report.statistics import compare_over_tables, holm, mean, signed_rank
-from bnnoise.report.styles import looks
+from bnnoise.output.text import signed
+from bnnoise.report.statistics import LEVEL
 
-CLEAN, FEATURES = "No noise", ("20% features", "40% features")
-CONDITIONS = [CLEAN, *WRONG_LABELS, REAL, *FEATURES]
-SPREAD = "probability_sd"
-DRAWN = ["40% uniform", "30% uneven", "20% hard"]
-
-
-def load(part: str) -> pd.DataFrame:
-    runs = bnnoise.load_runs(f"study-{part}")
-    print(f"{part}: {len(runs):,} runs, seeds {sorted(set(runs['seed']))}")
-    unset = pd.Series(np.nan, runs.index, object)
-    variant = runs.get("method.loss", unset).replace("ce", np.nan)
-    variant = variant.fillna(runs.get("method.model", unset))
-    kind = runs["noise.labels"].replace({"pair": "uneven", "class": "uneven"})
-    kind = kind.where(runs["noise_type"] == "labels", "features")
-    condition = runs["noise_rate"].map("{:.0%} ".format) + kind
-    return runs.assign(
-        row=runs["method"] + (", " + variant).fillna(""),
-        condition=condition.where(runs["noise_rate"] > 0, REAL if part == "real" else CLEAN),
-        accuracy=100 * runs["accuracy"],
-        table=[Path(path).parent.name for path in runs["data.path"]]
-        if part == "real"
-        else runs["data"],
-    )
+DOCS = Path(__file__).parents[1] / "docs"
+PAGE, RUNS = DOCS / "benchmarks/findings.md", DOCS / "benchmarks/study.csv"
+FIGURE = DOCS / "figures/findings.png"
+NAMES = {"accuracy": "Accuracy (%)", "nll": "NLL", "brier": "Brier", "ece": "ECE"}
+DATA = {
+    "uncertainty": "New tables",
+    "uncertainty-real": "Real mistakes",
+    "uncertainty-numbers": "Numeric targets",
+    "uncertainty-images": "Fashion-MNIST",
+}
+BY_TABLE = ["mlp", "tuned_mlp", "tuned_mcd", "tuned_bbb", "flips", "noise_aware", "cleanlearning"]
 
 
-def by_table(runs: pd.DataFrame, conditions: tuple[str, ...], metric: str) -> pd.DataFrame:
-    """A row a table, and a column a method."""
-    runs = runs[runs["condition"].isin(conditions)]
-    counts = pd.crosstab(runs["table"], runs["row"]).to_numpy()
-    if counts.min() < counts.max():
-        sys.exit(f"Some runs are missing under {', '.join(conditions)}. Run study.py again.")
-    return runs.pivot_table(metric, "table", "row")
+def markdown(rows: Iterable[dict[str, str]], text_columns: int = 1) -> str:
+    table = pd.DataFrame(rows).fillna("")
+    rule = ["---"] * text_columns + ["--:"] * (table.shape[1] - text_columns)
+    lines = [table.columns, rule, *table.to_numpy()]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def show(title: str, table: pd.DataFrame | pd.Series, digits: int) -> None:
-    print(f"\n{title}\n{table.round(digits).to_string()}")
+def form_of(metric: str) -> str:
+    return ".1f" if metric == "accuracy" else ".3f"
 
 
-def tested(differences: dict[object, pd.Series]) -> pd.DataFrame:
-    """Each entry holds one difference a table."""
-    rows = {
-        name: (*mean(each)[:2], sum(each > 0), sum(each < 0), signed_rank(each.round(10)))
-        for name, each in differences.items()
+def p_value(test: pd.Series) -> str:
+    return "< 0.001" if test["p"] < 0.001 else f"{test['p']:.2g}"
+
+
+def effect(test: pd.Series, form: str) -> str:
+    """The mean difference with its interval, in bold if it is clear, and its corrected p."""
+    text = signed(test["effect"], form)
+    text = f"+{text}" if round(test["effect"], int(form[1])) > 0 else text
+    if not np.isnan(test["margin"]):
+        text += f" ± {test['margin']:{form}}"
+    return f"{f'**{text}**' if test['p'] < LEVEL else text} ({p_value(test)})"
+
+
+def comparisons(runs: pd.DataFrame, planned: list[plan.Comparison]) -> str:
+    rows: dict[tuple, dict[str, str]] = {}
+    for (method, baseline, conditions, metric), test in tests.compared(runs, planned).iterrows():
+        names = {"Difference": f"`{method}` − `{baseline}`", "Labels": conditions}
+        row = rows.setdefault((method, baseline, conditions), names)
+        row[NAMES[metric]] = effect(test, form_of(metric))
+    return markdown(rows.values(), text_columns=2)
+
+
+def uses(runs: pd.DataFrame) -> str:
+    rows = []
+    for part in (each for each in DATA if each in set(runs["part"])):
+        for use, found in tests.uses(runs, part).groupby(level=0, sort=False):
+            row = {"Data": DATA[part], "Use": use, "Units": f"{found['units'].iloc[0]:.0f}"}
+            for (_, baseline), test in found.iterrows():
+                row[f"A posterior − `{baseline}`"] = effect(test, ".3f")
+            rows.append(row)
+    return markdown(rows, 2)
+
+
+def uses_by_method(runs: pd.DataFrame) -> str:
+    """The means on the new tables, also of the scores that are not tested."""
+    names = {"aurc": "AURC", "ood_auroc": "Unfamiliar, by entropy"}
+    names |= {
+        "ood_auroc_mi": "By mutual information",
+        "label_noise_auroc_loss": "Corrupted, by loss",
     }
-    table = pd.DataFrame(rows, ["mean", "±", "above", "below", "p"]).T
-    return table.assign(holm=holm(table["p"]))
+    names |= {"label_noise_auroc": "By entropy", "label_noise_auroc_mi": "By information"}
+    means = runs[runs["part"] == "uncertainty"].groupby("method")[list(names)].mean()
+    means.loc["mlp", "ood_auroc_mi"] = np.nan
+    cells = means.map("{:.3f}".format, na_action="ignore").rename(columns=names)
+    order = [*plan.WITHOUT_POSTERIOR, *plan.POSTERIORS]
+    return markdown({"Method": f"`{method}`", **cells.loc[method]} for method in order)
 
 
-def overview(runs: pd.DataFrame) -> None:
-    ranks = {c: by_table(runs, (c,), "accuracy").rank(axis=1, ascending=False) for c in CONDITIONS}
-    ranks = pd.DataFrame({condition: each.mean() for condition, each in ranks.items()})
-    order = ranks[list(WRONG_LABELS)].mean(axis=1).sort_values().index
-    for metric, digits in (("accuracy", 2), ("ece", 3)):
-        show(metric, runs.pivot_table(metric, "row", "condition").loc[order, CONDITIONS], digits)
-    show("mean rank, among the methods that ran", ranks.loc[order], 1)
-    show("median seconds to fit", by_table(runs, (REAL,), "fit_seconds").median()[order], 1)
-    show("accuracy on the real tables", by_table(runs, (REAL,), "accuracy").T.loc[order], 1)
-    wrong = runs["labels_wrong"].fillna(runs["labels_changed"])
-    errors = runs.assign(error=100 * (runs["estimated_noise_rate"] - wrong).abs())
-    show("error of the estimated rate", errors.pivot_table("error", "row", "condition"), 1)
+def listed(found: pd.DataFrame) -> str:
+    def form(name: str) -> str:
+        return {"Spread": ".3f", "Correlation": ".2f"}.get(name.split()[0], ".1f")
+
+    return markdown({"Test": n, "Effect": effect(test, form(n))} for n, test in found.iterrows())
 
 
-def what_buys_what(runs: pd.DataFrame) -> None:
-    differences = {}
-    for metric in ("accuracy", "ece"):
-        for buys, method, baseline, conditions in WHAT_BUYS_WHAT:
-            wide = by_table(runs, conditions, metric)
-            differences[metric, buys, f"{method} − {baseline}"] = wide[method] - wide[baseline]
-    show("Question 1", tested(differences), 4)
+def means(runs: pd.DataFrame) -> str:
+    """Every method's mean accuracy, and its other scores over both kinds of wrong labels."""
+    runs = tests.for_accuracy(runs)
+    accuracy = runs.pivot_table("accuracy", "method", "condition")
+    noisy = runs[runs["condition"].isin(plan.WRONG_LABELS)].groupby("method")
+    shown = [c for c in (plan.CLEAN, *plan.WRONG_LABELS, plan.REAL) if c in accuracy]
+    cells = accuracy[shown].map("{:.1f}".format, na_action="ignore")
+    for metric in plan.SCORES[1:]:
+        cells[NAMES[metric]] = noisy[metric].mean().map("{:.3f}".format)
+    cells["Seconds"] = noisy["fit_seconds"].median().map("{:.1f}".format)
+    order = noisy["accuracy"].mean().sort_values(ascending=False).index
+    return markdown({"Method": f"`{method}`", **cells.loc[method]} for method in order)
 
 
-def transfer(runs: pd.DataFrame) -> None:
-    real, correlations = by_table(runs, (REAL,), "accuracy"), {}
-    for name, conditions in PREDICTORS.items():
-        ranks = by_table(runs, conditions, "accuracy").rank(axis=1).mean()
-        correlations[name] = real.corrwith(ranks, axis=1, method="spearman")
-    show("Question 2", tested(correlations), 4)
-    show("by real table", pd.DataFrame(correlations), 2)
-
-
-def size_and_difficulty(runs: pd.DataFrame, sized: pd.DataFrame) -> None:
-    def lead(part: pd.DataFrame, conditions: tuple[str, ...]) -> pd.Series:
-        wide = by_table(part, conditions, "accuracy")
-        return wide["bbb"] - wide["mcd"]
-
-    for metric, digits in (("accuracy", 1), (SPREAD, 3)):
-        show(metric, sized.pivot_table(metric, ["condition", "method"], "data.train_size"), digits)
-    fewest, *_, most = (part for _, part in sized.groupby("data.train_size"))
-    spread = by_table(most, (CLEAN,), SPREAD) - by_table(fewest, (CLEAN,), SPREAD)
-    rates = tuple(sized["condition"].unique())
-    found = tested(
-        {f"{method}'s spread, most − fewest rows": spread[method] for method in ("mcd", "bbb")}
-        | {"BBB's lead, fewest rows": lead(fewest, rates), "BBB's lead, most": lead(most, rates)}
-        | {"its lead at 40% − without noise": lead(runs, ("40% uniform",)) - lead(runs, (CLEAN,))}
+def by_table(runs: pd.DataFrame, conditions: tuple[str, ...]) -> str:
+    """Each cell has the accuracy under each of the conditions."""
+    runs = tests.for_accuracy(runs)
+    methods = [m for m in BY_TABLE if m in set(runs["method"][runs["condition"] == conditions[0]])]
+    first, *others = (
+        tests.by_unit(runs, [each], "accuracy", methods).map("{:.1f}".format) for each in conditions
     )
-    error = 100 - by_table(runs, (CLEAN,), "accuracy")["stack"]
-    statistic, p = spearmanr(error, lead(runs, WRONG_LABELS))
-    found.loc["its lead with difficulty", ["mean", "p"]] = statistic, p
-    show("Question 3", found.assign(holm=holm(found["p"])), 4)
-    for metric in ("accuracy", SPREAD):
-        with_error = {
-            c: by_table(runs, (c,), metric)[["mcd", "bbb", "vi"]].corrwith(error, method="spearman")
-            for c in (CLEAN, "40% uniform")
-        }
-        show(f"Spearman's correlation of {metric} with difficulty", pd.DataFrame(with_error), 2)
-    leads = pd.DataFrame({condition: lead(runs, (condition,)) for condition in CONDITIONS})
-    show("BBB's lead over MC dropout", leads.agg(["mean", lambda each: (each > 0).sum()]), 2)
+    for other in others:
+        first += " / " + other
+    cells = first.rename(columns="`{}`".format)
+    return markdown({"Table": str(table), **row} for table, row in cells.iterrows())
+
+
+TABLES: dict[str, Callable[[pd.DataFrame], str]] = {
+    "means": means,
+    "posterior": partial(comparisons, planned=plan.A_POSTERIOR),
+    "noise-model": partial(comparisons, planned=plan.A_NOISE_MODEL),
+    "real": partial(comparisons, planned=plan.ON_REAL_MISTAKES),
+    "parts": partial(comparisons, planned=plan.PARTS_OF_FLIPS),
+    "uses": uses,
+    "uses-by-method": uses_by_method,
+    "claims": lambda runs: listed(tests.papers_claims(runs)),
+    "open-questions": lambda runs: listed(tests.open_questions(runs)),
+    "by-table": partial(by_table, conditions=plan.WRONG_LABELS),
+    "by-real-table": partial(by_table, conditions=(plan.REAL,)),
+}
+
+
+def rebuilt(page: str, runs: pd.DataFrame) -> str:
+    """Return the page's text, with each marked table computed anew."""
+    marked = r"(?s)<!-- table: (\S+) -->\n.*?<!-- end -->"
+    block = "<!-- table: {} -->\n\n{}\n\n<!-- end -->"
+    return re.sub(marked, lambda found: block.format(found[1], TABLES[found[1]](runs)), page)
 
 
 def draw(runs: pd.DataFrame, file: Path) -> None:
-    ranks = {c: compare_over_tables(by_table(runs, (c,), "accuracy")) for c in DRAWN}
-    look = looks(runs[["method", "row"]].rename(columns={"row": "series"}))
+    """Each table's gain in accuracy over the tuned plain network, with the mean and its interval."""
+    shown = {"tuned_mcd": "MC dropout, tuned", "tuned_bbb": "Bayes by Backprop, tuned"}
+    shown |= {"tuned_ensemble": "Ensemble, tuned", "flips": "MC dropout with loss=flips"}
+    shown |= {"noise_aware": "noise_aware"}
     with figures.style():
-        diagram(pd.concat(ranks, names=["condition", "method"]).reset_index(), look).savefig(file)
+        figure = Figure(figsize=(figures.WIDEST, 2.8), layout="constrained")
+        panels = figure.subplots(1, 2, sharex=True, sharey=True)
+        for axes, condition in zip(panels, plan.WRONG_LABELS, strict=True):
+            methods = ["tuned_mlp", *shown]
+            wide = tests.by_unit(tests.for_accuracy(runs), [condition], "accuracy", methods)
+            for y, method in enumerate(shown):
+                gains = wide[method] - wide["tuned_mlp"]
+                axes.plot(gains, np.full(len(gains), y + 0.2), "|", color=figures.GREY)
+                mean = tests.mean(gains)
+                axes.errorbar(mean.value, y - 0.1, xerr=mean.margin, fmt="o", color=figures.BLUE)
+            axes.axvline(0, color="black", linewidth=0.8)
+            axes.set(title=f"{condition} label noise", ylim=(len(shown) - 0.4, -0.6))
+            axes.set_yticks(range(len(shown)), shown.values())
+        figure.supxlabel("gain in accuracy over one tuned network, in points", fontsize="medium")
+        figure.savefig(file, dpi=150)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--figure", type=Path)
+    parser.add_argument("--runs", type=Path, help="a file that study.py wrote")
     args = parser.parse_args()
-    runs = pd.concat([load("injected"), load("real")], ignore_index=True)
-    overview(runs)
-    what_buys_what(runs)
-    transfer(runs)
-    size_and_difficulty(runs, load("sizes"))
-    if args.figure:
-        draw(runs, args.figure)
+    runs = tests.read_runs(args.runs or RUNS)
+    if not args.runs:
+        PAGE.write_text(rebuilt(PAGE.read_text(), runs))
+        draw(runs, FIGURE)
+        return
+    for name, table in TABLES.items():
+        try:
+            print(f"## {name}\n\n{table(runs)}\n")
+        except (ValueError, KeyError) as error:
+            print(f"## {name}\n\nIt lacks runs: {error}\n")
 
 
 if __name__ == "__main__":

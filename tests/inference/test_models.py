@@ -142,3 +142,15 @@ def test_many_classes_get_the_same_peak_from_a_few_gradients(monkeypatch):
     assert quick.root @ quick.root.T == pytest.approx(slow.root @ slow.root.T, abs=1e-4)
     assert quick.log_evidence == pytest.approx(slow.log_evidence, abs=0.01)
     assert len(calls) == 7
+
+
+def test_counted_rows_give_the_density_of_their_copies():
+    rng, counts = np.random.default_rng(0), np.array([3, 1, 2, 5])
+    features, seen = rng.normal(size=(2, 2, 4)), Observations(np.array([0, 1, 1, 0]))
+    settings = ClassModel(np.ones(2), 1, True, 1, scale_deviation=0.5), True, None
+    copies = np.repeat(np.arange(4), counts)
+    merged = FlipModel(features, seen, *settings, counts=counts)
+    repeated = FlipModel(features[:, :, copies], seen.take(copies), *settings)
+    point = rng.uniform(0.2, 0.6, len(merged.prior_mean))
+    for got, expected in zip(merged.log_density(point), repeated.log_density(point), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-6)

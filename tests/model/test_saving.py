@@ -18,6 +18,7 @@ from bnnoise.methods.config_files import method_targets
 from bnnoise.model import saving
 from bnnoise.model.export import export_predictor
 from bnnoise.model.predictors import Foreign
+from bnnoise.output.folders import save_files
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnnoise.errors.BnnoiseWarning")
 IN_A_NEW_PROCESS = """
@@ -143,3 +144,11 @@ def test_settings_in_another_spelling_give_the_same_model():
     )
     spelled, plain = (fit_table(audit, method=each).predict_table(blobs(9)) for each in methods)
     assert spelled.equals(plain)
+
+
+@pytest.mark.parametrize("other", ["audit.json", "check.json", "cells.csv"])
+def test_a_model_leaves_another_results_page_in_its_folder(tmp_path, other):
+    save_files(tmp_path, {other: b"{}", "report.html": b"the other page"})
+    mixed_model().save(tmp_path)
+    assert (tmp_path / "report.html").read_bytes() == b"the other page"
+    assert b"<html" in (tmp_path / "model_report.html").read_bytes()

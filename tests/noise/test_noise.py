@@ -148,3 +148,19 @@ def test_hard_noise_moves_rows_near_the_boundary_to_the_class_beyond_it():
     distance = np.abs(seen[:, None] - [1, 2]).min(1)
     assert moved.sum() == 90 and np.median(distance[moved]) < np.median(distance) / 2
     assert (np.abs(found.dataset.labels - data.labels)[moved] == 1).mean() > 0.9
+
+
+@given(rates, seeds)
+def test_uneven_noise_changes_an_exact_count_of_two_classes(rate, seed):
+    data = load_table(blobs(200, shares=[0.1, 0.9]), "label")
+    result = noisy(seed, data, type="labels", labels="uneven", rate=rate)
+    assert result.labels_changed.sum() == round(rate * 200)
+
+
+def test_uneven_noise_flips_the_larger_of_two_classes_twice_as_often_and_else_in_pairs():
+    data = load_table(blobs(2000, shares=[0.2, 0.8]), "label")
+    changed = noisy(0, data, type="labels", labels="uneven", rate=0.3).labels_changed
+    smaller, larger = (changed[data.labels == label].mean() for label in (0, 1))
+    assert larger == pytest.approx(2 * smaller, abs=0.01)
+    uneven, pair = (noisy(type="labels", labels=kind, rate=0.3) for kind in ("uneven", "pair"))
+    assert np.array_equal(uneven.dataset.labels, pair.dataset.labels)

@@ -56,5 +56,5 @@ if __name__ == "__main__":
             code, figures = code_and_figures(case)
             if code not in recorded_figures(case):
                 rounded = {name: float(f"{value:.8g}") for name, value in figures.items()}
-                later.setdefault(case, {})[code] = rounded
+                later.setdefault(case, {})[code] = rounded | {"arithmetic": runs.arithmetic()}
     LATER.write_text(json.dumps(later, indent=1) + "\n")

@@ -96,7 +96,12 @@ def arithmetic():
 
 
 def assert_same_figures(overrides, now, released):
-    """Every released metric is logged, with the same value as far as this processor can tell."""
+    """Every released metric is logged, with the same value as far as this processor can tell.
+
+    Figures of a later revision may say, under "arithmetic", how their processor rounded.
+    """
+    released = dict(released)
+    recorded_on = released.pop("arithmetic", (PINS / "arithmetic.txt").read_text().strip())
     assert set(released) <= set(now)
     # Among equal eigenvalues, LAPACK picks other axes on other processors, and so other draws.
     # A hypernetwork's rounding errors grow to 3e-4.
@@ -104,7 +109,7 @@ def assert_same_figures(overrides, now, released):
     # These run Markov chains, which take another path after one other rounding. Where that is
     # to be expected, their main figures can agree only within the chains' own scatter.
     has_chains = re.search("nuts|noise_aware|coteaching|loss=flips", overrides)
-    rounds_otherwise = arithmetic() != (PINS / "arithmetic.txt").read_text().strip()
+    rounds_otherwise = arithmetic() != recorded_on
     # So does the likelihood of flips if it is compiled without optimisation, as CI does.
     if re.search("nuts.*loss=flips", overrides):
         rounds_otherwise |= "-O0" in os.environ.get("PYTENSOR_FLAGS", "")
