@@ -106,6 +106,7 @@ nav:
       - benchmarks/findings.md
       - benchmarks/networks.md
       - benchmarks/speed.md
+      - benchmarks/tables.md
   - The project:
       - how-to/upgrade.md
       - development.md

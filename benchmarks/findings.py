@@ -151,7 +151,7 @@ def rebuilt(page: str, runs: pd.DataFrame) -> str:
 
 
 def draw(runs: pd.DataFrame, file: Path) -> None:
-    """Each table's gain in accuracy over the tuned plain network, with the mean and its interval."""
+    """Each table's gain over the tuned plain network, with the mean and its interval."""
     shown = {"tuned_mcd": "MC dropout, tuned", "tuned_bbb": "Bayes by Backprop, tuned"}
     shown |= {"tuned_ensemble": "Ensemble, tuned", "flips": "MC dropout with loss=flips"}
     shown |= {"noise_aware": "noise_aware"}

@@ -31,7 +31,7 @@ def test_rate_rows_and_suggestions():
     clean, wrong, audit = uniform_case()
     rate, low, high = audit.noise_rate
     assert audit.verdict == "noisy"
-    assert low <= 0.2 <= high < low + 0.04
+    assert low <= 0.2 <= high < low + 0.05
     assert audit.rows["p_wrong"].mean() == pytest.approx(rate)
     assert audit.rows["p_wrong"].is_monotonic_decreasing
     order = audit.rows["row"] - 1

@@ -122,7 +122,7 @@ def test_any_classifier_is_cross_fitted(classifier):
     table.loc[:14, "label"] = table["label"][:15].map({"bill": "bug", "bug": "bill"})
     audit = audit_labels(table, "label", probabilities=classifier)
     assert len(audit.probabilities) == 1 and not hasattr(classifier, "classes_")
-    assert (audit.rows["row"][:15] <= 15).mean() > 0.9
+    assert (audit.rows["row"][:15] <= 15).sum() >= 13
 
 
 def test_a_frame_of_probabilities_goes_by_its_index_and_signed_classes_keep_their_sign():

@@ -32,7 +32,10 @@ def test_before_a_review_the_headline_is_a_lower_bound():
     audit = regional()[2]
     assert (audit.basis, audit.noise_rate) == ("model", audit.model_rate)
     assert audit.noise_rate.low <= wrong().mean()
-    assert f"({audit.noise_rate.estimate:.1%}) if the mistakes are random." in audit.headline
+    flipped = blobs(400)
+    flipped.loc[:59, "label"] = flipped["label"][:60].map({"c0": "c1", "c1": "c0"})
+    noisy = audit_labels(flipped, "label")
+    assert f"({noisy.noise_rate.estimate:.1%}) if the mistakes are random." in noisy.headline
     assert audit.next_step.startswith("Next, review 200 sampled rows")
     assert audit.advice.startswith(
         "Reviewing 200 rows measures the share of wrong labels to about ±"

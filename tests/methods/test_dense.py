@@ -106,8 +106,8 @@ def test_the_default_model_of_dense_vectors_is_saved_as_plain_arrays(tmp_path):
 
 def test_only_runs_that_fit_base_models_on_dense_vectors_have_their_revision():
     wide = pd.DataFrame(embedded()[0])
-    assert str(code_of(MLP(loss="flips")).on_table(wide)) == "r1+dense.2"
-    assert str(code_of(MLP(loss="flips")).on_table(wide.iloc[:, :30])) == "r1"
+    assert str(code_of(MLP(loss="flips")).on_table(wide)) == "r1+dense.2+flips.2"
+    assert str(code_of(MLP(loss="flips")).on_table(wide.iloc[:, :30])) == "r1+flips.2"
     assert str(code_of(MLP()).on_table(wide)) == "r1"
     assert not are_several_versions(["r1", "r1+dense.2"], ["narrow", "wide"])
     assert are_several_versions(["r1", "r1+dense.2"], ["wide", "wide"])

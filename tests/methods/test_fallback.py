@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from tests.helpers import blobs
 
-from bnnoise import BnnoiseWarning, NoiseAware, Stack, fit_table, load_model
+from bnnoise import NoiseAware, Stack, fit_table, load_model
+from bnnoise.errors import BnnoiseWarning
 
 pytestmark = pytest.mark.slow
 

@@ -1,5 +1,6 @@
 """A store that version 0.3.0 made reports the same figures, and its runs stay finished."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -39,14 +40,20 @@ def runs_added_by(sweep):
     return len(runs.logged_runs()) - before
 
 
+# Their noise estimate took overlap among ordered classes for flips.
+WITH_NOISE_ESTIMATE = [s for s in runs.OTHER_SWEEPS if re.search("flips|noise_aware|coteaching", s)]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("sweep", runs.OTHER_SWEEPS)
+@pytest.mark.parametrize("sweep", [s for s in runs.OTHER_SWEEPS if s not in WITH_NOISE_ESTIMATE])
 def test_finished_runs_are_skipped(sweep):
     assert runs_added_by(sweep) == 0
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sweep", [*runs.HYPERNET_SWEEPS, *runs.GROUPED_FLIPS_SWEEPS])
+@pytest.mark.parametrize(
+    "sweep", [*runs.HYPERNET_SWEEPS, *runs.GROUPED_FLIPS_SWEEPS, *WITH_NOISE_ESTIMATE]
+)
 def test_runs_whose_results_were_wrong_are_repeated_once(sweep):
     assert [runs_added_by(sweep), runs_added_by(sweep)] == [1, 0]
 
