@@ -45,7 +45,8 @@ def compare_with_paper(study: Study) -> tuple[Table, str] | None:
     sentence = (
         f"Over {counted(len(gaps), 'cell')} with informative labels, accuracy lies "
         f"{gaps.mean():.2f} points from the paper's on average, and within 2 points in "
-        f"{(gaps <= 2).sum()} of them."
+        f"{(gaps <= 2).sum()} of them. The settings that the paper leaves open were chosen to "
+        "land near its tables."
     )
     if len(ran) < len(paper_cells()):
         sentence += (
