@@ -25,7 +25,7 @@ Settings = dict[str, Any]
 
 CLEANLAB = {"method": "cleanlearning", "method.model": "trees"}
 USES = {"experiment": "study/uncertainty"}
-# The other parts' runs take their condition from their noise.
+# Each part is logged as the MLflow experiment study-PART.
 PARTS = ["labels", "clean", "features", "few-rows", "real"]
 PARTS += ["uncertainty", "uncertainty-real", "uncertainty-numbers", "uncertainty-images"]
 METRICS = ["accuracy", "rmse", "nll", "brier", "ece", "label_sd", "probability_sd", "aurc"]

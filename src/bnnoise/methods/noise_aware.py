@@ -250,7 +250,7 @@ class NoiseAware(CrossFitted):
         for draw in range(draws):
             # The Bayesian bootstrap over folds carries the models' own uncertainty.
             if draw % _DRAWS_PER_BOOTSTRAP == 0:
-                weights = rng.dirichlet(np.ones(len(by_fold))).astype(np.float32)
+                weights = self.fold_weights(1, rng)[0]
                 features = self.posterior_.ranking.features(np.tensordot(weights, by_fold, 1))
             result[draw] = class_models[draw % len(class_models)].true_class(features).T
         return result

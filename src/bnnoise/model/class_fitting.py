@@ -32,7 +32,7 @@ from bnnoise.model.conformal import (
     entry_steps,
 )
 from bnnoise.model.export import export_predictor
-from bnnoise.model.predictors import Average, Predictor, Tempered, row_batches
+from bnnoise.model.predictors import Predictor, Tempered, row_batches
 from bnnoise.plural import counted
 
 # The interval is for a set of new rows this large beside the table, as in a split of 80 to 20.
@@ -50,6 +50,7 @@ class _Fitted(NamedTuple):
     predicted: np.ndarray
     gain: float = 0.0
     temperature: float | None = None
+    fell_back: bool = False
 
 
 def fit_classes(
@@ -64,7 +65,8 @@ def fit_classes(
     if len(np.unique(labels)) < 2:
         raise InputError("The corrected labels are all of one class, and a model needs two.")
     fit = _fit_noise_aware if is_noise_aware else _cross_fit
-    predictor, predicted, gain, temperature = fit(classifier, audit, data, labels, rng, bar)
+    fitted = fit(classifier, audit, data, labels, rng, bar)
+    predictor, predicted, gain, temperature, fell_back = fitted
     thresholds = candidate_thresholds(predicted)
     steps = entry_steps(predicted, thresholds)
     # Step 0 is the predicted class alone, so its coverage is the accuracy.
@@ -75,7 +77,7 @@ def fit_classes(
     notes = _notes_on_labels(audit, int((labels != data.labels).sum()))
     if temperature is not None:
         notes += (f"Its logits are divided by a temperature of {temperature:.2f}.",)
-    if isinstance(getattr(predictor, "model", predictor), Average) and is_noise_aware:
+    if fell_back:
         notes += (FELL_BACK,)
     chances, cautious = (true_class_chances(audit, predicted, each) for each in (False, True))
     return {
@@ -170,7 +172,7 @@ def _fit_noise_aware(
         temperature = fit_temperature(samples, codes, flips=model.flips_)
         predictor = Tempered(predictor, temperature)
         predicted = tempered(predicted, temperature, axis=0)
-    return _Fitted(predictor, predicted, gain, temperature)
+    return _Fitted(predictor, predicted, gain, temperature, model.fell_back_)
 
 
 def _cross_fit(

@@ -75,7 +75,7 @@ def _export_noise_aware(classifier: NoiseAware, classes: int, rng: Rng) -> Avera
         classifier.posterior_.draws[:MOST_DRAWS],
     )
     class_models = [ClassModelParameters(d.weights, d.biases, d.scales) for d in draws]
-    weights = rng.dirichlet(np.ones(len(folds)), min(_BOOTSTRAPS, len(draws))).astype(np.float32)
+    weights = classifier.fold_weights(min(_BOOTSTRAPS, len(draws)), rng)
     return StackedFolds(folds, weights, ranking, class_models, classifier.classes_, classes)
 
 

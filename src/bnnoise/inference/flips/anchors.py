@@ -6,6 +6,7 @@ so their labels show how its labels flip.
 
 import numpy as np
 
+from bnnoise.inference.flips.shuffling import excess_over_shuffled
 from bnnoise.inference.flips.transition_model import destinations_from
 
 _TYPICAL_SHARE = 0.3
@@ -92,11 +93,9 @@ def _destination_score(mean: np.ndarray, labels: np.ndarray, anchors: list[np.nd
         others = mean[:, rows].astype(float)
         others[own_class] = 0
         others /= others.sum(0) + 1e-9
-        shares = np.bincount(labels[rows], minlength=len(mean)) / len(rows)
-        centred = others - others.mean(1, keepdims=True)
-        centred -= shares @ centred
-        total += centred[labels[rows], np.arange(len(rows))].sum()
-        variance += shares @ (centred**2).sum(1)
+        excess, its_variance = excess_over_shuffled(others, labels[rows])
+        total += excess
+        variance += its_variance
     return total / (np.sqrt(variance) + 1e-9)
 
 

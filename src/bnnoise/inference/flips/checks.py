@@ -7,6 +7,7 @@ from bnnoise.inference.flips import transition_model
 from bnnoise.inference.flips.anchors import Anchors
 from bnnoise.inference.flips.constants import RARE_ROWS, RARE_SHARE
 from bnnoise.inference.flips.ranking import centred_logs
+from bnnoise.inference.flips.shuffling import excess_over_shuffled
 from bnnoise.inference.flips.transition_model import FlipModel, Observations, RatePrior
 
 _LOOSE_DEVIATION = 3.0
@@ -19,16 +20,8 @@ def signal_score(probabilities: np.ndarray, labels: np.ndarray) -> float:
     It says by how many standard deviations the best model gives the rows' own labels more
     probability than it would give shuffled labels.
     """
-    shares = np.bincount(labels, minlength=probabilities.shape[1]) / len(labels)
-    scores = []
-    for model in probabilities:
-        # Centred over rows and over classes, the sum has mean 0 under shuffled labels.
-        centred = model - model.mean(1, keepdims=True)
-        centred -= shares.astype(np.float32) @ centred
-        of_own_labels = centred[labels, np.arange(len(labels))].sum(dtype=float)
-        deviation = np.sqrt(shares @ (centred**2).sum(1, dtype=float))
-        scores.append(of_own_labels / (deviation + 1e-3))
-    return max(scores)
+    tests = (excess_over_shuffled(model, labels) for model in probabilities)
+    return max(excess / (np.sqrt(variance) + 1e-3) for excess, variance in tests)
 
 
 def plateau_evidence(probabilities: np.ndarray, seen: Observations) -> float:
