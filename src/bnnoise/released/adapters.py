@@ -28,7 +28,8 @@ def hamiltonian(
     density: LogDensity, start: np.ndarray, root: np.ndarray, draws: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Sample one chain of Hamiltonian Monte Carlo, and return its samples as an array."""
-    return np.array(HmcChain(density, start, root, rng).extend(draws).draws)
+    # This function was released with a longer warm-up than the audit's chains have.
+    return np.array(HmcChain(density, start, root, rng, warm_up=40).extend(draws).draws)
 
 
 def code_hash(method: object) -> str:
